@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 from qcd.simulator import layouts
 from qcd.simulator.press import Press
 from tests.shop import Shop

@@ -15,7 +15,7 @@ import psutil
 from benchmarks import bench, big_store
 from qcd import formats
 from qcd.drivers.exports import stamp_of
-from qcd.service import presence
+from qcd.host import presence
 from qcd.simulator.press import Fault
 from qcd.simulator.terminal import Terminal
 from tests.shop import Shop, wait_for

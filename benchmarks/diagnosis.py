@@ -12,20 +12,21 @@ from threadpoolctl import threadpool_limits
 from benchmarks.bench import table
 from benchmarks.diagnosis_presses import DATA, Bench, benches, media_wedge, read_chart, sheet_of, standard_of
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab, to_sheet
+from qcd.inks import CMYK
+from qcd.layout import Floats
 from qcd.models.update import Corrected, fit_correction
 from qcd.quality.curves import STEPS, tone_curves
 from qcd.quality.judge import judge
 from qcd.quality.patches import lookup
 from qcd.quality.records import Judgement
 from qcd.quality.trends import Signal, TrendState, advance
-from qcd.sheet import INKS, Floats
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
 
 RUNS, RUN_SHEETS = 10, 1000
 SMALLEST_FAULT = np.repeat([0.08, 3.0], 4)
 CLOSE_ENOUGH = np.repeat([0.02, 0.5], 4)
-FIGURES = [(ink, cause) for cause in ("density", "tvi") for ink in INKS]
+FIGURES = [(ink, cause) for cause in ("density", "tvi") for ink in CMYK]
 # Early warning is timed from a chart that has seen this many good sheets.
 WARM_SHEETS = 200
 START = datetime(2027, 1, 4, 6, tzinfo=UTC)
@@ -159,7 +160,7 @@ def screening(bench: Bench) -> tuple[float, str, str, float]:
     for trial, wander in enumerate(bench.wander(200, 0)):
         ink, kind = trial % 4, trial // 4 % 5
         wander[ink + 4 * (kind < 2)] += (15, -15, 0.4, -0.4, 0)[kind]
-        gross.append((judge(bench.pull(wander, (ink,) * (kind == 4))[0], bench.standard), INKS[ink]))
+        gross.append((judge(bench.pull(wander, (ink,) * (kind == 4))[0], bench.standard), CMYK[ink]))
     for position, wander in enumerate(bench.wander(len(bench.cmyk), 0)):
         spectra = bench.pull(wander)[0].spectra
         # A third of the patch is scratched down to the paper, or on a light one, smudged.
@@ -193,7 +194,7 @@ def tone_corrections(bench: Bench) -> None:
         gain = Fault(tvi={ink: points})
         strips = [to_sheet(press.chart(bench.cmyk, gain)) for _ in range(5)]
         curves = tone_curves(Corrected(baseline, fit_correction(baseline, strips)), baseline)
-        plates = np.column_stack([np.interp(job[:, i], STEPS, curves[name]) for i, name in enumerate(INKS)])
+        plates = np.column_stack([np.interp(job[:, i], STEPS, curves[name]) for i, name in enumerate(CMYK)])
         before, after = (
             delta_e00(spectra_to_lab(press.spectra(tones, gain)), spectra_to_lab(press.spectra(job))).mean()
             for tones in (job, plates)

@@ -14,10 +14,12 @@ from qcd import formats
 from qcd.colorimetry.cie import spectra_to_lab, to_sheet
 from qcd.colorimetry.density import densities, murray_davies
 from qcd.config import Condition
+from qcd.inks import CMYK
+from qcd.layout import Floats, Layout
 from qcd.models.training import train
 from qcd.quality.patches import lookup
 from qcd.quality.standard import Standard
-from qcd.sheet import INKS, WAVELENGTHS, Floats, Sheet
+from qcd.sheet import WAVELENGTHS, Sheet
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
 
@@ -34,7 +36,7 @@ Physics = Callable[[Floats, int, float, float], Floats]
 
 
 def sheet_of(cmyk: Floats, spectra: Floats) -> Sheet:
-    return Sheet(tuple(map(str, range(1, len(cmyk) + 1))), cmyk, spectra_to_lab(spectra), spectra)
+    return Sheet(Layout.of(cmyk), spectra_to_lab(spectra), spectra)
 
 
 def standard_of(chart: Sheet) -> Standard:
@@ -80,8 +82,8 @@ def simulated() -> Bench:
     patches = np.vstack([cmyk, _GAUGES])
 
     def true_spectra(change: Floats, missing: tuple[int, ...]) -> Floats:
-        density, tvi = (dict(zip(INKS, half, strict=True)) for half in change.reshape(2, 4).tolist())
-        return press.spectra(patches, Fault(density, tvi, missing=tuple(INKS[ink] for ink in missing)))
+        density, tvi = (dict(zip(CMYK, half, strict=True)) for half in change.reshape(2, 4).tolist())
+        return press.spectra(patches, Fault(density, tvi, missing=tuple(CMYK[ink] for ink in missing)))
 
     return Bench("simulator", standard_of(to_sheet(press.chart(layouts.chart()))), cmyk, true_spectra)
 

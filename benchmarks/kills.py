@@ -31,7 +31,7 @@ _SHEETS_IN_A_STATE = 25
 
 # Each daemon is forked with its imports done, so that the kills land in its work and not in its imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.shop", "qcd.service.daemon.process", "qcd.migrations", "qcd.drivers.folder"])
+_PROCESSES.set_forkserver_preload(["tests.shop", "qcd.daemon.process", "qcd.migrations", "qcd.drivers.folder"])
 
 
 def _qcd_run(config: Path) -> None:

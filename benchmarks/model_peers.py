@@ -35,7 +35,7 @@ def argyll(tool: str, data: Split) -> tuple[float, float]:
     # mppprof -s refuses a file that names no instrument, which it wants only for optional brightener compensation.
     reading = Reading(
         data.train.ids,
-        cmyk=data.train.cmyk,
+        tones=data.train.cmyk,
         wavelengths=WAVELENGTHS,
         spectra=data.train.spectra,
         instrument="GretagMacbeth SpectroScan",

@@ -9,12 +9,13 @@ import numpy as np
 from qcd import formats
 from qcd.errors import InputError
 from qcd.formats.fields import map_columns
-from qcd.sheet import INKS, Reading
+from qcd.inks import CMYK
+from qcd.sheet import Reading
 
 NUMBER = re.compile(r"[-+]?(?:\d{1,9}(?:[.,]\d{0,24})?|[.,]\d{1,24})(?:[eE][-+]?\d{1,2})?", re.ASCII)
 
 _GRIDS = {31: range(400, 701, 10), 36: range(380, 731, 10)}
-_GROUPS = {"cmyk": tuple(f"CMYK_{ink}" for ink in INKS), "lab": ("LAB_L", "LAB_A", "LAB_B")}
+_GROUPS = {"cmyk": tuple(f"CMYK_{ink}" for ink in CMYK), "lab": ("LAB_L", "LAB_A", "LAB_B")}
 _RANGE = re.compile(r"(\d{3})-(\d{3})(?:/([1-9]\d?))?")
 _SKIP = ("skip", "-")
 
@@ -55,7 +56,7 @@ class Shape:
         return Reading(
             ids=formats.Positions.of(len(rows)) if self.id is None else tuple(row[self.id] for row in rows),
             names=None if self.name is None else tuple(row[self.name] for row in rows),
-            cmyk=numbers[:, :4] if self.cmyk else None,
+            tones=numbers[:, :4] if self.cmyk else None,
             wavelengths=np.array(self.wavelengths) if self.wavelengths else None,
             spectra=colour if self.wavelengths else None,
             lab=None if self.wavelengths else colour,

@@ -12,11 +12,11 @@ from typing import Any, Self
 import pandas as pd
 from sqlalchemy import Select
 
-from qcd.config import Config
+from qcd.config import DATABASE_NAME, Config
 from qcd.config.loading import find_config, load_config
 from qcd.errors import InputError
 from qcd.store import selection, views
-from qcd.store.opening import DATABASE_NAME, open_database
+from qcd.store.opening import open_database
 from qcd.store.schema import UtcTime, sheets
 from qcd.store.selection import Grouping, Selection
 from qcd.store.user_sql import Parameters, run_query

@@ -1,15 +1,12 @@
-"""The records that every layer shares. Spectra are reflectance on 0-1, CMYK is percent, Lab is D50/2°."""
+"""The records that every layer shares. Spectra are reflectance on 0-1, tones are percent, Lab is D50/2°."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-
-INKS = ("C", "M", "Y", "K")
-INK_NAMES = {"C": "Cyan", "M": "Magenta", "Y": "Yellow", "K": "Black"}
+from qcd.inks import CMYK, Inks
+from qcd.layout import Floats, Layout, Mask, Positions
 
 # Every sheet and model is on this grid, in nm, whatever the instrument measured.
 WAVELENGTHS: Floats = np.arange(380.0, 731.0, 10.0)
@@ -21,7 +18,8 @@ class Reading:
 
     ids: tuple[str, ...]
     names: tuple[str, ...] | None = None
-    cmyk: Floats | None = None
+    # (patches, inks)
+    tones: Floats | None = None
     wavelengths: Floats | None = None
     spectra: Floats | None = None
     # The file's own colorimetry, kept only where it has no spectra and is D50/2°.
@@ -40,16 +38,49 @@ class Reading:
     unfit: str | None = None
     # False where the format has no end mark, so that a half-written file looks whole.
     has_end_mark: bool = True
+    inks: Inks = CMYK
+    sides: tuple[str | None, ...] | None = None
+    zones: tuple[int | None, ...] | None = None
+
+    @property
+    def layout(self) -> Layout | None:
+        """None where the file gives no tones."""
+        if self.tones is None:
+            return None
+        return Layout(self.inks, self.tones, self.ids, self.names, self.sides, self.zones)
+
+    def laid_out(self, layout: Layout) -> "Reading":
+        """With the inks, tones and places of a layout whose patches are in the same order."""
+        return replace(self, inks=layout.inks, tones=layout.tones, sides=layout.sides, zones=layout.zones)
+
+    @property
+    def cmyk(self) -> Floats | None:
+        return layout.tones_of(CMYK) if (layout := self.layout) else None
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A reading ready to be judged or trained on: nominal CMYK, Lab, and spectra on WAVELENGTHS if any."""
+    """A reading ready to be judged or trained on: its layout, Lab, and spectra on WAVELENGTHS if any."""
 
-    ids: tuple[str, ...]
-    cmyk: Floats
+    layout: Layout
+    # (patches, 3) and (patches, bands)
     lab: Floats
     spectra: Floats | None
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.layout)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.layout.ids
+
+    @property
+    def tones(self) -> Floats:
+        return self.layout.tones
+
+    @property
+    def cmyk(self) -> Floats:
+        return self.layout.tones_of(CMYK)
+
+    def select(self, rows: Mask | Positions) -> "Sheet":
+        return Sheet(self.layout.select(rows), self.lab[rows], None if self.spectra is None else self.spectra[rows])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from qcd.store import access
+from qcd.host import access
 from qcd.store.database import Database, Row, rows
 from qcd.store.schema import alert_events, alerts
 from qcd.text import local_time, printable

@@ -20,8 +20,8 @@ def backup(target: str | None, as_json: bool) -> None:
 
     Example: qcd backup /media/stick/
     """
+    from qcd.config import DATABASE_NAME
     from qcd.store.backup import back_up, dated_name
-    from qcd.store.opening import DATABASE_NAME
 
     config = options.read_config()
     source = config.state_dir / DATABASE_NAME
@@ -45,7 +45,7 @@ def restore(file: Path, as_json: bool) -> None:
 
     Example: qcd restore backups/qcd-20270301-020000Z.db
     """
-    from qcd.service import presence
+    from qcd.host import presence
     from qcd.store.restoring import restore as restore_database
 
     state_dir = options.read_config().state_dir

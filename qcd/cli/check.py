@@ -23,9 +23,9 @@ def check(file: Path, condition: str | None, layout: Path | None, as_json: bool)
     Example: qcd check strip.txt
     """
     from qcd.cli.verdict import print_verdict
-    from qcd.service.sheets import verdicts
-    from qcd.service.sheets.documents import Placing
-    from qcd.service.sheets.sheet_view import outcome_view
+    from qcd.ingest import verdicts
+    from qcd.ingest.documents import Placing
+    from qcd.views.sheet import outcome_view
 
     config = options.read_config()
     document = Placing(config, condition, layout).load(file)

@@ -40,7 +40,7 @@ def rename(old: str, new: str, as_json: bool) -> None:
     Example: qcd conditions rename coated coated-115
     """
     from qcd.config.loading import check_name
-    from qcd.service import presence
+    from qcd.host import presence
     from qcd.store.versions import rename_condition
 
     check_name(new, "NEW")

@@ -30,9 +30,9 @@ def curves(target: str, output: Path | None, condition: str | None, as_json: boo
     import numpy as np
 
     from qcd import formats
+    from qcd.ingest.stored_models import ModelShelf
+    from qcd.inks import CMYK
     from qcd.quality.curves import STEPS, tone_curves
-    from qcd.service.sheets.stored_models import ModelShelf
-    from qcd.sheet import INKS
 
     config = options.read_config()
     condition = config.condition_named(condition)
@@ -42,16 +42,16 @@ def curves(target: str, output: Path | None, condition: str | None, as_json: boo
         progress("The active model is the baseline, so the curves are straight. `qcd retrain` brings it up to date.")
     status = config.conditions[condition].density_status
     tones = tone_curves(active, baseline if target == "baseline" else target, status)
-    table = np.column_stack([STEPS, *(tones[ink] for ink in INKS)]).round(2)
+    table = np.column_stack([STEPS, *(tones[ink] for ink in CMYK)]).round(2)
     if output is not None and output.suffix.lower() == ".csv":
-        np.savetxt(output, table, fmt="%.2f", delimiter=",", header=",".join(("tone", *INKS)), comments="")
+        np.savetxt(output, table, fmt="%.2f", delimiter=",", header=",".join(("tone", *CMYK)), comments="")
     elif output is not None:
         keywords = {"DESCRIPTOR": f"Tone correction of {condition}, version {active.version['version']}, to {target}"}
-        fields = ["SAMPLE_ID", "CMYK_I", *(f"CMYK_{ink}" for ink in INKS)]
+        fields = ["SAMPLE_ID", "CMYK_I", *(f"CMYK_{ink}" for ink in CMYK)]
         output.write_bytes(
             formats.write_table(fields, [[n + 1, *row] for n, row in enumerate(table.tolist())], keywords)
         )
     if output is not None:
         progress(f"Wrote {output}")
     if output is None or as_json:
-        print_rows([dict(zip(("tone", *INKS), row, strict=True)) for row in table.tolist()], as_json)
+        print_rows([dict(zip(("tone", *CMYK), row, strict=True)) for row in table.tolist()], as_json)

@@ -19,7 +19,7 @@ def dashboard(listen: str | None, as_json: bool) -> None:
 
     Example: qcd dashboard --listen 127.0.0.1:9000
     """
-    from qcd.store.opening import DATABASE_NAME
+    from qcd.config import DATABASE_NAME
     from qcd.web.server import Dashboard
 
     config = options.read_config()

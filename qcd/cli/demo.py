@@ -21,7 +21,7 @@ def demo(folder: Path | None, stay: bool, as_json: bool) -> None:
     import shlex
     import tempfile
 
-    from qcd.service.demo import Demo
+    from qcd.demo import Demo
 
     if folder is not None and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty: the demo needs a folder of its own")

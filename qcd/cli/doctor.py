@@ -15,7 +15,7 @@ def doctor(as_json: bool) -> None:
 
     Example: sudo -u qcd qcd doctor
     """
-    from qcd.service.doctor import examine
+    from qcd.views.doctor import examine
     from qcd.web.server import check_address
 
     findings = list(examine(options.config_path, check_address))

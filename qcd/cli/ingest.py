@@ -21,8 +21,8 @@ def ingest(paths: tuple[Path, ...], condition: str | None, layout: Path | None, 
 
     Example: qcd ingest old-exports/
     """
-    from qcd.service.sheets.documents import Placing
-    from qcd.service.sheets.ingesting import ingest_paths
+    from qcd.ingest.documents import Placing
+    from qcd.ingest.ingesting import ingest_paths
 
     config = options.read_config()
     receipts = []

@@ -11,7 +11,8 @@ import click
 from qcd.cli.output import json_option, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from qcd.sheet import Floats, Reading
+    from qcd.layout import Floats
+    from qcd.sheet import Reading
 
 
 @click.command()

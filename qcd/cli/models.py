@@ -78,8 +78,8 @@ def show(version: int, condition: str | None, as_json: bool) -> None:
 @json_option
 def compare(old: int | None, new: int | None, condition: str | None, as_json: bool) -> None:
     """How two versions differ; by default the baseline and the active one. Example: qcd models compare 1 3"""
-    from qcd.service.learning.comparing import compare_versions
-    from qcd.service.sheets.stored_models import ModelShelf
+    from qcd.ingest.stored_models import ModelShelf
+    from qcd.views.comparing import compare_versions
 
     config = options.read_config()
     shelf = ModelShelf(config, options.open_reader(config))
@@ -101,7 +101,7 @@ def compare(old: int | None, new: int | None, condition: str | None, as_json: bo
 @json_option
 def promote(version: int, condition: str | None, who: str, as_json: bool) -> None:
     """Make a version the active one. The baseline stays. Example: qcd models promote 3"""
-    from qcd.service.learning import versions
+    from qcd.learning import versions
 
     with options.open_ledger(options.read_config()).entry() as book:
         message = versions.promote(book, book.config.condition_named(condition), version, who)
@@ -114,7 +114,7 @@ def promote(version: int, condition: str | None, who: str, as_json: bool) -> Non
 @json_option
 def rollback(condition: str | None, who: str, as_json: bool) -> None:
     """Go back to the version that the active one replaced. Example: qcd models rollback"""
-    from qcd.service.learning import versions
+    from qcd.learning import versions
 
     with options.open_ledger(options.read_config()).entry() as book:
         message = versions.roll_back(book, book.config.condition_named(condition), who)
@@ -132,7 +132,7 @@ def approve(version: int, why: str, condition: str | None, who: str, as_json: bo
 
     Example: qcd models approve 3 --why 'new blankets'
     """
-    from qcd.service.learning import versions
+    from qcd.learning import versions
 
     with options.open_ledger(options.read_config()).entry() as book:
         message = versions.approve(book, book.config.condition_named(condition), version, who, why)

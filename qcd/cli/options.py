@@ -10,9 +10,9 @@ from qcd.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from qcd.config import Config
-    from qcd.service.ledger import Ledger
-    from qcd.service.sheets.judging import Judge
-    from qcd.service.sheets.pipeline import Pipeline
+    from qcd.ingest.judging import Judge
+    from qcd.ingest.ledger import Ledger
+    from qcd.ingest.pipeline import Pipeline
     from qcd.store.database import Database
 
 PATH = click.Path(path_type=Path)
@@ -46,13 +46,13 @@ def open_reader(config: "Config") -> "Database":
 
 def open_judge(config: "Config") -> "Judge":
     """It stores nothing."""
-    from qcd.service.sheets.judging import Judge
+    from qcd.ingest.judging import Judge
 
     return Judge(config, open_reader(config))
 
 
 def open_ledger(config: "Config") -> "Ledger":
-    from qcd.service.ledger import Ledger
+    from qcd.ingest.ledger import Ledger
 
     ledger = Ledger(config)
     click.get_current_context().call_on_close(ledger.database.close)
@@ -60,7 +60,7 @@ def open_ledger(config: "Config") -> "Ledger":
 
 
 def open_pipeline(config: "Config") -> "Pipeline":
-    from qcd.service.sheets.pipeline import Pipeline
+    from qcd.ingest.pipeline import Pipeline
 
     return Pipeline(open_ledger(config))
 

@@ -39,12 +39,12 @@ def predict(
 
     from qcd import formats
     from qcd.cli.inspect import readings_json
-    from qcd.service.sheets.stored_models import ModelShelf
+    from qcd.ingest.stored_models import ModelShelf
     from qcd.sheet import Reading
 
     shelf = ModelShelf(config, options.open_reader(config))
     model = shelf.version(condition, version) if version else shelf.current(condition)
-    numbered = Reading(tuple(str(n + 1) for n in range(len(cmyk))), cmyk=np.array(cmyk))
+    numbered = Reading(tuple(str(n + 1) for n in range(len(cmyk))), tones=np.array(cmyk))
     reading, prediction = model.predict_reading(formats.read_layout(layout) if layout else numbered)
     if output is not None:
         write = formats.write_ti3 if output.suffix.lower() == ".ti3" else formats.write_cgats

@@ -34,9 +34,9 @@ def run() -> None:
 
     read_config()  # a mistake is reported before the slow imports
 
-    from qcd.service.daemon.life import Daemon
-    from qcd.service.daemon.process import log_to_stderr, run_to_exit
-    from qcd.service.daemon.web_side import WebSide
+    from qcd.daemon.life import Daemon
+    from qcd.daemon.process import log_to_stderr, run_to_exit
+    from qcd.daemon.web_side import WebSide
 
     log_to_stderr()
     click.get_current_context().exit(run_to_exit(Daemon(read_config, WebSide(Dashboard, _write_report))))

@@ -60,8 +60,8 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
     """One sheet: its inks, limits and worst patches (predicted, then measured). Example: qcd sheets show 12"""
     from qcd.cli.output import cell
     from qcd.cli.verdict import print_verdict
-    from qcd.service.sheets.sheet_view import stored_view
-    from qcd.service.sheets.stored_models import ModelShelf
+    from qcd.ingest.stored_models import ModelShelf
+    from qcd.views.sheet import stored_view
 
     config = options.read_config()
     view = stored_view(ModelShelf(config, options.open_reader(config)), sheet_id, patches)

@@ -174,7 +174,7 @@ def _layout(path: Path | None) -> "Reading":
     from qcd.sheet import Reading
     from qcd.simulator.layouts import strip
 
-    return formats.read_layout(path) if path else Reading(formats.Positions.of(len(strip())), cmyk=strip())
+    return formats.read_layout(path) if path else Reading(formats.Positions.of(len(strip())), tones=strip())
 
 
 def _fault(texts: tuple[str, ...]) -> "Fault":

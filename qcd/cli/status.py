@@ -22,7 +22,7 @@ def status(as_json: bool) -> None:
 
     Example: qcd status
     """
-    from qcd.service.status import read_status
+    from qcd.views.status import read_status
 
     config = options.read_config()
     state = read_status(config, options.open_reader(config))

@@ -25,7 +25,7 @@ def systemd(output: Path | None, user: str, group: str, as_json: bool) -> None:
     """
     if sys.platform == "win32":
         raise InputError("Windows has no systemd: start `qcd run` from the Task Scheduler")
-    from qcd.service.unit import Installation
+    from qcd.host.unit import Installation
 
     installation = Installation(options.read_config(), options.config_path(), user, group)
     unit, name = installation.unit(), output.name if output else "qcd.service"

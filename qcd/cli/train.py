@@ -27,13 +27,13 @@ def train(
 
     Example: qcd train chart-1.txt chart-2.txt
     """
-    from qcd.service.sheets.documents import Placing
+    from qcd.ingest.documents import Placing
 
     config = options.read_config()
     condition = config.condition_named(condition)
     documents = [Placing(config, condition, layout).load(chart) for chart in charts]
 
-    from qcd.service.learning.training import train_version
+    from qcd.learning.training import train_version
 
     result = train_version(options.open_pipeline(config), condition, documents, baseline, who, progress)
     if as_json:
@@ -76,9 +76,9 @@ def retrain(
 
     Example: qcd retrain --from strip-1.txt strip-2.txt
     """
-    from qcd.service.learning.candidates import build
-    from qcd.service.learning.retraining import Retrainer
-    from qcd.service.sheets.documents import Placing
+    from qcd.ingest.documents import Placing
+    from qcd.learning.candidates import build
+    from qcd.learning.retraining import Retrainer
 
     config = options.read_config()
     condition = config.condition_named(condition)

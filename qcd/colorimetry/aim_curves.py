@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from qcd.colorimetry.cie import lab_to_xyz, xyz_to_lab
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 # ISO 12647-2:2013. The 2004 edition gives the same letters to other curves.
 TVI_CURVES = {

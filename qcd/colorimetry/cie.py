@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from qcd.sheet import WAVELENGTHS, Floats, Reading, Sheet
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS, Reading, Sheet
 
 # The import changes numpy's print options, and warns about plotting libraries that qcd does not use.
 with np.printoptions(), warnings.catch_warnings():
@@ -100,8 +101,8 @@ def reading_lab(reading: Reading) -> Floats | None:
 
 def to_sheet(reading: Reading) -> Sheet:
     """The sheet of a reading that has nominal CMYK and measurements."""
-    lab = reading_lab(reading)
-    assert reading.cmyk is not None and lab is not None
+    layout, lab = reading.layout, reading_lab(reading)
+    assert layout is not None and lab is not None
     if reading.spectra is None or reading.wavelengths is None:
-        return Sheet(reading.ids, reading.cmyk, lab, None)
-    return Sheet(reading.ids, reading.cmyk, lab, resample(reading.spectra, reading.wavelengths))
+        return Sheet(layout, lab, None)
+    return Sheet(layout, lab, resample(reading.spectra, reading.wavelengths))

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from qcd.sheet import WAVELENGTHS, Floats
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS
 
 Status = Literal["T", "E"]
 

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct, field, structs
 
 from qcd.errors import InputError
 
+DATABASE_NAME = "qcd.db"
+
 Mode = Literal["M0", "M1", "M2", "M3"]
 Severity = Literal["info", "warning", "critical"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

@@ -18,7 +18,8 @@ from qcd.formats.limits import MAX_FIELDS, MAX_HEADER_LINES, MAX_LINE_LENGTH, MA
 from qcd.formats.markup import closed_elements
 from qcd.formats.patches import Origin, Patches, to_reading
 from qcd.formats.rows import to_number, to_numbers
-from qcd.sheet import Floats, Reading
+from qcd.layout import Floats
+from qcd.sheet import Reading
 
 _PARTS = {"Object", "ColorSpecification", "FileInformation", "CustomAttributes"}
 _OBJECT_TYPE = re.compile(r"""ObjectType\s*=\s*["']([^"']{0,64})""")

@@ -39,10 +39,10 @@ def apply_layout(reading: Reading, layout: Reading) -> Reading:
     for measured, planned in pairings:
         if set(measured) == set(planned):
             position = {label: at for at, label in enumerate(planned)}
-            return replace(reading, cmyk=layout.cmyk[[position[label] for label in measured]])
+            return replace(reading, tones=layout.cmyk[[position[label] for label in measured]])
     for measured, planned in pairings[:1]:
         _require_same_order(measured, planned)
-    return replace(reading, cmyk=layout.cmyk.copy())
+    return replace(reading, tones=layout.cmyk.copy())
 
 
 def _pairings(reading: Reading, layout: Reading) -> Iterator[tuple[Labels, Labels]]:

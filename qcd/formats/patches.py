@@ -9,7 +9,9 @@ import numpy as np
 from qcd.formats.header import Header
 from qcd.formats.names import mode_suffix
 from qcd.formats.times import read_time
-from qcd.sheet import INKS, Floats, Reading
+from qcd.inks import CMYK
+from qcd.layout import Floats
+from qcd.sheet import Reading
 
 # The bounds of the CxF3 schema, which allow for noise and fluorescence.
 _REFLECTANCE = (-0.1, 3.0)
@@ -68,7 +70,7 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
     return Reading(
         ids=_ids(patches),
         names=names,
-        cmyk=patches.cmyk,
+        tones=patches.cmyk,
         wavelengths=patches.wavelengths,
         spectra=colour if patches.measure == "spectra" else None,
         lab=None if other else _lab(patches.measure, colour),
@@ -129,7 +131,7 @@ def _not_a_print(header: Header) -> str | None:
 
 def _faults(patches: Patches, colour: Floats | None) -> Iterator[str]:
     if patches.cmyk is not None:
-        yield from _outside(patches.cmyk, -0.005, 100.005, patches, lambda ink: f"ink {INKS[ink]}")
+        yield from _outside(patches.cmyk, -0.005, 100.005, patches, lambda ink: f"ink {CMYK[ink]}")
         if 0 < (top := patches.cmyk.max()) <= _LEAST_TOP_INK:
             yield f"CMYK reaches only {top:g}, like fractions or densities: give it in percent, 0-100"
     if colour is None:

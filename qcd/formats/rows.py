@@ -16,7 +16,7 @@ from qcd.formats.errors import FormatError, excerpt
 from qcd.formats.fields import Columns
 from qcd.formats.header import PADDING
 from qcd.formats.limits import MAX_VALUES, enforce
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 # The cells of a line. None of them holds a TAB.
 Splitter = Callable[[str], list[str]]

@@ -9,7 +9,8 @@ from qcd.formats.fields import Columns
 from qcd.formats.header import Header, mode_in
 from qcd.formats.patches import Origin, Patches, to_reading
 from qcd.formats.rows import Rows, to_number, to_numbers
-from qcd.sheet import Floats, Reading
+from qcd.layout import Floats
+from qcd.sheet import Reading
 
 _KEYWORD_OF_COLUMN = {
     "mode": "MEASUREMENT_CONDITION",

@@ -8,7 +8,9 @@ import numpy as np
 from qcd.errors import InputError
 from qcd.formats.header import INTERPRETED, Header, keyword
 from qcd.formats.patches import Positions
-from qcd.sheet import INKS, WAVELENGTHS, Floats, Reading
+from qcd.inks import CMYK
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS, Reading
 
 Keywords = Mapping[str, object] | Iterable[tuple[str, object]]
 
@@ -26,7 +28,7 @@ _STANDARD_KEYWORDS = {
 _REWRITTEN = re.compile(r"CGATS\.17|KEYWORD|NUMBER_OF_\w+|ORIGINATOR|DESCRIPTOR|SPECTRAL_\w+")
 _FILTERS = {"M0": "no", "M1": "D50", "M2": "UVcut", "M3": "Polarizer"}
 _ARGYLL_FILTERS = {"M2": "UVCUT", "M3": "POLARIZED"}
-_CMYK_FIELDS = [f"CMYK_{ink}" for ink in INKS]
+_CMYK_FIELDS = [f"CMYK_{ink}" for ink in CMYK]
 _LAB_FIELDS = ["LAB_L", "LAB_A", "LAB_B"]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # Programs that look for the marks anywhere in a line must not find them in someone's text.

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 # Told each step of a long job, as a few words.
 Progress = Callable[[str], None]

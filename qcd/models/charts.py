@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.errors import InputError
-from qcd.sheet import INKS, WAVELENGTHS, Floats, Sheet
+from qcd.inks import CMYK
+from qcd.layout import Floats, Layout
+from qcd.sheet import WAVELENGTHS, Sheet
 
 Mask = NDArray[np.bool_]
 
@@ -21,7 +23,7 @@ MAX_REFLECTANCE = 1.6
 
 
 def cmyk_text(cmyk: Floats) -> str:
-    return " ".join(f"{ink}{value:.4g}" for ink, value in zip(INKS, cmyk, strict=True))
+    return " ".join(f"{ink}{value:.4g}" for ink, value in zip(CMYK, cmyk, strict=True))
 
 
 def too_bright(spectra: Floats) -> Mask:
@@ -54,8 +56,7 @@ def spectra_of(chart: Sheet) -> Floats:
 
 
 def select(chart: Sheet, rows: Mask | NDArray[np.intp]) -> Sheet:
-    ids = tuple(chart.ids[row] for row in np.arange(len(chart))[rows])
-    return Sheet(ids, chart.cmyk[rows], chart.lab[rows], spectra_of(chart)[rows])
+    return chart.select(rows)
 
 
 def joined(charts: Sequence[Sheet]) -> Sheet:
@@ -70,7 +71,7 @@ def joined(charts: Sequence[Sheet]) -> Sheet:
     sound = np.isfinite(spectra).all(axis=1) & ((cmyk >= 0) & (cmyk <= 100)).all(axis=1)
     if not sound.all():
         raise InputError(f"patch {ids[sound.argmin()]} has a value that is not a number, or CMYK outside 0-100")
-    return Sheet(ids, cmyk, np.vstack([chart.lab for chart in charts]), spectra)
+    return Sheet(Layout(charts[0].layout.inks, cmyk, ids), np.vstack([chart.lab for chart in charts]), spectra)
 
 
 def condense(chart: Sheet) -> Sheet:
@@ -79,7 +80,7 @@ def condense(chart: Sheet) -> Sheet:
     sums = np.zeros((len(first), spectra_of(chart).shape[1]))
     np.add.at(sums, group, spectra_of(chart))
     spectra = sums / np.bincount(group)[:, None]
-    merged = Sheet(tuple(chart.ids[row] for row in first), chart.cmyk[first], spectra_to_lab(spectra), spectra)
+    merged = Sheet(chart.layout.select(first), spectra_to_lab(spectra), spectra)
     return select(merged, spread_out(merged.cmyk, MAX_PATCHES))
 
 

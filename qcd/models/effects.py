@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from qcd.colorimetry.cie import resample, spectra_to_lab
+from qcd.layout import Floats, Layout
 from qcd.models import charts
 from qcd.models.base import Progress
-from qcd.sheet import WAVELENGTHS, Floats, Sheet
+from qcd.sheet import WAVELENGTHS, Sheet
 
 # Enough for five folds beside the corners.
 _MIN_PATCHES = 40
@@ -30,7 +31,7 @@ class SpectralEstimator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         if cmyk.shape[1] != 4 or spectra.shape[1:] != (bands,):
             raise ValueError(f"X needs 4 columns (CMYK) and y {bands}, one for each of `wavelengths`")
         spectra = resample(spectra, self._bands())
-        chart = charts.condense(Sheet(("",) * len(cmyk), _in_range(cmyk), spectra_to_lab(spectra), spectra))
+        chart = charts.condense(Sheet(Layout.of(_in_range(cmyk)), spectra_to_lab(spectra), spectra))
         if len(chart) < _MIN_PATCHES:
             raise ValueError(f"fitting needs {_MIN_PATCHES} distinct CMYK values, and X has {len(chart)}")
         # One thread gives the same sums on any number of cores, and is as fast on matrices this small.

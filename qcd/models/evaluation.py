@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from qcd.colorimetry.cie import Illuminant, delta_e00, rmse, spectra_to_lab
+from qcd.layout import Floats
 from qcd.models.base import Progress
 from qcd.models.baselines import AnnBp, ClapperYule, PcaIpsoDnn, YuleNielsen
 from qcd.models.charts import FOLDS, corners_first, distinct, folds, select, spectra_of
@@ -16,7 +17,7 @@ from qcd.models.estimator import SpectralEstimator
 from qcd.models.misreads import find_misreads
 from qcd.models.sesp import Sesp, SespPaper, Stacking
 from qcd.models.uncertainty import spectral_de00
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 MODELS: Mapping[str, type[SpectralEstimator]] = {
     "sesp": Sesp,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 Reals = NDArray[np.floating[Any]]
 

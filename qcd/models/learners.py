@@ -8,10 +8,10 @@ import xgboost
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
+from qcd.layout import Floats
 from qcd.models.neugebauer import demichel
 from qcd.models.stack import Learner, SupportVectors, radial_kernel
 from qcd.models.trees import BoostedTrees, Forest, Trees
-from qcd.sheet import Floats
 
 
 class Recipe(Protocol):

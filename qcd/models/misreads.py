@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.process import QUICK, fit_process
 from qcd.models.stack import Residual
 from qcd.models.uncertainty import spectral_de00
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 # A misread is at least this many ΔE00 from what the other patches predict,
 _LEAST_DE00 = 3.0

@@ -5,7 +5,8 @@ from itertools import product
 import msgspec
 import numpy as np
 
-from qcd.sheet import WAVELENGTHS, Floats
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS
 
 # The coverage of the 16 Neugebauer primaries, in the order of demichel()'s columns.
 CORNERS: Floats = np.array(list(product((0.0, 1.0), repeat=4)))

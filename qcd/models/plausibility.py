@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
+from qcd.inks import CMYK, ink_title
+from qcd.layout import Floats
 from qcd.models.base import PressModel
 from qcd.models.charts import MAX_REFLECTANCE, cmyk_text, too_bright
-from qcd.sheet import INK_NAMES, INKS, Floats
 
 _LEVELS = (0.0, 20.0, 45.0, 70.0, 100.0)
 
@@ -40,17 +41,17 @@ def implausible(model: PressModel) -> str | None:
     if not possible.all():
         return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {cmyk_text(SPREAD[possible.argmin()])}"
     lab = spectra_to_lab(spectra).reshape(*[len(_LEVELS)] * 4, 3)
-    return next(filter(None, (_ink_fault(lab, axis) for axis in range(len(INKS)))), None)
+    return next(filter(None, (_ink_fault(lab, axis) for axis in range(len(CMYK)))), None)
 
 
 def _ink_fault(lab: Floats, axis: int) -> str | None:
-    ink = INK_NAMES[INKS[axis]].lower()
+    ink = ink_title(CMYK[axis]).lower()
     ramp = np.moveaxis(lab, axis, 0)[:, 0, 0, 0]
     if delta_e00(ramp[0], ramp[-1]) < _MIN_SOLID:
         return f"it predicts that solid {ink} looks like bare paper"
     lightness = lab[..., 0]
     rise = (lightness - np.minimum.accumulate(lightness, axis=axis)).ravel()
-    if rise.max() > _MAX_LIGHTENING[INKS[axis]]:
+    if rise.max() > _MAX_LIGHTENING[CMYK[axis]]:
         where = cmyk_text(SPREAD[rise.argmax()])
         return f"it predicts that more {ink} lightens the print by {rise.max():.0f} L* at {where}"
     return None

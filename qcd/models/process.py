@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from qcd.layout import Floats
 from qcd.models.charts import blocks, corners_first
 from qcd.models.effects import EffectFit, fit_effects
 from qcd.models.kernel import Kernel, Sites, Tuner, invert, tone_weights
 from qcd.models.neugebauer import Prior
-from qcd.sheet import Floats
 
 # The first component is mostly lightness, and is noisier than the others, which carry hue.
 _LIGHTNESS, _HUES = slice(0, 1), slice(1, None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.base import Prediction, Progress
 from qcd.models.estimator import SpectralEstimator
@@ -13,7 +14,6 @@ from qcd.models.learners import BoostingRecipe, ForestRecipe, Recipe, SvrRecipe
 from qcd.models.process import THOROUGH, fit_process
 from qcd.models.stack import Blend, Learner, Reflectance, Residual, Stack, expand
 from qcd.models.uncertainty import fit_errors
-from qcd.sheet import Floats
 
 # The components of the residual that SVR, the forest and XGBoost learn.
 _COMPONENTS = 3

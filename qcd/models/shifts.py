@@ -6,8 +6,9 @@ is, and they carry over to every colour.
 
 import numpy as np
 
+from qcd.layout import Floats
 from qcd.models.neugebauer import Prior
-from qcd.sheet import WAVELENGTHS, Floats
+from qcd.sheet import WAVELENGTHS
 
 # Smooth bumps along the spectrum, and along the scale of root reflectance.
 _BANDS: Floats = np.exp(-0.5 * ((WAVELENGTHS[:, None] - np.arange(380, 741, 40)) / 35) ** 2)

@@ -4,13 +4,13 @@ import msgspec
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qcd.layout import Floats
 from qcd.models.base import Prediction
 from qcd.models.charts import blocks, to_coverage
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
 from qcd.models.process import GaussianProcess
 from qcd.models.trees import BoostedTrees, Forest
 from qcd.models.uncertainty import ErrorModel, outside
-from qcd.sheet import Floats
 
 
 class SupportVectors(msgspec.Struct, frozen=True, eq=False, tag=True):

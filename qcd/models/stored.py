@@ -1,5 +1,9 @@
 """Models, charts and predictions as bytes for the database."""
 
+import msgspec
+
+from qcd.inks import CMYK
+from qcd.layout import Floats, Layout
 from qcd.models.archive import UnreadableModel, pack, unpack
 from qcd.models.base import Prediction, PressModel
 from qcd.models.stack import Stack
@@ -16,6 +20,13 @@ __all__ = [
 ]
 
 
+class _Chart(msgspec.Struct):
+    ids: tuple[str, ...]
+    cmyk: Floats
+    lab: Floats
+    spectra: Floats | None
+
+
 def dump(model: PressModel) -> bytes:
     """A fully trained model. An update is stored apart from its base, by Correction.dump."""
     if not isinstance(model, Stack):
@@ -28,11 +39,12 @@ def load(data: bytes) -> PressModel:
 
 
 def dump_chart(chart: Sheet) -> bytes:
-    return pack(chart)
+    return pack(_Chart(chart.ids, chart.cmyk, chart.lab, chart.spectra))
 
 
 def load_chart(data: bytes) -> Sheet:
-    return unpack(data, Sheet)
+    chart = unpack(data, _Chart)
+    return Sheet(Layout(CMYK, chart.cmyk, chart.ids), chart.lab, chart.spectra)
 
 
 def dump_prediction(prediction: Prediction) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 _PARTICLES, _ROUNDS = 20, 40
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from qcd.colorimetry.cie import rmse
 from qcd.errors import InputError
+from qcd.inks import CMYK, ink_title
 from qcd.models.base import PressModel, Progress
 from qcd.models.charts import (
     MAX_REFLECTANCE,
@@ -21,7 +22,7 @@ from qcd.models.charts import (
 )
 from qcd.models.misreads import find_misreads
 from qcd.models.uncertainty import spectral_de00
-from qcd.sheet import INK_NAMES, INKS, Sheet
+from qcd.sheet import Sheet
 
 MIN_PATCHES = 100
 # Past this share of misread patches, the chart as a whole is in doubt.
@@ -96,11 +97,11 @@ def require_enough(chart: Sheet) -> None:
             f"too few patches to train on: {len(cmyk)} distinct CMYK values, and at least {MIN_PATCHES} "
             "are needed; measure a full chart"
         )
-    for ink, tones in zip(INKS, cmyk.T, strict=True):
+    for ink, tones in zip(CMYK, cmyk.T, strict=True):
         needs = {"without": tones <= 10, "with a tint of": (tones > 10) & (tones < 90), "with solid": tones >= 90}
         for what, found in needs.items():
             if not found.any():
-                raise InputError(f"the chart has no patch {what} {INK_NAMES[ink].lower()}: training needs one")
+                raise InputError(f"the chart has no patch {what} {ink_title(ink).lower()}: training needs one")
     if too_bright(spectra_of(chart)).mean() > 0.5:
         raise InputError(f"most patches reflect more than {MAX_REFLECTANCE}: these are not spectra of a print")
     if np.ptp(chart.lab[:, 0]) < 10:

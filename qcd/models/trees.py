@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from qcd.layout import Floats
 from qcd.models.neugebauer import demichel
-from qcd.sheet import Floats
 
 Indices = NDArray[np.intp]
 Singles = NDArray[np.float32]

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
+from qcd.layout import Floats
 from qcd.models.neugebauer import BAND_WEIGHTS, from_root, principal_axes, to_root
-from qcd.sheet import Floats
 
 # Each ink alone, total ink, and every other sum or difference of inks.
 _DIRECTIONS = np.array(list(product((-1.0, 0.0, 1.0), repeat=4))).T

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from qcd.errors import InputError
+from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.archive import pack, unpack
 from qcd.models.base import Prediction, PressModel
@@ -18,7 +19,7 @@ from qcd.models.neugebauer import BAND_WEIGHTS, Prior, fit_prior, from_root, pri
 from qcd.models.plausibility import SPREAD
 from qcd.models.shifts import shifts
 from qcd.models.uncertainty import spectral_de00
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 _MAX_COLOURS = 240
 _COMPONENTS = 5

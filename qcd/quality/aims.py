@@ -6,11 +6,12 @@ import numpy as np
 
 from qcd.colorimetry.aim_curves import on_other_paper
 from qcd.colorimetry.cie import delta_e00, lab_to_xyz, spectra_to_lab, xyz_to_lab
+from qcd.layout import Floats
 from qcd.models.base import PressModel
 from qcd.quality.checks import variation
 from qcd.quality.patches import lookup
 from qcd.quality.records import Variation
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 
 @dataclass(frozen=True, eq=False)

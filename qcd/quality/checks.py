@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from qcd.config import Tolerances
-from qcd.quality.records import Check, InkChange, Result, Variation, Verdict
-from qcd.sheet import INK_NAMES, Floats
+from qcd.inks import ink_title
+from qcd.layout import Floats
+from qcd.quality.records import Check, InkChange, Result, Variation
+from qcd.terms import Verdict
 
 WARN_SHARE = 0.8
 
@@ -44,7 +46,7 @@ def ink_checks(inks: Mapping[str, InkChange], tolerances: Tolerances) -> list[Ch
     ):
         worst = max((change for change in changes if change is not None), key=abs, default=None)
         checks += [
-            tolerance(f"{INK_NAMES[ink]} {figure}", change, limit)
+            tolerance(f"{ink_title(ink)} {figure}", change, limit)
             for ink, change in zip(inks, changes, strict=True)
             if change is None or change is worst or abs(change) > WARN_SHARE * limit
         ]
@@ -53,7 +55,7 @@ def ink_checks(inks: Mapping[str, InkChange], tolerances: Tolerances) -> list[Ch
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:
     results = {check.result for check in checks if check.binding}
-    return "fail" if "fail" in results else "warn" if "warn" in results else "pass"
+    return Verdict.FAIL if "fail" in results else Verdict.WARN if "warn" in results else Verdict.PASS
 
 
 def breaches(checks: Iterable[Check], verdict: Verdict) -> list[str]:

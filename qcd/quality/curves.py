@@ -5,9 +5,10 @@ import numpy as np
 from qcd.colorimetry.aim_curves import TVI_CURVES, iso_tvi
 from qcd.colorimetry.density import Status, densities, murray_davies
 from qcd.errors import InputError
+from qcd.inks import CMYK, ink_title
+from qcd.layout import Floats
 from qcd.models.base import PressModel
 from qcd.quality.figures import FAINTEST_SOLID
-from qcd.sheet import INK_NAMES, INKS, Floats
 
 STEPS: Floats = np.arange(0.0, 101.0, 5.0)
 
@@ -24,7 +25,7 @@ def tone_curves(active: PressModel, target: PressModel | str, status: Status = "
     else:
         raise InputError(f"no ISO 12647-2 curve {target!r}; the curves are {', '.join(TVI_CURVES)}")
     curves = {}
-    for ink, aim, now in zip(INKS, wanted, _tone_values(active, status), strict=True):
+    for ink, aim, now in zip(CMYK, wanted, _tone_values(active, status), strict=True):
         curves[ink] = np.concatenate([[0.0], np.interp(aim[1:-1], now, STEPS), [100.0]])
     return curves
 
@@ -34,8 +35,8 @@ def _tone_values(model: PressModel, status: Status) -> Floats:
     cmyk = (np.eye(4)[:, None, :] * STEPS[:, None]).reshape(-1, 4)
     readings = densities(model.predict(cmyk), status).reshape(4, len(STEPS), 4)
     ramps = readings[np.arange(4), :, np.arange(4)]
-    for ink, ramp in zip(INKS, ramps, strict=True):
+    for ink, ramp in zip(CMYK, ramps, strict=True):
         if ramp[-1] - ramp[0] < FAINTEST_SOLID:
-            raise InputError(f"the model has almost no {INK_NAMES[ink].lower()} ink, so it has no tone curve")
+            raise InputError(f"the model has almost no {ink_title(ink).lower()} ink, so it has no tone curve")
     tones = murray_davies(ramps, ramps[:, :1], ramps[:, -1:]).clip(0, 100)
     return np.asarray(np.maximum.accumulate(tones, axis=1) + 1e-6 * STEPS)

@@ -8,13 +8,15 @@ import numpy as np
 
 from qcd.colorimetry.cie import delta_e00
 from qcd.config import Tolerances
+from qcd.inks import CMYK, ink_title
+from qcd.layout import Floats
 from qcd.quality.checks import WARN_SHARE
 from qcd.quality.figures import FAINTEST_SOLID
 from qcd.quality.fitting import Fit, InkFitter
 from qcd.quality.patches import Mask
 from qcd.quality.records import InkChange, Lab
 from qcd.quality.responses import PAPER, TVI, TVI_FROM_DENSITY, Gauges
-from qcd.sheet import INK_NAMES, INKS, Floats, Sheet
+from qcd.sheet import Sheet
 
 # On a single sheet, a smaller change than this is a good run's own wander.
 _NOTABLE_DENSITY, _NOTABLE_TVI, _NOTABLE_PAPER = 0.05, 2.0, 1.0
@@ -52,11 +54,11 @@ class _Move:
 
 
 def describe_density(ink: str, change: float) -> str:
-    return f"{INK_NAMES[ink]} density {change:+.2f}"
+    return f"{ink_title(ink)} density {change:+.2f}"
 
 
 def describe_tvi(ink: str, change: float) -> str:
-    return f"{INK_NAMES[ink]} dot gain {change:+.1f} at 50 %"
+    return f"{ink_title(ink)} dot gain {change:+.1f} at 50 %"
 
 
 def tvi_advice(change: float) -> str:
@@ -122,7 +124,7 @@ def _unresolved(inks: dict[str, InkChange], paper_change: Lab | None, fitter: In
     for index, (ink, change) in enumerate(inks.items()):
         if not fitter.prints[index] or _is_missing(change.density_change, fitter.gauges.solid[index]):
             continue
-        name = INK_NAMES[ink].lower()
+        name = ink_title(ink).lower()
         if change.density_change is None:
             notices.append(f"This layout cannot separate {name}'s density from its dot gain or the other inks")
         elif change.tvi_change is None:
@@ -136,7 +138,7 @@ def _one_ink(moves: list[_Move]) -> str | None:
     """The ink of the largest move, if no other cause comes near it."""
     largest = moves[0]
     alone = all(move.ink == largest.ink or move.size < largest.size / 2 for move in moves)
-    return INKS[largest.ink] if alone and largest.ink is not None else None
+    return CMYK[largest.ink] if alone and largest.ink is not None else None
 
 
 def _ink_changes(fit: Fit, gauges: Gauges) -> dict[str, InkChange]:
@@ -148,7 +150,7 @@ def _ink_changes(fit: Fit, gauges: Gauges) -> dict[str, InkChange]:
 
     changes, uncertainties = fit.changes.tolist(), fit.uncertainties.tolist()
     inks = {}
-    for index, ink in enumerate(INKS):
+    for index, ink in enumerate(CMYK):
         density, density_uncertainty = figure(index, _VAGUE_DENSITY, 4)
         tvi, tvi_uncertainty = figure(TVI.start + index, _VAGUE_TVI, 2)
         confounded = density is None and uncertainties[TVI.start + index] >= _VAGUE_TVI
@@ -168,7 +170,7 @@ def _is_missing(density_change: float | None, solid: float) -> bool:
 
 
 def _moves(index: int, change: InkChange, solid: float, tolerances: Tolerances) -> list[_Move]:
-    ink, name = INKS[index], INK_NAMES[INKS[index]].lower()
+    ink, name = CMYK[index], ink_title(CMYK[index]).lower()
     density, tvi = change.density_change, change.tvi_change
     moves = []
     if density is not None:
@@ -197,6 +199,6 @@ def _unseparated(index: int, change: InkChange, fitter: InkFitter, fit: Fit) -> 
     weight, uncertainty = fitter.mid_tone_weight(fit, index)
     if abs(weight) < max(_NOTABLE_TVI, _PLAINLY * uncertainty):
         return []
-    name = INK_NAMES[INKS[index]]
+    name = ink_title(CMYK[index])
     text = f"{name} prints {'heavier' if weight > 0 else 'lighter'}, by density or by dot gain"
     return [_Move(index, abs(weight) / _NOTABLE_TVI, text, f"Measure a {name.lower()} solid and tint to tell which")]

@@ -5,9 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from qcd.colorimetry.density import Status, densities, murray_davies, sctv
+from qcd.inks import CMYK
+from qcd.layout import Floats
 from qcd.quality.patches import Mask, PatchKinds
 from qcd.quality.records import Figures, GreyBalance
-from qcd.sheet import INKS, Floats, Sheet
+from qcd.sheet import Sheet
 
 _MID_TONES = (50.0, 40.0, 45.0, 55.0, 60.0)
 # Below this paper-relative density an ink is not printing, and its tone values would be noise.
@@ -55,7 +57,7 @@ class Readout:
         solids = zip(self.ramps.inks[self._is_solid], self._densities[self._is_solid].tolist(), strict=True)
         return Figures(
             density_status=self.status,
-            solids={INKS[ink]: round(density, 3) for ink, density in solids if density == density},
+            solids={CMYK[ink]: round(density, 3) for ink, density in solids if density == density},
             tvi=self._by_ink(self.tvi),
             sctv=self._by_ink(spot),
             mid_tone_spread=self.mid_tone_spread,
@@ -68,7 +70,7 @@ class Readout:
         rows = zip(self.ramps.inks.tolist(), self.ramps.tones.tolist(), values.round(1).tolist(), strict=True)
         for ink, tone, value in rows:
             if value == value:
-                table.setdefault(INKS[ink], {})[f"{tone:g}"] = value
+                table.setdefault(CMYK[ink], {})[f"{tone:g}"] = value
         return table
 
     def _grey_balance(self, expected_lab: Floats) -> GreyBalance | None:
@@ -85,7 +87,7 @@ def not_evaluated(figures: Figures) -> list[str]:
     """The figures for which the sheet lacks the patches, or the spectra."""
     absent = []
     for name, by_ink in (("solid density", figures.solids), ("TVI", figures.tvi)):
-        if lacking := [ink for ink in INKS if ink not in by_ink]:
+        if lacking := [ink for ink in CMYK if ink not in by_ink]:
             absent.append(f"{name} of {''.join(lacking)}")
     singles = {
         "mid-tone spread": figures.mid_tone_spread,

@@ -11,9 +11,10 @@ from scipy.linalg.lapack import dposv
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.colorimetry.density import filters
+from qcd.layout import Floats
 from qcd.quality.patches import Positions
 from qcd.quality.responses import CAUSES, PAPER, TVI, InkPhysics, effects
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 # What one reading of one patch is good to, in each of L*, a* and b*.
 PATCH_NOISE = 0.25

@@ -6,6 +6,8 @@ from types import MappingProxyType
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, delta_eab, rmse
+from qcd.inks import CMYK
+from qcd.layout import Floats
 from qcd.quality import screening
 from qcd.quality.checks import breaches, tolerance, variation, verdict_of
 from qcd.quality.diagnosis import Diagnosis, diagnose
@@ -13,7 +15,8 @@ from qcd.quality.patches import lookup
 from qcd.quality.records import Findings, InkChange, Judgement, Variation
 from qcd.quality.standard import Expected, Standard
 from qcd.quality.verdict import decide
-from qcd.sheet import INKS, Floats, Sheet
+from qcd.sheet import Sheet
+from qcd.terms import Hold, Verdict
 
 # Two conditions whose papers are this far apart, in ΔE*ab, print on different stock.
 _OTHER_PAPER = 1.0
@@ -24,12 +27,14 @@ _REFERENCE_MEAN, _REFERENCE_MAX, _REFERENCE_SHIFT = 1.0, 3.0, 0.6
 def judge(sheet: Sheet, standard: Standard, others: Mapping[str, Standard] = MappingProxyType({})) -> Judgement:
     """`others` are the other conditions, which are consulted only when the sheet fails."""
     if standard.baseline is None and standard.aim is None:
-        return _held("no model yet: train one with `qcd train`, or give the condition an aim")
+        return _held("no model yet: train one with `qcd train`, or give the condition an aim", Hold.MODEL)
     if reason := screening.unreadable(sheet):
         return _held(reason)
     expected = standard.expected(sheet.cmyk)
     if not expected.known.any():
-        return _held("no model yet, and the aim has none of this sheet's patches: train one with `qcd train`")
+        return _held(
+            "no model yet, and the aim has none of this sheet's patches: train one with `qcd train`", Hold.MODEL
+        )
     judgement = _judge(sheet, standard, expected)
     if judgement.verdict == "fail" and (name := _other_condition(sheet, standard, others)):
         return _held(
@@ -39,8 +44,8 @@ def judge(sheet: Sheet, standard: Standard, others: Mapping[str, Standard] = Map
     return judgement
 
 
-def _held(reason: str) -> Judgement:
-    return Judgement("held", (reason,))
+def _held(reason: str, hold: Hold = Hold.SCREENING) -> Judgement:
+    return Judgement(Verdict.HELD, (reason,), hold=hold)
 
 
 def _judge(sheet: Sheet, standard: Standard, expected: Expected) -> Judgement:
@@ -52,7 +57,7 @@ def _judge(sheet: Sheet, standard: Standard, expected: Expected) -> Judgement:
         return _held(reason)
 
     kept = np.ones(len(sheet), bool)
-    diagnosis = Diagnosis({ink: InkChange() for ink in INKS})
+    diagnosis = Diagnosis({ink: InkChange() for ink in CMYK})
     if fitter is not None and fit is not None and expected.baseline is not None:
         suspect &= de00 > expected.baseline.de00_95
         if suspect.any() and len(misread := screening.misread(sheet, fitter, fit, suspect)):
@@ -77,7 +82,7 @@ def _measure(sheet: Sheet, expected: Expected, de00: Floats) -> Judgement:
         if sheet.spectra is not None:
             active_rmse = float(rmse(sheet.spectra, expected.active.spectra).mean())
     return Judgement(
-        "held",
+        Verdict.HELD,
         de00=de00,
         rmse=errors,
         mean_de00=spread.mean_de00,
@@ -125,7 +130,7 @@ def judge_reference(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement:
         return _held(reason)
     if not first_readings:
         notice = "The first reading of this reference strip: later ones are compared with it"
-        return Judgement("pass", findings=Findings(notices=(notice,), against="first readings"))
+        return Judgement(Verdict.PASS, findings=Findings(notices=(notice,), against="first readings"))
     first = np.mean([_same_patches(sheet, reading) for reading in first_readings], axis=0)
     if not np.isfinite(first).all():
         return _held("These are not the patches of the reference strip: measure the kept strip")

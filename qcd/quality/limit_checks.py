@@ -7,12 +7,12 @@ import numpy as np
 
 from qcd.colorimetry.aim_curves import g7_reflectance, g7_weight, iso_tvi
 from qcd.colorimetry.cie import delta_e00, delta_eab, lab_to_xyz, xyz_to_lab
+from qcd.layout import Floats
 from qcd.quality.checks import variation
 from qcd.quality.figures import Readout
 from qcd.quality.limits import COLOUR_FIGURES, Limit, LimitSet
 from qcd.quality.patches import Mask
 from qcd.quality.records import Check, Result
-from qcd.sheet import Floats
 
 _FEWEST_GREYS = 3
 _C, _M, _Y, _K = 100 * np.eye(4)

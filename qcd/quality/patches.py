@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from qcd.colorimetry.aim_curves import g7_magenta
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
+from qcd.terms import Hold, Verdict
 
-Verdict = Literal["pass", "warn", "fail", "held"]
 Result = Literal["pass", "warn", "fail", "not evaluated"]
 Lab = tuple[float, float, float]
 
@@ -121,3 +121,11 @@ class Judgement:
     active_mean_rmse: float | None = None
     inks: dict[str, InkChange] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
+    hold: Hold | None = None
+
+    @property
+    def summary(self) -> str:
+        """For an alert. What to do comes first, for whoever reads no further."""
+        diagnosis, correction = self.findings.diagnosis, self.findings.correction
+        limits = "; ".join(reason for reason in self.reasons if reason != diagnosis)
+        return ". ".join(part.rstrip(".") for part in (diagnosis, correction, limits) if part)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.colorimetry.density import Status, densities, murray_davies
+from qcd.layout import Floats
 from qcd.models.base import PressModel
 from qcd.models.neugebauer import CORNERS, demichel
-from qcd.sheet import WAVELENGTHS, Floats
+from qcd.sheet import WAVELENGTHS
 
 # The causes, in the order of every array over them.
 DENSITY, TVI, PAPER, GLOSS = slice(0, 4), slice(4, 8), slice(8, 11), 11

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qcd.layout import Floats
 from qcd.models.neugebauer import demichel
 from qcd.quality.fitting import Fit, InkFitter
 from qcd.quality.patches import Mask, Positions
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 # Only a sheet with a patch this far off is screened at all.
 SUSPECT_DE00 = 2.5

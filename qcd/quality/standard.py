@@ -7,13 +7,14 @@ import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.config import Condition
+from qcd.layout import Floats
 from qcd.models.base import Prediction, PressModel
 from qcd.quality.aims import AimColours
 from qcd.quality.fitting import InkFitter
 from qcd.quality.limits import LimitSet
 from qcd.quality.patches import PatchKinds, lookup
 from qcd.quality.responses import InkPhysics
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 
 # A remembered layout costs about 4 kB a patch.
 _MOST_LAYOUTS = 32

@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from qcd.inks import CMYK
 from qcd.quality import control_chart, diagnosis
 from qcd.quality.control_chart import Chart, Scale
 from qcd.quality.records import Judgement
-from qcd.sheet import INKS
 
 LEARNING_SHEETS = 25
 
@@ -68,7 +68,7 @@ def _part_of_sheet_wide(chart: Chart, scale: Scale, wide_run: int, state: TrendS
     So is one that makes the sheet look so only by adding to faults that were named before.
     """
     named_before = any(
-        other.signal and other.run > wide_run + _TOGETHER and key[0] in INKS and key not in state.sheet_wide
+        other.signal and other.run > wide_run + _TOGETHER and key[0] in CMYK and key not in state.sheet_wide
         for key, other in state.charts.items()
     )
     if abs(chart.size) < 2 * scale.floor:
@@ -84,7 +84,7 @@ def learned(state: TrendState) -> bool:
 def control_limits(state: TrendState) -> dict[tuple[str, str], float]:
     """By ink and cause, the steady shift either way that signals within four sheets."""
     correlation, limits = _correlation(state), {}
-    for ink in INKS:
+    for ink in CMYK:
         for cause in ("density", "tvi"):
             noise = state.charts.get(f"{ink} {cause}", Chart()).noise
             limits[ink, cause] = control_chart.limits(noise, _SCALES[cause], correlation).reach
@@ -96,7 +96,7 @@ def _scale(key: str) -> Scale:
 
 
 def _correlation(state: TrendState) -> float:
-    return control_chart.shared_correlation([c for key, c in state.charts.items() if key[0] in INKS])
+    return control_chart.shared_correlation([c for key, c in state.charts.items() if key[0] in CMYK])
 
 
 def _figures(judgement: Judgement) -> Iterator[tuple[str, float, float]]:
@@ -122,9 +122,9 @@ def signals(state: TrendState) -> tuple[Signal, ...]:
     found = [
         _ink_signal(state, key, chart)
         for key, chart in standing.items()
-        if key[0] in INKS and key not in state.sheet_wide
+        if key[0] in CMYK and key not in state.sheet_wide
     ]
-    paper = {key: c for key, c in standing.items() if key[0] not in INKS and key not in state.sheet_wide}
+    paper = {key: c for key, c in standing.items() if key[0] not in CMYK and key not in state.sheet_wide}
     if paper:
         since, began = _since(state, list(paper.values()))
         moves = ", ".join(f"Δ{key[:2]} {chart.size:+.1f}" for key, chart in paper.items())

@@ -7,14 +7,16 @@ from msgspec import structs
 
 from qcd.colorimetry.aim_curves import on_other_paper
 from qcd.colorimetry.cie import delta_e00
+from qcd.layout import Floats
 from qcd.quality.checks import breaches, colour_checks, ink_checks, variation, verdict_of
 from qcd.quality.diagnosis import Diagnosis
 from qcd.quality.figures import Readout, not_evaluated
 from qcd.quality.limit_checks import AimComparison
 from qcd.quality.patches import Mask
-from qcd.quality.records import Check, Findings, Judgement, Substrate, Variation, Verdict
+from qcd.quality.records import Check, Findings, Judgement, Substrate, Variation
 from qcd.quality.standard import Expected, Standard
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
+from qcd.terms import Verdict
 
 _GROSS = 3.0
 
@@ -156,7 +158,7 @@ def _verdict(
         if verdict_of(whole) != "pass" or assessment.limits:
             doubts.append(f"{_misread(misread_ids)}: check it for a scratch or dirt, and measure again")
     if verdict == "pass" and doubts:
-        verdict = "warn"
+        verdict = Verdict.WARN
     return verdict, reasons + doubts
 
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from qcd import formats
 from qcd.colorimetry.cie import spectra_to_xyz
-from qcd.sheet import Floats, Reading
+from qcd.layout import Floats
+from qcd.sheet import Reading
 from qcd.simulator.terminal import Terminal
 
 

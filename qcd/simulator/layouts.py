@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 
 _PAPER = (0, 0, 0, 0)
 # The grey triplets of G7.

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from qcd.sheet import WAVELENGTHS, Floats
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS
 
 _KNOTS = np.arange(380.0, 741.0, 20.0)
 # fmt: off

@@ -10,7 +10,9 @@ from scipy.interpolate import RectBivariateSpline
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.colorimetry.density import densities, murray_davies
-from qcd.sheet import INKS, WAVELENGTHS, Floats, Reading
+from qcd.inks import CMYK
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS, Reading
 from qcd.simulator.optics import coverage, reflectance
 
 INSTRUMENT = "qcd simulated press"
@@ -35,8 +37,8 @@ class Fault:
     missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if unknown := {*self.density, *self.tvi, *self.missing}.difference(INKS):
-            raise ValueError(f"no ink {min(unknown)!r}; the inks are {', '.join(INKS)}")
+        if unknown := {*self.density, *self.tvi, *self.missing}.difference(CMYK):
+            raise ValueError(f"no ink {min(unknown)!r}; the inks are {', '.join(CMYK)}")
 
 
 class _Ink:
@@ -59,7 +61,7 @@ class _Ink:
 
 @cache
 def _inks() -> dict[str, _Ink]:
-    return {name: _Ink(index) for index, name in enumerate(INKS)}
+    return {name: _Ink(index) for index, name in enumerate(CMYK)}
 
 
 @cache
@@ -106,7 +108,7 @@ class Press:
         film, gain = np.array(
             [ink.setting(fault.density.get(name, 0), fault.tvi.get(name, 0)) for name, ink in _inks().items()]
         ).T
-        printed = np.asarray(cmyk, float) * [name not in fault.missing for name in INKS]
+        printed = np.asarray(cmyk, float) * [name not in fault.missing for name in CMYK]
         paper_blue = float(np.interp(fault.paper_b, *_paper_table())) if fault.paper_b else 0.0
         return reflectance(coverage(printed, gain), film, paper_blue, mode)
 
@@ -118,7 +120,7 @@ class Press:
         fresh = np.sqrt(1 - self._correlation**2) * self._random.standard_normal((2, 4))
         self._wander = self._correlation * self._wander + fresh
         density, tvi = (
-            {ink: given.get(ink, 0) + noise for ink, noise in zip(INKS, row, strict=True)}
+            {ink: given.get(ink, 0) + noise for ink, noise in zip(CMYK, row, strict=True)}
             for given, row in zip((fault.density, fault.tvi), (self._wander * self._sheet_noise).tolist(), strict=True)
         )
         self.last_change = Fault(density, tvi, fault.paper_b, fault.missing)
@@ -135,7 +137,7 @@ class Press:
             spectra += self._random.normal(0, _BAND_NOISE, spectra.shape)
         return Reading(
             ids=tuple(map(str, range(1, len(spectra) + 1))),
-            cmyk=np.array(cmyk, float),
+            tones=np.array(cmyk, float),
             wavelengths=WAVELENGTHS,
             spectra=spectra.clip(0).round(5),
             mode=mode,

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from qcd.errors import StoreUnavailable
-from qcd.store import access
+from qcd.host import access
 
 _DATED = "qcd-????????-??????Z.db"
 _LOCK_SECONDS = 3600

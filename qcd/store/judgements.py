@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
+from qcd.layout import Floats
 from qcd.quality.records import Findings, Judgement
-from qcd.sheet import Floats, Sheet
+from qcd.sheet import Sheet
 from qcd.store.database import Row, first, insert, rows, update
 from qcd.store.files import digest
 from qcd.store.schema import (

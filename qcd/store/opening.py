@@ -6,13 +6,12 @@ from pathlib import Path
 from sqlalchemy import Connection
 from sqlalchemy.pool import NullPool
 
+from qcd.config import DATABASE_NAME
 from qcd.errors import InputError, StoreUnavailable
-from qcd.store import access
+from qcd.host import access
 from qcd.store.backup import copy_database
 from qcd.store.database import Database, make_engine, transaction
 from qcd.store.schema import REVISION
-
-DATABASE_NAME = "qcd.db"
 
 _MIGRATION_SECONDS = 3600
 

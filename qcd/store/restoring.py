@@ -4,11 +4,12 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+from qcd.config import DATABASE_NAME
 from qcd.errors import InputError
-from qcd.store import access
+from qcd.host import access
 from qcd.store.backup import copy_database
 from qcd.store.database import Database, StoreDamaged
-from qcd.store.opening import DATABASE_NAME, known_revision
+from qcd.store.opening import known_revision
 
 
 def restore(backup: Path, state_dir: Path, now: datetime) -> Path | None:

@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy import Connection, Integer, case, cast, func
 
-from qcd.sheet import Floats
+from qcd.layout import Floats
 from qcd.store.schema import judgements, sheets
 from qcd.store.selection import INK_FIGURES, IS_PRODUCTION, VERDICTS, Selection
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, select
 
 from qcd.errors import InputError
-from qcd.sheet import Floats, Reading
+from qcd.layout import Floats
+from qcd.sheet import Reading
 from qcd.store.database import Row, first, insert, rows, update
 from qcd.store.judgements import cmyk_digest
 from qcd.store.schema import (

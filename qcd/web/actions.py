@@ -8,8 +8,8 @@ from werkzeug import Response
 
 from qcd.alerts.book import AlertBook
 from qcd.errors import InputError
-from qcd.service.learning import versions
-from qcd.service.ledger import Ledger
+from qcd.ingest.ledger import Ledger
+from qcd.learning import versions
 from qcd.store import sheets
 from qcd.store import versions as stored_versions
 from qcd.text import local_time, parse_time

@@ -18,11 +18,11 @@ from werkzeug.routing import IntegerConverter
 
 from qcd.config import Config
 from qcd.errors import InputError, StoreUnavailable
-from qcd.service.status import read_status
 from qcd.store import files
 from qcd.store.database import Database
 from qcd.store.pages import get_file
 from qcd.text import printable
+from qcd.views.status import read_status
 from qcd.web import asked, pages
 from qcd.web.actions import add_actions
 from qcd.web.guards import Guard

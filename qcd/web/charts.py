@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from qcd.sheet import INK_NAMES
+from qcd.inks import ink_title
 from qcd.store.selection import INK_FIGURES
 from qcd.web.site import Page
 
@@ -35,7 +35,7 @@ _LINE = re.compile(r"\S.{0,59}(?!\S)|\S{60}")
 def title(figure: str) -> str:
     if figure not in INK_FIGURES:
         return _TITLES[figure]
-    return f"{INK_NAMES[figure[0].upper()]} {'density' if figure.endswith('density') else 'dot gain'}"
+    return f"{ink_title(figure[0].upper())} {'density' if figure.endswith('density') else 'dot gain'}"
 
 
 def trend(figure: str, series: Page, markers: Sequence[Page]) -> Figure:
@@ -92,7 +92,7 @@ def spectra(patch: Page) -> Figure:
 def tone_curves(measured: Mapping[str, Mapping[str, float]], predicted: Mapping[str, Mapping[str, float]]) -> Figure:
     traces = [
         {
-            "name": INK_NAMES[ink] + ("" if is_measured else ", predicted"),
+            "name": ink_title(ink) + ("" if is_measured else ", predicted"),
             "x": [0, *map(float, gains), 100],
             "y": [0, *gains.values(), 0],
             "mode": "lines+markers" if is_measured else "lines",

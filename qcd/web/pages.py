@@ -2,11 +2,11 @@
 
 from qcd.config import Condition
 from qcd.errors import InputError
-from qcd.service.learning.comparing import compare_versions
-from qcd.service.sheets.sheet_view import spectra_view, stored_view
 from qcd.store import pages, selection, versions, views
 from qcd.store.database import Row
 from qcd.store.selection import Selection
+from qcd.views.comparing import compare_versions
+from qcd.views.sheet import spectra_view, stored_view
 from qcd.web.press import ink_bars
 from qcd.web.site import Page, Site
 

@@ -7,10 +7,10 @@ import msgspec
 from sqlalchemy import Connection
 
 from qcd.config import Severity, Tolerances
+from qcd.inks import CMYK
 from qcd.quality.checks import tolerance
-from qcd.service.status import read_status
-from qcd.sheet import INKS
 from qcd.store import pages
+from qcd.views.status import read_status
 from qcd.web.site import Page, Site
 
 RECENT_SHEETS = 16
@@ -36,10 +36,10 @@ def press_page(site: Site) -> Page:
 
 def ink_bars(inks: Mapping[str, Any], checks: list[Any], tolerances: Tolerances) -> dict[str, Page]:
     """By ink and cause: the change, and how it stands against the limit by which the sheet was judged."""
-    bars: dict[str, Page] = {ink: {} for ink in INKS}
+    bars: dict[str, Page] = {ink: {} for ink in CMYK}
     for cause, ending, key in CAUSES:
         limit = next((c["limit"] for c in checks if c["name"].endswith(ending)), getattr(tolerances, key))
-        for ink in INKS:
+        for ink in CMYK:
             check = tolerance(key, inks[ink][key], limit)
             bars[ink][cause] = {"value": check.value, "limit": limit, "result": check.result}
     return bars
@@ -48,7 +48,7 @@ def ink_bars(inks: Mapping[str, Any], checks: list[Any], tolerances: Tolerances)
 def _diagnosis(connection: Connection, sheet_id: int, tolerances: Tolerances) -> Page:
     stored = pages.inks_and_findings(connection, sheet_id)
     findings = msgspec.json.decode(stored["findings"])
-    inks = {ink: {key: stored[f"{ink.lower()}_{cause}"] for cause, _, key in CAUSES} for ink in INKS}
+    inks = {ink: {key: stored[f"{ink.lower()}_{cause}"] for cause, _, key in CAUSES} for ink in CMYK}
     return {
         "inks": ink_bars(inks, findings.get("checks", []), tolerances),
         **{name: findings.get(name) for name in ("diagnosis", "correction")},

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from qcd.sheet import INK_NAMES
+from qcd.inks import CMYK, ink_title
 from qcd.text import local_time
 from qcd.web import charts
 
@@ -58,7 +58,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(charts=charts, link=link, share=_share, ink_names=INK_NAMES)
+_TEMPLATES.globals.update(charts=charts, link=link, share=_share, ink_names={ink: ink_title(ink) for ink in CMYK})
 _TEMPLATES.filters.update(
     number=_number,
     signed=_signed,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qcd.config import Config
-from qcd.service.sheets.stored_models import ModelShelf
+from qcd.ingest.stored_models import ModelShelf
 from qcd.store.database import Database
 
 # Plain values, which a template shows and the JSON API gives as they are.

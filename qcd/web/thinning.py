@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from qcd.layout import Floats
 from qcd.quality.patches import Positions
-from qcd.sheet import Floats
 
 SPANS = 200
 MOST_PEAKS = 500

@@ -7,9 +7,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from qcd.config import Condition, Tolerances
+from qcd.ingest.alerting import trend_state
+from qcd.layout import Floats
 from qcd.quality import trends
-from qcd.service.sheets.alerting import trend_state
-from qcd.sheet import Floats
 from qcd.store import pages, selection, versions, views
 from qcd.store.selection import INK_FIGURES, VERDICTS, Selection
 from qcd.store.series import FIGURES, read_series

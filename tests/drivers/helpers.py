@@ -15,7 +15,7 @@ def sheet(number=0, patches=PATCHES):
 
 
 def write_layout(path, patches=PATCHES):
-    path.write_bytes(formats.write_cgats(Reading(sheet(0, patches).ids, cmyk=strip()[:patches])))
+    path.write_bytes(formats.write_cgats(Reading(sheet(0, patches).ids, tones=strip()[:patches])))
     return path
 
 

@@ -40,7 +40,7 @@ def test_lab_agrees_with_argyll(real_data, argyll, tmp_path, chart):
     path = real_data / "charts" / chart
     (reading,) = formats.read_file(path)
     lab = cie.reading_lab(reading)
-    (tmp_path / "ours.ti3").write_bytes(formats.write_ti3(Reading(reading.ids, cmyk=reading.cmyk, lab=lab)))
+    (tmp_path / "ours.ti3").write_bytes(formats.write_ti3(Reading(reading.ids, tones=reading.cmyk, lab=lab)))
     if path.suffix == ".ti3":
         shutil.copy(path, tmp_path / "spectra.ti3")
     else:

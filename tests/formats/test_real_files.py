@@ -88,5 +88,5 @@ def test_a_real_chart_gets_its_cmyk_back_from_a_layout_in_another_order(real_dat
     (measured,) = formats.read_file(real_data / "charts/r2-october.txt")
     layout = formats.read_layout(real_data / "layouts/eci2002r.txt")
     assert measured.ids != layout.ids
-    filled = formats.apply_layout(replace(measured, cmyk=None), layout)
+    filled = formats.apply_layout(replace(measured, tones=None), layout)
     np.testing.assert_array_equal(filled.cmyk, measured.cmyk)

@@ -31,7 +31,7 @@ def readings(draw):
     return Reading(
         ids=ids,
         names=draw(st.none() | st.tuples(*[LABELS] * len(ids))),
-        cmyk=draw(st.sampled_from([None, chart.cmyk])),
+        tones=draw(st.sampled_from([None, chart.cmyk])),
         mode=draw(st.sampled_from([None, "M0", "M1", "M2", "M3"])),
         instrument=draw(st.sampled_from([None, "i1iSis 2 XL", "Bench #2; left"])),
         serial_number=draw(st.sampled_from([None, "B 42/7"])),

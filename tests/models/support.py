@@ -3,12 +3,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
+from qcd.layout import Layout
 from qcd.models.base import Prediction
 from qcd.sheet import Sheet
 
 
 def sheet_of(cmyk, spectra):
-    return Sheet(tuple(str(n + 1) for n in range(len(cmyk))), cmyk, spectra_to_lab(spectra), spectra)
+    return Sheet(Layout.of(cmyk), spectra_to_lab(spectra), spectra)
 
 
 def errors(model, sheet):

@@ -68,7 +68,7 @@ def test_paired_tests_on_students_sleep_data():
     ("changes", "options", "cause"),
     [
         ({"patches": 60}, [], "too few patches"),
-        ({"cmyk": None}, [], "--layout"),
+        ({"tones": None}, [], "--layout"),
         ({}, ["--mode", "M2"], "measured in M1"),
         ({}, ["--plots", "chart.txt"], r"\.html"),
     ],

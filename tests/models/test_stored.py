@@ -54,7 +54,7 @@ def test_a_loaded_model_predicts_the_same(sesp, unseen):
 def test_charts_round_trip(chart):
     kept = stored.load_chart(stored.dump_chart(chart))
     assert kept.ids == chart.ids and np.array_equal(kept.spectra, chart.spectra)
-    assert stored.load_chart(stored.dump_chart(Sheet(chart.ids, chart.cmyk, chart.lab, None))).spectra is None
+    assert stored.load_chart(stored.dump_chart(Sheet(chart.layout, chart.lab, None))).spectra is None
 
 
 def test_the_archive_is_plain_arrays_and_another_format_is_refused(sesp):

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from qcd.alerts import delivery
-from qcd.service.daemon import intake, jobs, life
+from qcd.daemon import intake, jobs, life
 from tests.shop import wait_for
 
 

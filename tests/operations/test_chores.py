@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from qcd.daemon import chores
+from qcd.daemon.web_side import WebSide
 from qcd.errors import InputError, StoreUnavailable
-from qcd.service.daemon import chores
-from qcd.service.daemon.web_side import WebSide
 from qcd.store import backup
 from tests.shop import MAGENTA, wait_for
 

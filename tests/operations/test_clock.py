@@ -3,8 +3,8 @@ from datetime import datetime
 
 from apscheduler.schedulers import base
 
-from qcd.service import ledger
-from qcd.service.daemon import chores, jobs, watch
+from qcd.daemon import chores, jobs, watch
+from qcd.ingest import ledger
 from qcd.store.backup import dated_backups
 from tests.shop import MAGENTA, wait_for
 

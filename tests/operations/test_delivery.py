@@ -9,7 +9,7 @@ import pytest
 from qcd.alerts import delivery
 from qcd.alerts.book import Fault
 from qcd.errors import InputError
-from qcd.service.ledger import Ledger
+from qcd.ingest.ledger import Ledger
 from tests.operations.servers import mail_server, refusing_address, webhook
 from tests.shop import MAGENTA, wait_for
 
@@ -117,7 +117,7 @@ def test_reminders_stop_at_an_acknowledgement_or_a_silence_and_the_record_goes_o
 
 
 def test_a_first_start_on_old_files_announces_only_what_is_still_open(shop, running, monkeypatch):
-    monkeypatch.setattr("qcd.service.daemon.watch._BETWEEN_BATCHES", timedelta(seconds=0.5))
+    monkeypatch.setattr("qcd.daemon.watch._BETWEEN_BATCHES", timedelta(seconds=0.5))
     for fault in [MAGENTA, *[None] * 25] * 2 + [MAGENTA]:
         shop.export(fault)
     with webhook() as hook:

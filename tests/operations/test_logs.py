@@ -2,7 +2,7 @@ import json
 
 from qcd.alerts import logs
 from qcd.alerts.book import Fault
-from qcd.service.ledger import Ledger
+from qcd.ingest.ledger import Ledger
 
 
 def record(shop, count):

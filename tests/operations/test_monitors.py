@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from qcd.config import WorkingHours
-from qcd.service.daemon import intake, monitors, sources, watch
-from qcd.service.sheets import pipeline
+from qcd.daemon import intake, monitors, sources, watch
+from qcd.ingest import pipeline
 from qcd.store import database
 from tests.operations.servers import webhook
 from tests.shop import MAGENTA, wait_for

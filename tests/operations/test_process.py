@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 import requests
 
-from qcd.service.daemon.notify import Notifier
+from qcd.host.notify import Notifier
 from tests.shop import MAGENTA, QCD, wait_for
 
 

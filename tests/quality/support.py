@@ -2,6 +2,7 @@ import numpy as np
 
 from qcd.colorimetry.cie import spectra_to_lab, to_sheet
 from qcd.config import Condition
+from qcd.layout import Layout
 from qcd.models.base import Prediction
 from qcd.quality.standard import Standard
 from qcd.sheet import Sheet
@@ -30,7 +31,7 @@ def exact_standard(fault=None, aim=None, limits=None, **settings):
 
 
 def sheet_of(cmyk, spectra):
-    return Sheet(tuple(map(str, range(1, len(cmyk) + 1))), cmyk, spectra_to_lab(spectra), spectra)
+    return Sheet(Layout.of(cmyk), spectra_to_lab(spectra), spectra)
 
 
 def printed(fault=None, cmyk=STRIP, noise=0.25):
@@ -39,7 +40,7 @@ def printed(fault=None, cmyk=STRIP, noise=0.25):
 
 
 def lab_only(sheet):
-    return Sheet(sheet.ids, sheet.cmyk, sheet.lab, None)
+    return Sheet(sheet.layout, sheet.lab, None)
 
 
 def position(*cmyk):

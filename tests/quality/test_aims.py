@@ -57,7 +57,7 @@ def test_hue_difference_by_hand():
     at, lab = position(100, 0, 0, 0), AIM.lab.copy()
     turned = complex(*lab[at, 1:]) * np.exp(0.05j)
     lab[at, 1:] = turned.real, turned.imag
-    found = judge(Sheet(AIM.ids, STRIP, lab, None), by_aim("iso12647-7"))
+    found = judge(Sheet(AIM.layout, lab, None), by_aim("iso12647-7"))
     check = check_named(found, "ISO 12647-7: CMY solids ΔH*ab")
     assert (check.value, check.result) == (pytest.approx(2 * abs(turned) * np.sin(0.025), abs=0.001), "fail")
 

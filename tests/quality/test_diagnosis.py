@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from qcd.config import Condition
+from qcd.inks import CMYK
 from qcd.quality.judge import judge
 from qcd.quality.standard import Standard
-from qcd.sheet import INKS
 from qcd.simulator.press import Fault, Press
 from tests.quality.support import STRIP, ExactModel, printed, sheet_of
 
 
-@pytest.mark.parametrize("ink", INKS)
+@pytest.mark.parametrize("ink", CMYK)
 @pytest.mark.parametrize(("density", "tvi"), [(0.1, 0), (-0.2, 0), (0, 3), (0, -6), (-0.1, 4)])
 def test_a_fault_is_measured_and_the_other_inks_are_left_alone(standard, ink, density, tvi):
     found = judge(printed(Fault({ink: density}, {ink: tvi})), standard)
@@ -32,7 +32,7 @@ def test_two_faults_are_both_named_and_neither_takes_the_blame(standard):
     assert "Cyan density -0.1" in found.findings.diagnosis and "Yellow dot gain +" in found.findings.diagnosis
 
 
-@pytest.mark.parametrize("ink", INKS)
+@pytest.mark.parametrize("ink", CMYK)
 def test_large_faults_fail_and_name_the_ink(standard, ink):
     for fault in (Fault(tvi={ink: 15}), Fault(tvi={ink: -15}), Fault({ink: -0.5}), Fault(missing=(ink,))):
         found = judge(printed(fault), standard)
@@ -54,7 +54,7 @@ def test_a_paper_without_brightener_is_a_change_of_paper_and_no_misread_patch(st
 
 
 def test_gain_in_every_ink_is_a_change_across_the_sheet(standard):
-    found = judge(printed(Fault(tvi=dict.fromkeys(INKS, 6))), standard)
+    found = judge(printed(Fault(tvi=dict.fromkeys(CMYK, 6))), standard)
     assert (found.verdict, found.ink, found.findings.cause) == ("fail", None, "sheet")
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from qcd.colorimetry.cie import to_sheet
+from qcd.inks import CMYK
 from qcd.quality.judge import judge
 from qcd.quality.records import InkChange, Judgement
 from qcd.quality.trends import TrendState, advance, control_limits, learned
-from qcd.sheet import INKS
 from qcd.simulator.press import Fault, Press
 from tests.quality.support import STRIP, printed
 
@@ -35,7 +35,7 @@ def figures(magenta_tvi, noise=0.0, correlation=0.0, seed=0):
     for shift in magenta_tvi:
         wander = correlation * wander + np.sqrt(1 - correlation**2) * random.standard_normal((2, 4))
         density, tvi = (noise * wander * [[0.02], [0.8]] + [[0] * 4, [0, shift, 0, 0]]).tolist()
-        yield Judgement("pass", inks={ink: InkChange(d, t) for ink, d, t in zip(INKS, density, tvi, strict=True)})
+        yield Judgement("pass", inks={ink: InkChange(d, t) for ink, d, t in zip(CMYK, density, tvi, strict=True)})
 
 
 def named(signals):
@@ -92,7 +92,7 @@ def test_a_signal_clears_after_three_good_sheets_and_not_on_a_lull():
 
 def test_limits_start_wide_and_keep_tightening():
     states = [run(figures([0] * sheets, 1))[0] for sheets in (0, 30, 500)]
-    first, early, late = (np.mean([control_limits(state)[ink, "tvi"] for ink in INKS]) for state in states)
+    first, early, late = (np.mean([control_limits(state)[ink, "tvi"] for ink in CMYK]) for state in states)
     assert first > early > late > 1
     assert [learned(state) for state in states] == [False, True, True]
 
@@ -111,7 +111,7 @@ def test_state_survives_json_and_a_late_sheet():
         (Fault(density={"K": 0.1}, tvi={"Y": -3}), {("K", "density"), ("Y", "tvi")}),
         (Fault(missing=("M",)), {("M", "density")}),
         (Fault(paper_b=-3), {(None, "paper")}),
-        (Fault(tvi=dict.fromkeys(INKS, 7)), {(None, "sheet")}),
+        (Fault(tvi=dict.fromkeys(CMYK, 7)), {(None, "sheet")}),
     ],
 )
 def test_simulated_faults_give_their_own_signals_and_no_others(standard, fault, expected):
@@ -122,7 +122,7 @@ def test_simulated_faults_give_their_own_signals_and_no_others(standard, fault, 
 
 
 def test_a_new_fault_is_found_on_top_of_a_change_across_the_sheet(standard):
-    gain = dict.fromkeys(INKS, 7)
+    gain = dict.fromkeys(CMYK, 7)
     faults = [None] * 30 + [Fault(tvi=gain)] * 20 + [Fault({"C": -0.1}, gain)] * 6
     history = run(judge(printed(fault), standard) for fault in faults)[1]
     assert named(history[-1]) == {(None, "sheet"), ("C", "density")}

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from qcd.errors import InputError
-from qcd.service.ledger import Ledger
-from qcd.service.sheets.documents import Placing
-from qcd.service.sheets.pipeline import Pipeline
+from qcd.ingest.documents import Placing
+from qcd.ingest.ledger import Ledger
+from qcd.ingest.pipeline import Pipeline
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.shop import CHART_TIME, MAGENTA

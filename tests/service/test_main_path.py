@@ -10,7 +10,7 @@ import pytest
 
 from qcd import formats
 from qcd.errors import InputError
-from qcd.service.sheets import ordering, pipeline, stored_models
+from qcd.ingest import ordering, pipeline, stored_models
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.shop import MAGENTA, wait_for
@@ -29,7 +29,7 @@ VIEWS = {
 def cut(chart, layout):
     """The layout's patches, out of a measured chart."""
     rows = [np.flatnonzero((chart.cmyk == cmyk).all(axis=1))[0] for cmyk in layout.cmyk]
-    return replace(chart, ids=layout.ids, names=None, cmyk=layout.cmyk, spectra=chart.spectra[rows])
+    return replace(chart, ids=layout.ids, names=None, tones=layout.tones, spectra=chart.spectra[rows])
 
 
 def test_real_strips_pass_and_fail_through_the_daemon(empty_shop, real_data):

@@ -7,11 +7,11 @@ import psutil
 import pytest
 
 from qcd.errors import InputError
-from qcd.service.learning.candidates import build
-from qcd.service.learning.retraining import Retrainer
-from qcd.service.learning.trainer import Trainer
-from qcd.service.ledger import Ledger
-from qcd.service.sheets.pipeline import Pipeline
+from qcd.ingest.ledger import Ledger
+from qcd.ingest.pipeline import Pipeline
+from qcd.learning.candidates import build
+from qcd.learning.retraining import Retrainer
+from qcd.learning.trainer import Trainer
 from qcd.simulator.press import Fault
 from qcd.store import versions
 from tests.shop import MAGENTA, Shop, wait_for

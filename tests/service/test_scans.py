@@ -39,7 +39,7 @@ def test_the_same_readings_under_another_name_header_order_or_format_are_one_she
     reading = shop.reading()
     reading = replace(reading, spectra=reading.spectra.round(6))
     backwards = replace(
-        reading, ids=reading.ids[::-1], names=None, cmyk=reading.cmyk[::-1], spectra=reading.spectra[::-1]
+        reading, ids=reading.ids[::-1], names=None, tones=reading.tones[::-1], spectra=reading.spectra[::-1]
     )
     table = shop.exports / "table.csv"
     write_csv(reading, table)
@@ -128,8 +128,8 @@ def shop_with_layout(shop):
 
 def test_readings_with_no_cmyk_take_the_layouts(shop_with_layout):
     shop = shop_with_layout
-    short = replace(shop.reading(cmyk=layouts.strip()[:70]), cmyk=None)
-    assert results(shop, shop.write(replace(shop.reading(), cmyk=None)), shop.write(short)) == ["pass", "held"]
+    short = replace(shop.reading(cmyk=layouts.strip()[:70]), tones=None)
+    assert results(shop, shop.write(replace(shop.reading(), tones=None)), shop.write(short)) == ["pass", "held"]
     stored = shop.query("SELECT c, m, y, k FROM patch_drift WHERE sheet_id = 1 ORDER BY position")
     assert [list(row.values()) for row in stored] == layouts.strip().tolist()
 
@@ -141,7 +141,7 @@ def test_part_of_the_layout_never_passes(shop_with_layout):
 
 def test_a_sheet_held_for_its_layout_is_judged_when_given_one(shop):
     layout = shop.write(shop.reading(spectra=None, wavelengths=None), "strip.txt", shop.folder)
-    assert results(shop, shop.write(replace(shop.reading(), cmyk=None))) == ["held"]
+    assert results(shop, shop.write(replace(shop.reading(), tones=None))) == ["held"]
     assert [r["result"] for r in shop.json("sheets", "rejudge", "--held", "--layout", layout)] == ["pass"]
 
 

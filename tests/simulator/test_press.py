@@ -3,7 +3,7 @@ import pytest
 
 from qcd.colorimetry.cie import delta_e00, rmse, spectra_to_lab
 from qcd.colorimetry.density import densities
-from qcd.sheet import INKS
+from qcd.inks import CMYK
 from qcd.simulator.layouts import chart, strip
 from qcd.simulator.press import Fault, Press
 
@@ -35,12 +35,12 @@ def test_solids_and_overprints_are_near_the_papers():
     np.testing.assert_allclose(tvi, 16, atol=0.01)
 
 
-@pytest.mark.parametrize("ink", INKS)
+@pytest.mark.parametrize("ink", CMYK)
 @pytest.mark.parametrize(("density", "tvi"), [(-0.1, 0), (0.2, 0), (0, 3), (0, -6), (-0.4, 12)])
 def test_a_fault_is_exactly_what_it_says(ink, density, tvi):
     before = solids_and_tvi(Press().spectra(RAMPS))
     after = solids_and_tvi(Press().spectra(RAMPS, Fault({ink: density}, {ink: tvi})))
-    only = np.eye(4)[INKS.index(ink)]
+    only = np.eye(4)[CMYK.index(ink)]
     np.testing.assert_allclose(after[0] - before[0], density * only, atol=0.001)
     np.testing.assert_allclose(after[1] - before[1], tvi * only, atol=0.02)
 

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from qcd.colorimetry.cie import spectra_to_lab
-from qcd.service import presence
+from qcd.host import presence
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from qcd.web.pages import ROWS
@@ -84,7 +84,7 @@ def test_odd_sheets_have_a_page_and_a_report(week, client_of):
         week.export(cmyk=layouts.strip()[20:30]),
         week.export(cmyk=layouts.chart(400, seed=5)),
         week.export(spectra=whole.spectra[::-1]),
-        week.write(replace(week.reading(), cmyk=None)),
+        week.write(replace(week.reading(), tones=None)),
     ]
     client = client_of(week)
     for path in odd:

@@ -1,0 +1,107 @@
+"""Scheduled backups, reports and retention. The database says when each last succeeded, so a restart forgets none."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from qcd.alerts.book import Fault
+from qcd.config import DATABASE_NAME, Config
+from qcd.daemon.jobs import Problems
+from qcd.errors import StoreUnavailable
+from qcd.ingest.ledger import Ledger
+from qcd.quality.retraining import has_passed
+from qcd.store import backup, retention
+from qcd.store.database import Database, put
+from qcd.store.schema import chores
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 600.0
+_RETENTION_HOURS = 6.0
+_NAMES = ("backup", "report", "retention")
+
+WriteReport = Callable[[Config, Database, datetime, datetime, Path], object]
+# It is given the period since it last succeeded.
+_Work = Callable[[datetime, datetime], None]
+
+
+def last_done(connection: Connection) -> dict[str, datetime]:
+    return dict(iter(connection.execute(select(chores))))
+
+
+class Chores:
+    """For one configuration. A reload makes another, which tries at once whatever has failed."""
+
+    def __init__(
+        self, ledger: Ledger, problems: Problems, write_report: WriteReport | None, stopping: threading.Event
+    ) -> None:
+        self._ledger, self._config = ledger, ledger.config
+        self._problems, self._stopping = problems, stopping
+        self._retry_at: dict[str, float] = {}
+        # The backup comes first, so that it still holds what retention then deletes.
+        self._planned: dict[str, tuple[float, _Work]] = {}
+        if folder := self._config.backup.folder:
+            self._planned["backup"] = self._config.backup.every_hours, partial(self._back_up, folder)
+        if write_report and (folder := self._config.reports.folder):
+            self._planned["report"] = self._config.reports.every_hours, partial(self._report, write_report, folder)
+        if days := self._config.retention.days:
+            self._planned["retention"] = _RETENTION_HOURS, partial(self._delete_old, days)
+        for name in _NAMES:
+            problems.note(name, None)
+
+    def run_due(self) -> None:
+        if not self._planned:
+            return
+        with self._ledger.database.reading() as connection:
+            done = last_done(connection)
+        for name, (hours, work) in self._planned.items():
+            period, last, now = timedelta(hours=hours), done.get(name), datetime.now(UTC)
+            if has_passed(period, last, now) and time.monotonic() >= self._retry_at.get(name, 0):
+                since = last if last and last < now else now - period
+                if not self._problems.attempt(name, partial(self._do, name, work, since, now)):
+                    self._retry_at[name] = time.monotonic() + RETRY_SECONDS
+
+    def _do(self, name: str, work: _Work, since: datetime, now: datetime) -> None:
+        if not self._stopping.is_set():
+            work(since, now)
+        if not self._stopping.is_set():
+            with self._ledger.entry() as book:
+                put(book.connection, chores, name=name, done_at=now)
+                book.reconcile([], f"The {name} succeeded", name, condition=None)
+
+    def _back_up(self, folder: Path, _: datetime, now: datetime) -> None:
+        target = backup.dated_name(folder, now)
+        try:
+            source = self._config.state_dir / DATABASE_NAME
+            backup.back_up(source, target, self._config.backup.keep, self._stopping.is_set)
+        except (StoreUnavailable, OSError) as error:
+            if self._stopping.is_set():
+                return
+            with self._ledger.entry() as book:
+                book.report(Fault(None, "backup", "", f"The scheduled backup failed: {error}"))
+            raise
+        log.info("backed up to %s", target)
+
+    def _report(self, write: WriteReport, folder: Path, since: datetime, now: datetime) -> None:
+        write(self._config, self._ledger.database, since, now, folder)
+        log.info("wrote a report to %s", folder)
+
+    def _delete_old(self, days: int, _: datetime, now: datetime) -> None:
+        with self._ledger.database.reading() as connection:
+            before = retention.cutoff(connection, days, now)
+        total = 0
+        # The pause lets other writers in.
+        while before and not self._stopping.wait(0.05):
+            with self._ledger.database.writing() as connection:
+                deleted = retention.delete_some(connection, before, now)
+            if not deleted:
+                break
+            total += deleted
+        if total:
+            log.info("deleted %d sheets older than %d days", total, days)

@@ -1,0 +1,193 @@
+"""The daemon's life: it starts its parts, reloads them, shows how they are, and stops them."""
+
+import errno
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from qcd.alerts.channels import Sender
+from qcd.alerts.delivery import Delivery
+from qcd.config import Config
+from qcd.daemon.chores import Chores
+from qcd.daemon.heartbeat import Pulse
+from qcd.daemon.intake import STUCK_SECONDS
+from qcd.daemon.jobs import Jobs, Problems
+from qcd.daemon.sources import Sources
+from qcd.daemon.watch import Watch
+from qcd.daemon.web_side import DashboardKeeper, WebSide
+from qcd.errors import InputError, StoreUnavailable
+from qcd.host import access, presence
+from qcd.host.notify import Notifier
+from qcd.ingest.ledger import Ledger
+from qcd.ingest.pipeline import Pipeline
+from qcd.learning.trainer import Trainer
+from qcd.store.database import Database, StoreDamaged
+from qcd.store.opening import open_database
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+# How long the start waits for its sources. One on a dead share must not hold up the others.
+_LISTENING_SECONDS = 10.0
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _Plan:
+    """All that a configuration gives. Making it changes nothing that runs, and finds every mistake but a driver's."""
+
+    def __init__(self, config: Config, database: Database) -> None:
+        self.senders = {name: Sender(name, channel) for name, channel in config.channels.items()}
+        self.pulse = Pulse(config.heartbeat)
+        self.pipeline = Pipeline(Ledger(config, database))
+        self.ledger = self.pipeline.ledger
+
+
+class Daemon:
+    def __init__(self, read_config: Callable[[], Config], web: WebSide | None = None) -> None:
+        self._read_config, self._web = read_config, web
+        self.config = read_config()
+        self.ready = threading.Event()
+        # Plain flags, since a signal handler may not take a lock.
+        self.stop_asked = self.reload_asked = False
+        self.sources, self._problems, self._notifier = Sources(), Problems(), Notifier()
+        self._jobs, self._dashboard = Jobs(self._problems), DashboardKeeper(web, self._problems)
+        self._stopping = threading.Event()
+        self._published: presence.Presence | None = None
+
+    def run(self) -> None:
+        """Until `stop_asked`. Bad configuration raises InputError."""
+        self.config.state_dir.mkdir(parents=True, exist_ok=True)
+        with presence.sole_daemon(self.config.state_dir), ExitStack() as started:
+            access.share_own_files(self.config.state_dir)
+            if database := self._open_when_possible():
+                started.callback(database.close)
+                self._start(database, started)
+                while not self.stop_asked:
+                    self._tick()
+            self._notifier.stopping()
+
+    def _open_when_possible(self) -> Database | None:
+        """A locked database or a full disk is waited out. None if the daemon is stopped first."""
+        while not self.stop_asked:
+            try:
+                database = open_database(self.config.state_dir)
+            except StoreDamaged:
+                raise
+            except (StoreUnavailable, OSError) as error:
+                if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+                    raise
+                self._problems.note("database", f"{error}; waiting")
+                self._notifier.status(f"Waiting: {error}")
+                with suppress(OSError):
+                    presence.publish(self.config.state_dir, presence.Presence(problems=self._problems.standing()))
+                self._stopping.wait(1)
+            else:
+                self._problems.note("database", None)
+                return database
+        return None
+
+    def _start(self, database: Database, started: ExitStack) -> None:
+        """`started` stops the parts in the opposite order."""
+        plan = _Plan(self.config, database)
+        self._delivery, self._trainer = Delivery(database), Trainer(plan.pipeline)
+        self._watch = Watch(self._delivery.tell)
+        for stop in (self._delivery.stop, self._dashboard.stop, self._jobs.stop, self.sources.stop):
+            started.callback(stop)
+        started.callback(self._trainer.stop)
+        started.callback(self._stopping.set)
+        self._use(plan)
+        self._jobs.add("watch", lambda: self._watch.look(self._plan.ledger, self.sources.intakes))
+        self._jobs.add("waiting sheets", self._judge_waiting)
+        self._jobs.add("retraining", self._trainer.run_due)
+        self._jobs.add("chores", lambda: self._chores.run_due())
+        self._jobs.add("pulse", self._beat)
+        deadline = time.monotonic() + _LISTENING_SECONDS
+        # Whatever arrives once the daemon is ready is live, and not taken for an old file.
+        while self._any_source("starting") and time.monotonic() < deadline and not self.stop_asked:
+            self._problems.attempt("status", self._publish)
+            self._stopping.wait(0.02)
+        self._jobs.start()
+        self._problems.attempt("status", self._publish)
+        log.info("ready%s", f"; the dashboard is at {self._dashboard.url}" if self._dashboard.url else "")
+        self._notifier.ready()
+        self.ready.set()
+
+    def _use(self, plan: _Plan) -> None:
+        self.sources.use(plan.pipeline)
+        self.config, self._plan, self._trainer.pipeline = plan.pipeline.config, plan, plan.pipeline
+        self._chores = Chores(
+            plan.ledger, self._problems, self._web.write_report if self._web else None, self._stopping
+        )
+        self._delivery.use(plan.senders)
+        self._dashboard.stop()
+        self._dashboard.keep_up(plan.ledger)
+
+    def _tick(self) -> None:
+        if self.reload_asked:
+            self.reload_asked = False
+            self._notifier.reloading()
+            self._notifier.feed_watchdog()
+            if self._problems.attempt("reload", self._reload):
+                log.info("the configuration was reloaded")
+            self._notifier.ready()
+        self._jobs.follow_clock()
+        self._dashboard.keep_up(self._plan.ledger)
+        self._problems.attempt("workers", self.sources.revive)
+        self._problems.attempt("status", self._publish)
+        if self._makes_progress():
+            self._notifier.feed_watchdog()
+        self._stopping.wait(_TICK_SECONDS)
+
+    def _reload(self) -> None:
+        old = self._plan
+        with ExitStack() as on_failure:
+            try:
+                config = self._read_config()
+                if config.state_dir != self.config.state_dir:
+                    raise InputError("a change of state_dir needs a restart")
+                plan = _Plan(config, old.ledger.database)
+                on_failure.callback(partial(self._use, old))
+                self._use(plan)
+            except InputError as error:
+                raise InputError(f"keeping the old configuration: {error}") from None
+            on_failure.pop_all()
+
+    def _publish(self) -> None:
+        channels = {f"channel {name}": failure for name, failure in self._delivery.failures().items()}
+        problems = self._problems.standing() | channels
+        now = presence.Presence(os.getpid(), self._dashboard.url, self.sources.states(), problems)
+        if now != self._published:
+            states = [f"{name} is {source.state}" for name, source in now.sources.items()]
+            self._notifier.status("; ".join([*states, *map(": ".join, problems.items())]) or "No source")
+            presence.publish(self.config.state_dir, now)
+            self._published = now
+
+    def _any_source(self, *states: str) -> bool:
+        return any(source.state in states for source in self.sources.states().values())
+
+    def _makes_progress(self) -> bool:
+        """Waiting for a locked database counts, since a restart would not help."""
+        stuck = any(intake.is_stuck() for intake in self.sources.intakes.values())
+        return not stuck and self._jobs.seconds_since_turn("watch") < STUCK_SECONDS
+
+    def _beat(self) -> None:
+        """Not while something is wrong that could keep an alert from being raised or heard."""
+        unwell = self._any_source("starting", "down") or "watch" in self._problems.standing()
+        pulse = self._plan.pulse
+        if self._makes_progress() and not unwell and not self._delivery.failures():
+            pulse.beat_if_due()
+        self._problems.note("heartbeat", pulse.failure)
+
+    def _judge_waiting(self) -> None:
+        pipeline = self._plan.pipeline
+        # A sheet may be waiting for a file that is still in the queue.
+        if not any(intake.busy for intake in self.sources.intakes.values()):
+            for receipt in pipeline.settle():
+                log.warning("%s", receipt)
+        for receipt in pipeline.judge_waiting_for_model():
+            log.info("%s", receipt)
+        pipeline.ledger.write_logs()

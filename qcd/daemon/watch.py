@@ -1,0 +1,94 @@
+"""Opens and resolves the alerts about qcd itself, and sends reminders. It writes only if there is news."""
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import select
+
+from qcd.alerts.book import AlertBook, Fault
+from qcd.alerts.channels import Message
+from qcd.daemon import monitors
+from qcd.daemon.intake import Intake
+from qcd.ingest.ledger import Ledger
+from qcd.store.database import Row, first
+from qcd.store.schema import sheets
+
+log = logging.getLogger(__name__)
+
+# A fault that has begun three times within an hour is over only when it has stayed away for a while.
+_FLAPS, _FLAPPING_SECONDS, CALM_SECONDS = 3, 3600.0, 600.0
+# A database that takes nothing for this long is worth a message, though no alert can be recorded.
+UNSTORED_SECONDS = 60.0
+_BETWEEN_BATCHES = timedelta(seconds=5)
+_NEWEST_SHEET = select(sheets.c.backlog, sheets.c.received_at).order_by(sheets.c.id.desc()).limit(1)
+
+
+class Watch:
+    def __init__(self, tell: Callable[[Message], None]) -> None:
+        self._tell = tell
+        self._began: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=_FLAPS))
+        self._seen_at: dict[tuple[str, str], float] = {}
+        self._unstored_since: float | None = None
+        self._told = False
+
+    def look(self, ledger: Ledger, intakes: Mapping[str, Intake]) -> None:
+        self._watch_store(next((intake.store_fault for intake in intakes.values() if intake.store_fault), None))
+        with ledger.database.reading() as connection:
+            book = AlertBook(connection, ledger.config, datetime.now(UTC))
+            reminding = bool(book.reminders_due()) and not _amid_old_files(book, intakes)
+        # Before the faults, so that a source that comes up in between is not taken to be well.
+        states = {name: intake.state().state for name, intake in intakes.items()}
+        faults = [*monitors.disk_faults(ledger.config, bool(book.current("disk")))]
+        for intake in intakes.values():
+            faults += monitors.source_faults(intake, ledger.config.working_hours, book.now)
+        self._seen_at |= {(fault.kind, fault.subject): time.monotonic() for fault in faults}
+        new = [fault for fault in faults if not any(map(fault.is_of, book.current()))]
+        if not (new or reminding or self._ended(book, faults, states)):
+            return
+        with ledger.entry() as book:
+            for fault in new:
+                book.report(fault)
+            for alert, message in self._ended(book, faults, states):
+                book.resolve(alert, message)
+            if reminding:
+                book.remind()
+        for fault in new:
+            log.warning("%s", fault.message)
+            self._began[fault.kind, fault.subject].append(time.monotonic())
+
+    def _ended(self, book: AlertBook, faults: list[Fault], states: Mapping[str, str]) -> list[tuple[Row, str]]:
+        ended = []
+        for alert in book.current():
+            condition = book.config.conditions.get(alert["condition"])
+            if condition is not None and condition.retired and alert["kind"] != "held":
+                ended.append((alert, "The condition was retired"))
+            elif monitors.is_over(alert, faults, states) and not self._is_flapping(alert["kind"], alert["subject"]):
+                ended.append((alert, f"The fault has ended. It was: {alert['message']}"))
+        return ended
+
+    def _is_flapping(self, kind: str, subject: str) -> bool:
+        began = self._began[kind, subject]
+        often = len(began) == _FLAPS and began[-1] - began[0] < _FLAPPING_SECONDS
+        return often and kind != "overdue" and time.monotonic() - self._seen_at[kind, subject] < CALM_SECONDS
+
+    def _watch_store(self, fault: str | None) -> None:
+        if fault is None:
+            if self._told:
+                self._tell(Message("resolved", "qcd: sheets are being stored again", "Those that waited come first."))
+            self._unstored_since, self._told = None, False
+        elif self._unstored_since is None:
+            self._unstored_since = time.monotonic()
+        elif not self._told and time.monotonic() - self._unstored_since > UNSTORED_SECONDS:
+            self._tell(Message("critical", "qcd: no sheet can be stored", f"They wait unjudged: {fault}"))
+            self._told = True
+
+
+def _amid_old_files(book: AlertBook, intakes: Mapping[str, Intake]) -> bool:
+    """At a first start or during `qcd ingest`, whose quiet alerts may yet resolve."""
+    if any(intake.catching_up and intake.busy for intake in intakes.values()):
+        return True
+    newest = first(book.connection, _NEWEST_SHEET)
+    return newest is not None and newest["backlog"] and abs(book.now - newest["received_at"]) < _BETWEEN_BATCHES

@@ -1,0 +1,148 @@
+"""One shift on a simulated press, watched by the real daemon through a real folder."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from typing import Self, TypeVar
+
+from sqlalchemy import Connection
+
+from qcd import formats
+from qcd.alerts import logs
+from qcd.config.loading import load_config
+from qcd.errors import InputError
+from qcd.host import presence
+from qcd.ingest.documents import Placing
+from qcd.ingest.ledger import Ledger
+from qcd.ingest.pipeline import Pipeline
+from qcd.learning.training import train_version
+from qcd.simulator import layouts
+from qcd.simulator.press import Fault, Press
+from qcd.store import views
+
+Found = TypeVar("Found")
+
+_CONFIG = """\
+# Written by `qcd demo`. Everything in this folder is simulated.
+[conditions.coated]
+mode = "M1"
+
+[sources.isis]
+driver = "folder"
+path = "exports"
+condition = "coated"
+job_pattern = '^(job-\\d+)_'
+
+[web]
+listen = "127.0.0.1:0"
+"""
+_BETWEEN_PULLS = timedelta(minutes=5)
+_GOOD_SHEETS = 30
+# Magenta's added dot gain at 50 %, pull by pull.
+_CREEP = (1, 1.5, 2, 2.5, 3, 3, 3.5, 4.5, 6, 7.5)
+_SETTLED = 8.0
+_PATIENCE_SECONDS = 120
+
+
+class Demo:
+    def __init__(self, folder: Path, tell: Callable[[str], None]) -> None:
+        self.config_path, self.state_dir = folder / "qcd.toml", folder / "state"
+        self.dashboard: str | None = None
+        self._folder, self._tell = folder, tell
+        self._press = Press(seed=1, density_noise=0.01, tvi_noise=0.4)
+        # The shift is played quickly, so it began some hours ago.
+        self._clock = datetime.now(UTC).replace(microsecond=0) - 55 * _BETWEEN_PULLS
+        self._sheets = self._events = 0
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        self._tell("A simulated offset press: none of these data are real measurements.")
+        (self._folder / "exports").mkdir(parents=True)
+        self.config_path.write_text(_CONFIG, encoding="utf-8")
+        self._ledger = Ledger(load_config(self.config_path))
+        self._train()
+        with (self._folder / "daemon.log").open("wb") as log:
+            command = [sys.executable, "-P", "-m", "qcd", "--config", str(self.config_path), "run"]
+            self._daemon = subprocess.Popen(command, stderr=log)
+        try:
+            self.dashboard = self._wait(lambda _: self._listening()).dashboard
+            self._tell(f"The daemon is watching {self._folder / 'exports'}. Dashboard: {self.dashboard}")
+            yield self
+        finally:
+            self._daemon.terminate()
+            self._daemon.wait()
+            self._ledger.database.close()
+
+    def play(self) -> None:
+        self._chapter(f"{_GOOD_SHEETS} good sheets, from which qcd learns the press's noise. The last three:")
+        for left in reversed(range(_GOOD_SHEETS)):
+            self._pull(0, shown=left < 3)
+        self._chapter("Magenta's dot gain creeps up. qcd names it while the sheets are still good.")
+        for gain in _CREEP:
+            self._pull(gain)
+        self._chapter("The press settles there, so qcd retrains its active model.")
+        for _ in range(5):
+            self._pull(_SETTLED)
+        decision = self._wait(lambda connection: views.history_of(connection, who="qcd"))
+        self._tell(f"  {decision[-1]['message']}")
+        self._chapter("Retraining hides nothing: against the baseline the sheets still fail, and the alert stays open.")
+        self._pull(_SETTLED)
+        self._chapter("The operator washes the blanket.")
+        for _ in range(5):
+            self._pull(0)
+
+    def keep_printing(self) -> None:
+        for pull in count():
+            time.sleep(3)
+            self._clock = datetime.now(UTC).replace(microsecond=0) - _BETWEEN_PULLS
+            self._pull(max(0, pull % 30 - 15) / 2)
+
+    def _train(self) -> None:
+        chart, config = self._folder / "chart.txt", self._ledger.config
+        reading = replace(self._press.chart(layouts.chart(600)), measured_at=self._clock)
+        chart.write_bytes(formats.write_cgats(reading))
+        trained = train_version(Pipeline(self._ledger), "coated", [Placing(config).load(chart)], True, "the demo")
+        self._tell(
+            f"Trained on a chart of {trained.patches} colours: held-out mean ΔE00 {trained.holdout_mean_de00:.2f}."
+        )
+
+    def _listening(self) -> presence.Presence | None:
+        daemon = presence.look(self.state_dir)
+        return daemon if daemon and [source.state for source in daemon.sources.values()] == ["up"] else None
+
+    def _chapter(self, text: str) -> None:
+        self._tell("")
+        self._tell(text)
+
+    def _pull(self, magenta_gain: float, shown: bool = True) -> None:
+        self._clock += _BETWEEN_PULLS
+        self._sheets += 1
+        name = f"job-4711_{self._sheets:03}_M1.txt"
+        reading = self._press.pull(layouts.strip(), Fault(tvi={"M": magenta_gain}), self._clock)
+        (self._folder / "exports" / name).write_bytes(formats.write_cgats(reading))
+        (sheet,) = self._wait(lambda connection: views.latest_sheets(connection, 1, file_name=name))
+        if shown:
+            self._tell(
+                f"  {self._clock.astimezone():%H:%M}  sheet {self._sheets}  {sheet['verdict'].upper():4}  mean ΔE00 "
+                f"{sheet['mean_de00']:.2f} from the baseline, {sheet['active_mean_de00']:.2f} from the active model"
+            )
+        with self._ledger.database.reading() as connection:
+            events = logs.events_after(connection, self._events)
+        for event in events:
+            self._tell(f"    ALERT {event['alert_id']} ({event['kind']}) {event['event']}: {event['message']}")
+            self._events = event["id"]
+
+    def _wait(self, look: Callable[[Connection], Found | None]) -> Found:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self._daemon.poll() is None and time.monotonic() < deadline:
+            with self._ledger.database.reading() as connection:
+                if found := look(connection):
+                    return found
+            time.sleep(0.05)
+        raise InputError(f"the demo's daemon stopped answering: see {self._folder / 'daemon.log'}")

@@ -1,0 +1,202 @@
+"""A hardened systemd unit for this installation, and the commands that prepare the machine for it."""
+
+import grp
+import pwd
+import re
+import shlex
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import qcd
+from qcd.config import DATABASE_NAME, Config
+from qcd.errors import InputError
+
+SECRETS_NAME = "qcd.env"
+
+_HOMES = ("/home", "/root", "/run/user")
+_TEMPORARY = ("/tmp", "/var/tmp")
+_STATE_ROOT = Path("/var/lib")
+
+_UNIT = """\
+# Written by `qcd systemd`. Write it again after moving qcd or a folder that it uses.
+[Unit]
+Description=qcd print quality control
+Wants=network-online.target
+After=network-online.target remote-fs.target time-sync.target
+RequiresMountsFor={mounts}
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={command}
+ExecReload=/bin/kill -HUP $MAINPID
+EnvironmentFile=-{secrets}
+SyslogIdentifier=qcd
+# qcd gives each line of its log a level. What has none is its last word.
+SyslogLevel=err
+# Time for a backup and a migration.
+TimeoutStartSec=30min
+WatchdogSec=120
+# The daemon ends its own training process.
+KillMode=mixed
+Restart=always
+RestartSec=10
+# Bad configuration, which no restart would mend.
+RestartPreventExitStatus=2
+
+User={user}
+Group={group}
+UMask=0007
+{access}
+ProtectSystem=strict
+NoNewPrivileges=yes
+CapabilityBoundingSet=
+ProtectControlGroups=yes
+ProtectHostname=yes
+ProtectKernelLogs=yes
+ProtectKernelModules=yes
+ProtectKernelTunables=yes
+ProtectProc=invisible
+RemoveIPC=yes
+RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+LockPersonality=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallFilter=~@privileged
+SystemCallErrorNumber=EPERM
+# PrivateDevices, DevicePolicy and ProtectClock are left out: each can hide a serial adapter that is plugged in later.
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+class Installation:
+    def __init__(self, config: Config, config_path: Path, user: str, group: str) -> None:
+        for name in (user, group):
+            if not re.fullmatch(r"[A-Za-z_][\w.-]{0,30}", name, re.ASCII):
+                raise InputError(f"{name!r} cannot be the name of a user or group")
+        self._config, self._config_path, self._user, self._group = config, config_path.absolute(), user, group
+        self._state = config.state_dir.resolve()
+        self.secrets = self._config_path.with_name(SECRETS_NAME)
+        sources = config.sources.values()
+        self._exports = _real(source.path for source in sources)
+        self._outputs = _real([config.backup.folder, config.reports.folder, *(source.archive for source in sources)])
+        # Archiving removes each export from its folder.
+        self._emptied = _real(source.path for source in sources if source.archive)
+        self._program = _real(map(Path, (sys.prefix, sys.base_prefix, *qcd.__path__)))
+        self._inputs = _real([self._config_path, *_named_files(config)])
+        self._used = [self._state, *self._program, *self._inputs, *self._exports, *self._outputs]
+        others = [*self._program, *map(Path, ("/etc", "/var/lib", *_HOMES, *_TEMPORARY))]
+        if self._state.parent == Path("/home") or any(path.is_relative_to(self._state) for path in others):
+            raise InputError(
+                f"the service takes over its state folder: give state_dir one of its own, not {self._state}"
+            )
+
+    def unit(self) -> str:
+        command = [sys.executable, "-P", "-m", "qcd", "--config", str(self._config_path), "run"]
+        return _UNIT.format(
+            mounts=_quoted(self._state),
+            # Only arguments, and not the program, have their variables expanded.
+            command=" ".join([_quoted(command[0]), *(_quoted(word.replace("$", "$$")) for word in command[1:])]),
+            secrets=_literal(self.secrets),
+            user=self._user,
+            group=self._group,
+            access="\n".join(self._access()),
+        )
+
+    def _access(self) -> Iterator[str]:
+        if groups := self._serial_groups():
+            yield f"SupplementaryGroups={' '.join(groups)}"
+        if self._state.parent == _STATE_ROOT and re.fullmatch(r"[\w.-]+", self._state.name):
+            yield f"StateDirectory={self._state.name}"
+            yield "StateDirectoryMode=2770"
+        else:
+            yield f"ReadWritePaths={_quoted(self._state)}"
+        # With a minus, a share that is away does not stop the start.
+        yield from (f"ReadWritePaths={_quoted(f'-{folder}')}" for folder in (*self._outputs, *self._emptied))
+        yield f"ProtectHome={'read-only' if self._uses(_HOMES) else 'yes'}"
+        yield "ReadWritePaths=/tmp" if self._uses(_TEMPORARY) else "PrivateTmp=yes"
+
+    def _uses(self, roots: Iterable[str]) -> bool:
+        """By either name, since the way to a file may lead through a link."""
+        paths = [*self._used, Path(sys.executable), self._config_path]
+        return any(path.is_relative_to(root) for root in roots for path in paths)
+
+    def _serial_groups(self) -> list[str]:
+        """Even with no serial source, so that adding one takes only a reload."""
+        wanted = {"dialout", "uucp"} & {group.gr_name for group in grp.getgrall()}
+        groups = {min(wanted)} if wanted else set()
+        for source in self._config.sources.values():
+            with suppress(OSError, KeyError):
+                if source.port and (gid := Path(source.port).stat().st_gid):
+                    groups.add(grp.getgrgid(gid).gr_name)
+        return sorted(groups)
+
+    def preparation(self) -> list[str]:
+        """Shell commands for root, each safe to run again."""
+        user, owner, state = self._user, f"{self._user}:{self._group}", str(self._state)
+        steps: list[list[object]] = []
+        if self._group not in {group.gr_name for group in grp.getgrall()}:
+            steps.append(["groupadd", "--force", "--system", self._group])
+        if user not in {account.pw_name for account in pwd.getpwall()}:
+            steps.append(
+                ["useradd", "--system", "--gid", self._group, "--home-dir", state, "--shell", "/bin/false", user]
+            )
+        owned = ["install", "-d", "-o", user, "-g", self._group, "-m", "2770"]
+        steps += [[*owned, state], ["chown", "-R", owner, state]]
+        if (database := self._state / DATABASE_NAME).exists():
+            steps.append(["chmod", "g+rw", database])
+        steps += [[*owned, folder] for folder in self._outputs if not folder.exists()]
+        steps += [["setfacl", "-m", f"u:{user}:x", folder] for folder in self._closed_parents()]
+        steps += [["setfacl", "-m", f"u:{user}:r", file] for file in self._inputs if _lacks(file, stat.S_IROTH)]
+        for folder in dict.fromkeys([*self._program, *self._exports, *self._outputs]):
+            rights = "rwX" if folder in (*self._outputs, *self._emptied) else "rX"
+            if _lacks(folder, stat.S_IWOTH if "w" in rights else stat.S_IROTH) and not folder.is_relative_to(state):
+                steps.append(["setfacl", "-R", "-m", f"u:{user}:{rights},d:u:{user}:{rights}", folder])
+        if not self.secrets.exists():
+            steps.append(["install", "-m", "600", "/dev/null", self.secrets])
+        return [shlex.join(map(str, step)) for step in steps]
+
+    def _closed_parents(self) -> list[Path]:
+        """Such as a home folder, which the service's user must pass through, and need not read."""
+        parents = {parent for path in self._used for parent in path.parents if not parent.is_relative_to(self._state)}
+        return sorted(parent for parent in parents if _lacks(parent, stat.S_IXOTH))
+
+
+def _named_files(config: Config) -> Iterator[Path | None]:
+    for condition in config.conditions.values():
+        yield condition.aim
+        yield Path(condition.limits) if condition.limits and condition.limits.lower().endswith(".toml") else None
+    for source in config.sources.values():
+        yield from (source.layout, *(route.layout for route in source.routes))
+    for secret in (config.heartbeat.url, config.web.password, *(channel.url for channel in config.channels.values())):
+        yield secret.file if secret else None
+
+
+def _real(paths: Iterable[Path | None]) -> list[Path]:
+    return list(dict.fromkeys(path.resolve() for path in paths if path is not None))
+
+
+def _lacks(path: Path, permission: int) -> bool:
+    try:
+        return not path.stat().st_mode & permission
+    except OSError:
+        return False
+
+
+def _literal(value: object) -> str:
+    if not str(value).isprintable() or {'"', "\\"} & set(str(value)):
+        raise InputError(f"a unit cannot name {str(value)!r}: it has a quote, a backslash or a control character")
+    return str(value).replace("%", "%%")
+
+
+def _quoted(value: object) -> str:
+    text = _literal(value)
+    return text if re.fullmatch(r"[\w/.+-]+", text, re.ASCII) else f'"{text}"'

@@ -1,0 +1,165 @@
+"""Finds the stored sheet that a file belongs to: the same readings again, or another mode of the same scan."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
+
+import numpy as np
+from sqlalchemy import Connection
+
+from qcd import formats
+from qcd.colorimetry.cie import reading_lab, resample, to_sheet
+from qcd.ingest.documents import Document
+from qcd.layout import Floats
+from qcd.sheet import WAVELENGTHS, Reading, Sheet
+from qcd.store import files, judgements, sheets
+from qcd.store.database import Row
+
+# i1Profiler dates the files of one scan some seconds apart.
+SCAN_SPAN = timedelta(minutes=2)
+
+# Half of the fourth decimal: a scan's .mxf has six decimals, and its text files have four.
+_ROUNDING = 5.1e-5
+# A Lab-only export of a scan, against Lab from its spectra.
+_LAB_ROUNDING = 0.06
+_CMYK_ROUNDING = 0.06
+_VISIBLE = WAVELENGTHS[2:33]
+# Brighteners emit below 520 nm, so that above it the modes of one scan agree, but for M3's loss of gloss.
+_PAST_BRIGHTENERS = _VISIBLE >= 520
+_MODES_RMSE = 0.004
+# For M3, and for files dated so closely that they cannot be two scans.
+_LOOSE_MODES_RMSE = 0.03
+_ONE_SAVE = timedelta(seconds=20)
+_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+
+
+def scan_key(name: str) -> str:
+    path = PurePosixPath(name)
+    return f"{path.parent}/{formats.scan_name(path.name)}".lower()
+
+
+def probes(reading: Reading) -> list[float]:
+    """Four figures that the order of the patches does not change, and that rounding moves no more than a value."""
+    values = _values(reading)
+    third = values.shape[1] // 3
+    return [float(p) for p in (values[:, third].max(), values[:, 0].max(), values[:, -1].min(), values.mean())]
+
+
+def stored_reading(connection: Connection, row: Row) -> Reading:
+    data = files.file_bytes(connection, row["file_id"])
+    assert data is not None
+    try:
+        readings = formats.read(data, row["file_name"])
+    except formats.FormatError as error:
+        # Part of a sheet, from a serial stream.
+        readings = list(error.readings)
+    position: int = row["position"]
+    return readings[position]
+
+
+def judged_reading(connection: Connection, record: Row) -> Row:
+    stored = sheets.readings_of(connection, record["id"])
+    return next((row for row in stored if row["id"] == record["reading_id"]), stored[0])
+
+
+def stored_sheet(connection: Connection, record: Row) -> Sheet | None:
+    """A sheet as it was last judged. None where it was held before it had nominal CMYK."""
+    if record["layout_id"] is None:
+        return None
+    reading = stored_reading(connection, judged_reading(connection, record))
+    return to_sheet(replace(reading, tones=judgements.layout_cmyk(connection, record["layout_id"])))
+
+
+def find_repeat(connection: Connection, document: Document) -> int | None:
+    for reading in document.readings.values():
+        for row in sheets.readings_near(connection, len(reading.ids), probes(reading), _ROUNDING):
+            if _same_readings(reading, stored_reading(connection, row)):
+                return int(row["sheet_id"])
+    return None
+
+
+def find_twin(
+    connection: Connection, document: Document, condition: str | None, mode: str | None, measured_at: datetime
+) -> int | None:
+    """`mode` is the condition's, which a file that states none is taken to be in."""
+    source, scan = document.origin.name, scan_key(document.name)
+    near = sheets.sheets_of_scan(connection, source, scan, measured_at - SCAN_SPAN, measured_at + SCAN_SPAN)
+    for sheet in sorted(near, key=lambda sheet: abs(sheet["measured_at"] - measured_at)):
+        if None not in (condition, sheet["condition"]) and condition != sheet["condition"]:
+            continue
+        stored = {
+            row["mode"] or mode: stored_reading(connection, row) for row in sheets.readings_of(connection, sheet["id"])
+        }
+        at_once = abs(sheet["measured_at"] - measured_at) <= _ONE_SAVE
+        if all(_belongs(reading, stored, reading.mode or mode, at_once) for reading in document.readings.values()):
+            return int(sheet["id"])
+    return None
+
+
+def find_beginning(connection: Connection, document: Document, now: datetime) -> int | None:
+    """The sheet that was made of this table's first rows, while its writer had stalled."""
+    if document.first.has_end_mark:
+        return None
+    for sheet in sheets.sheets_of_scan(connection, document.origin.name, scan_key(document.name), _LONG_AGO, now)[:1]:
+        last = sheets.readings_of(connection, sheet["id"])[-1]
+        if last["file_name"] == document.name and document.data.startswith(
+            files.file_bytes(connection, last["file_id"]) or b"\0"
+        ):
+            return int(sheet["id"])
+    return None
+
+
+def _belongs(reading: Reading, stored: dict[str | None, Reading], mode: str | None, at_once: bool) -> bool:
+    other = stored.get(mode) or next(iter(stored.values()))
+    if len(other.ids) != len(reading.ids):
+        return False
+    if mode in stored:
+        return _lab_export(reading, other)
+    loose = at_once or "M3" in (reading.mode, other.mode)
+    return _modes_agree(reading, other, _LOOSE_MODES_RMSE if loose else _MODES_RMSE)
+
+
+def _values(reading: Reading) -> Floats:
+    if reading.spectra is None or reading.wavelengths is None:
+        return _lab(reading)
+    return resample(reading.spectra, reading.wavelengths, _VISIBLE)
+
+
+def _lab(reading: Reading) -> Floats:
+    lab = reading_lab(reading)
+    assert lab is not None
+    return lab
+
+
+def _same_readings(reading: Reading, other: Reading) -> bool:
+    values, others = _values(reading), _values(other)
+    if values.shape != others.shape:
+        return False
+    if reading.cmyk is None or other.cmyk is None:
+        return _close(values, others)
+    if not _close(reading.cmyk, other.cmyk, _CMYK_ROUNDING):
+        # Rows sorted another way are the same readings. The same spectra on other patches are not.
+        order, other_order = (
+            np.lexsort((values[:, 0], *reading.cmyk.T)),
+            np.lexsort((others[:, 0], *other.cmyk.T)),
+        )
+        if not _close(reading.cmyk[order], other.cmyk[other_order], _CMYK_ROUNDING):
+            return False
+        values, others = values[order], others[other_order]
+    return _close(values, others)
+
+
+def _close(values: Floats, others: Floats, within: float = _ROUNDING) -> bool:
+    return bool(np.abs(values - others).max() <= within)
+
+
+def _lab_export(reading: Reading, other: Reading) -> bool:
+    one_lacks_spectra = (reading.spectra is None) != (other.spectra is None)
+    return one_lacks_spectra and _close(_lab(reading), _lab(other), _LAB_ROUNDING)
+
+
+def _modes_agree(reading: Reading, other: Reading, rmse: float) -> bool:
+    if reading.spectra is None or other.spectra is None:
+        return _close(_lab(reading)[:, 0], _lab(other)[:, 0], within=100 * rmse)
+    difference = (_values(reading) - _values(other))[:, _PAST_BRIGHTENERS]
+    return bool(np.sqrt(np.square(difference).mean()) <= rmse)

@@ -1,0 +1,46 @@
+"""The fixed vocabularies that are stored and shown. A value is never renamed. No numpy: quick commands import this."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    HELD = "held"
+
+
+class Hold(StrEnum):
+    """What a held sheet lacks."""
+
+    ROUTE = "route"
+    MODE = "mode"
+    LAYOUT = "layout"
+    PATCHES = "patches"
+    MODEL = "model"
+    # A sound measurement: this one looks misread.
+    SCREENING = "screening"
+
+
+class Role(StrEnum):
+    PRODUCTION = "production"
+    MAKE_READY = "make-ready"
+    # Printed before the baseline's chart.
+    HISTORY = "history"
+    # A kept strip, which checks the instrument.
+    REFERENCE = "reference"
+
+
+class AlertKind(StrEnum):
+    TOLERANCE = "tolerance"
+    TREND = "trend"
+    HELD = "held"
+    REJECTED = "rejected"
+    INSTRUMENT = "instrument"
+    RETRAIN = "retrain"
+    MODEL = "model"
+    SOURCE = "source"
+    OVERDUE = "overdue"
+    WORKER = "worker"
+    DISK = "disk"
+    BACKUP = "backup"

@@ -1,0 +1,1 @@
+"""Typed results that the commands, the pages and the Python API share."""
