@@ -1,4 +1,4 @@
-"""Early warning: a control chart on each ink's density and dot gain, and on the paper."""
+"""Early warning: a trend of each ink's density and dot gain, and on the paper."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from typing import Literal
 from msgspec import Struct
 
 from qcd.inks import CMYK
-from qcd.quality import control_chart, diagnosis
-from qcd.quality.control_chart import Chart, Scale
+from qcd.quality import diagnosis
 from qcd.quality.records import Judgement
+from qcd.quality.trends import cusum
+from qcd.quality.trends.cusum import Scale, Trend
 
 LEARNING_SHEETS = 25
 
@@ -34,7 +35,7 @@ class TrendState(Struct, frozen=True):
     sheets: int = 0
     newest: datetime | None = None
     # By subject and cause: "M tvi", "b* paper".
-    charts: dict[str, Chart] = {}
+    charts: dict[str, Trend] = {}
     # How many sheets running were diagnosed as a change across the whole sheet, and the charts that signal
     # only as part of such a change.
     sheet_wide_run: int = 0
@@ -51,8 +52,8 @@ def advance(state: TrendState, judgement: Judgement, measured_at: datetime) -> t
     wide_run = state.sheet_wide_run + 1 if judgement.findings.cause == "sheet" else 0
     sheet_wide = set(state.sheet_wide)
     for key, value, evidence in figures:
-        before, scale = charts.get(key) or Chart(), _scale(key)
-        chart = charts[key] = control_chart.step(before, scale, correlation, value, evidence, measured_at)
+        before, scale = charts.get(key) or Trend(), _scale(key)
+        chart = charts[key] = cusum.step(before, scale, correlation, value, evidence, measured_at)
         if not chart.signal:
             sheet_wide.discard(key)
         elif not before.signal and _part_of_sheet_wide(chart, scale, wide_run, state):
@@ -62,7 +63,7 @@ def advance(state: TrendState, judgement: Judgement, measured_at: datetime) -> t
     return state, signals(state)
 
 
-def _part_of_sheet_wide(chart: Chart, scale: Scale, wide_run: int, state: TrendState) -> bool:
+def _part_of_sheet_wide(chart: Trend, scale: Scale, wide_run: int, state: TrendState) -> bool:
     """A clear fault that begins later than the change across the sheet is a new one.
 
     So is one that makes the sheet look so only by adding to faults that were named before.
@@ -86,8 +87,8 @@ def control_limits(state: TrendState) -> dict[tuple[str, str], float]:
     correlation, limits = _correlation(state), {}
     for ink in CMYK:
         for cause in ("density", "tvi"):
-            noise = state.charts.get(f"{ink} {cause}", Chart()).noise
-            limits[ink, cause] = control_chart.limits(noise, _SCALES[cause], correlation).reach
+            noise = state.charts.get(f"{ink} {cause}", Trend()).noise
+            limits[ink, cause] = cusum.limits(noise, _SCALES[cause], correlation).reach
     return limits
 
 
@@ -96,7 +97,7 @@ def _scale(key: str) -> Scale:
 
 
 def _correlation(state: TrendState) -> float:
-    return control_chart.shared_correlation([c for key, c in state.charts.items() if key[0] in CMYK])
+    return cusum.shared_correlation([c for key, c in state.charts.items() if key[0] in CMYK])
 
 
 def _figures(judgement: Judgement) -> Iterator[tuple[str, float, float]]:
@@ -138,7 +139,7 @@ def signals(state: TrendState) -> tuple[Signal, ...]:
     return tuple(found)
 
 
-def _ink_signal(state: TrendState, key: str, chart: Chart) -> Signal:
+def _ink_signal(state: TrendState, key: str, chart: Trend) -> Signal:
     ink, cause = key.split()
     since, began = _since(state, [chart])
     course = f"{'rising' if chart.signal > 0 else 'falling'} since {began}"
@@ -155,7 +156,7 @@ def _ink_signal(state: TrendState, key: str, chart: Chart) -> Signal:
     )
 
 
-def _since(state: TrendState, charts: list[Chart]) -> tuple[datetime, str]:
+def _since(state: TrendState, charts: list[Trend]) -> tuple[datetime, str]:
     """When the first of these excursions began, and that time as the machine's clock shows it."""
     assert state.newest is not None
     since = min(chart.excursion.since for chart in charts if chart.excursion is not None)

@@ -1,4 +1,4 @@
-"""A CUSUM chart of one signed figure, centred on the baseline, which learns the figure's noise but never a fault."""
+"""A CUSUM of one signed figure, centred on the baseline, which learns the figure's noise but never a fault."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -72,7 +72,7 @@ class Excursion(Struct, frozen=True, array_like=True):
     depth: float = 0.0
 
 
-class Chart(Struct, frozen=True, array_like=True):
+class Trend(Struct, frozen=True, array_like=True):
     noise: Noise = Noise()
     excursion: Excursion | None = None
     centre: float = 0.0
@@ -108,14 +108,14 @@ class Limits(Struct, frozen=True):
         return self.slack + self.threshold / 4
 
 
-def shared_correlation(charts: list[Chart]) -> float:
-    """The lag-one correlation. One chart alone would need hundreds of sheets to show it."""
+def shared_correlation(trends: list[Trend]) -> float:
+    """The lag-one correlation. One trend alone would need hundreds of sheets to show it."""
     sheets = 4 * _GUESS_SHEETS
     total = (1 - _GUESSED_CORRELATION) * sheets
-    for chart in charts:
-        if chart.noise.far > 0:
-            total += min(chart.noise.near / chart.noise.far, 2) * chart.noise.seen(_LAG)
-            sheets += chart.noise.seen(_LAG)
+    for trend in trends:
+        if trend.noise.far > 0:
+            total += min(trend.noise.near / trend.noise.far, 2) * trend.noise.seen(_LAG)
+            sheets += trend.noise.seen(_LAG)
     return min(max(1 - total / sheets, 0), _MOST_CORRELATION)
 
 
@@ -130,18 +130,18 @@ def limits(noise: Noise, scale: Scale, correlation: float) -> Limits:
     return Limits(variance, slack, max(threshold, scale.floor))
 
 
-def step(chart: Chart, scale: Scale, correlation: float, value: float, evidence: float, at: datetime) -> Chart:
-    """The chart after one more sheet. `evidence` is the part of `value` that no other cause accounts for."""
-    bounds, evidence = limits(chart.noise, scale, correlation), evidence - chart.centre
-    noise, excursion = chart.noise.after(value, bounds.variance), chart.excursion
+def step(trend: Trend, scale: Scale, correlation: float, value: float, evidence: float, at: datetime) -> Trend:
+    """The trend after one more sheet. `evidence` is the part of `value` that no other cause accounts for."""
+    bounds, evidence = limits(trend.noise, scale, correlation), evidence - trend.centre
+    noise, excursion = trend.noise.after(value, bounds.variance), trend.excursion
     if excursion is not None:
         excursion = (_mend if excursion.signalled else _build)(excursion, bounds, noise, evidence)
     if excursion is None and abs(evidence) > bounds.slack:
         excursion = _build(Excursion(at, int(copysign(1, evidence))), bounds, noise, evidence)
-    if abs(evidence) > 3 * bounds.slack or chart.signal:
-        return Chart(noise, excursion, chart.centre)
-    centre, most = chart.centre + evidence / (noise.seen(0) + _CENTRE_SHEETS), _BASELINE_ERROR * scale.floor
-    return Chart(noise, excursion, min(max(centre, -most), most))
+    if abs(evidence) > 3 * bounds.slack or trend.signal:
+        return Trend(noise, excursion, trend.centre)
+    centre, most = trend.centre + evidence / (noise.seen(0) + _CENTRE_SHEETS), _BASELINE_ERROR * scale.floor
+    return Trend(noise, excursion, min(max(centre, -most), most))
 
 
 def _build(run: Excursion, bounds: Limits, noise: Noise, evidence: float) -> Excursion | None:
