@@ -28,7 +28,7 @@ from qcd import formats
 from qcd.colorimetry.cie import to_sheet
 from qcd.models import stored
 from qcd.models.charts import select
-from qcd.models.evaluation import MODELS, Figures, Split, Trial, splits
+from qcd.models.paper.evaluation import MODELS, Figures, Split, Trial, splits
 from qcd.models.sesp import Sesp
 from qcd.models.training import train
 from qcd.models.uncertainty import spectral_de00
@@ -94,17 +94,17 @@ def accuracy(options: argparse.Namespace) -> None:
 
 
 def update(options: argparse.Namespace) -> None:
-    wedge = formats.read_layout(DATA / "layouts" / "mediawedge3.txt").cmyk
+    wedge = formats.read_layout(DATA / "layouts" / "mediawedge3.txt").tones
     base_of = cache(lambda name: train([chart(name)]).model)
 
     def row(old: str, new: str) -> list[str]:
-        base, apart = base_of(old), cdist(wedge, chart(new).cmyk)
+        base, apart = base_of(old), cdist(wedge, chart(new).tones)
         strip, others = select(chart(new), apart.argmin(axis=1)), select(chart(new), apart.min(axis=0) > 0)
         started = time.process_time()
         correction = fit_correction(base, [strip])
         seconds = time.process_time() - started
         stale, updated = (
-            spectral_de00(others.spectra, model.predict_patches(others.cmyk).spectra)
+            spectral_de00(others.spectra, model.predict_patches(others.tones).spectra)
             for model in (base, Corrected(base, correction))
         )
         figures = (stale.mean(), updated.mean(), updated.max(), correction.holdout_mean_de00, seconds)
@@ -120,7 +120,7 @@ def _peak_mb() -> float:
 
 def _fit_once(data: Split) -> tuple[float, float, bytes]:
     started = time.process_time()
-    model = Sesp().fit(data.train.cmyk, data.train.spectra)
+    model = Sesp().fit(data.train.tones, data.train.spectra)
     return time.process_time() - started, _peak_mb(), stored.dump(model.stack_)
 
 

@@ -18,8 +18,8 @@ from xgboost import XGBRegressor
 from qcd import formats
 from qcd.colorimetry.cie import delta_e00
 from qcd.models.charts import spectra_of
-from qcd.models.evaluation import Split
 from qcd.models.neugebauer import demichel
+from qcd.models.paper.evaluation import Split
 from qcd.sheet import WAVELENGTHS, Reading
 
 # How each tool fits, and how its result is looked up as Lab.
@@ -35,7 +35,7 @@ def argyll(tool: str, data: Split) -> tuple[float, float]:
     # mppprof -s refuses a file that names no instrument, which it wants only for optional brightener compensation.
     reading = Reading(
         data.train.ids,
-        tones=data.train.cmyk,
+        tones=data.train.tones,
         wavelengths=WAVELENGTHS,
         spectra=data.train.spectra,
         instrument="GretagMacbeth SpectroScan",
@@ -45,7 +45,7 @@ def argyll(tool: str, data: Split) -> tuple[float, float]:
         started = sum(os.times()[2:4])
         subprocess.run(fit.split(), cwd=folder, capture_output=True, check=True)
         seconds = sum(os.times()[2:4]) - started
-        colours = "".join(" ".join(map(str, row)) + "\n" for row in data.test.cmyk / 100)
+        colours = "".join(" ".join(map(str, row)) + "\n" for row in data.test.tones / 100)
         answer = subprocess.run(look_up.split(), input=colours, cwd=folder, capture_output=True, text=True, check=True)
     # Each line ends "-> L a b [Lab]".
     lab = np.array([line.split()[-4:-1] for line in answer.stdout.splitlines() if "->" in line], float)
@@ -62,5 +62,5 @@ def plain_recipe(data: Split) -> Pipeline:
     meta = make_pipeline(FunctionTransformer(lambda y: np.hstack([y, y**2, np.exp(y)])), Ridge(1e-3))
     # Only its predictions are timed, and the number of folds does not change their cost.
     stack = StackingRegressor(learners, meta, cv=KFold(2, shuffle=True, random_state=0))
-    model = make_pipeline(FunctionTransformer(lambda cmyk: demichel(cmyk / 100)), MultiOutputRegressor(stack))
-    return model.fit(data.train.cmyk, spectra_of(data.train)[:, 2:33])
+    model = make_pipeline(FunctionTransformer(lambda tones: demichel(tones / 100)), MultiOutputRegressor(stack))
+    return model.fit(data.train.tones, spectra_of(data.train)[:, 2:33])

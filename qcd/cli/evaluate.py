@@ -61,7 +61,7 @@ def evaluate(
     measured, tested = _read(chart, layout, mode), _read(test, layout, mode) if test else None
     require_enough(measured)
 
-    from qcd.models import evaluation
+    from qcd.models.paper import evaluation
 
     names = tuple(dict.fromkeys(MODELS if "all" in names else names or MODELS[:1]))
     if tested is None:
@@ -79,7 +79,7 @@ def evaluate(
         result["repeats"] = evaluation.repeated_runs(measured, names, repeats, seed, patches, progress)
     (print_json if as_json else _print_result)(result)
     if plots:
-        from qcd.models.plots import page
+        from qcd.models.paper.plots import page
 
         plots.write_text(page(trials), encoding="utf-8")
         progress(f"wrote {plots}")

@@ -12,9 +12,6 @@ import numpy as np
 
 from qcd.errors import InputError
 
-# Raise this whenever stored arrays change their meaning.
-FORMAT = 1
-
 _LIBRARIES = ("press-qcd", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu")
 
 Record = TypeVar("Record")
@@ -38,7 +35,8 @@ def _library_versions() -> dict[str, str]:
     return {found.name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
 
 
-def pack(record: object) -> bytes:
+def pack(record: object, format_: int = 1) -> bytes:
+    """Each kind of record counts its own formats, and raises the number when its arrays change their meaning."""
     arrays: dict[str, Any] = {}
 
     def set_aside(array: object) -> str:
@@ -48,19 +46,19 @@ def pack(record: object) -> bytes:
         arrays[name] = array
         return name
 
-    manifest = msgspec.json.encode(_Manifest(FORMAT, _library_versions(), record), enc_hook=set_aside)
+    manifest = msgspec.json.encode(_Manifest(format_, _library_versions(), record), enc_hook=set_aside)
     data = io.BytesIO()
     np.savez_compressed(data, manifest=np.frombuffer(manifest, np.uint8), **arrays)
     return data.getvalue()
 
 
-def unpack(data: bytes, kind: type[Record]) -> Record:
+def unpack(data: bytes, kind: type[Record], format_: int = 1) -> Record:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
             manifest = arrays["manifest"].tobytes()
             found = msgspec.json.decode(manifest, type=_Header).format
-            if found != FORMAT:
-                raise UnreadableModel(f"the stored model has format {found}, and this qcd reads {FORMAT}")
+            if found != format_:
+                raise UnreadableModel(f"the stored model has format {found}, and this qcd reads {format_}")
             typed: Any = _Manifest[kind]  # type: ignore[valid-type]
             record: Record = msgspec.json.decode(manifest, type=typed, dec_hook=lambda _, name: arrays[name]).record
             return record

@@ -24,7 +24,7 @@ class Prediction:
 
 
 class PressModel(Protocol):
-    def predict(self, cmyk: Floats) -> Floats:
+    def predict(self, tones: Floats) -> Floats:
         """The spectra alone, which cost a fraction of their uncertainty."""
 
-    def predict_patches(self, cmyk: Floats) -> Prediction: ...
+    def predict_patches(self, tones: Floats) -> Prediction: ...

@@ -13,7 +13,7 @@ from qcd.models.base import Progress
 from qcd.models.charts import is_corner
 from qcd.models.estimator import SpectralEstimator
 from qcd.models.neugebauer import BAND_WEIGHTS, demichel, fit_prior, from_root, printed_coverage, to_root
-from qcd.models.swarm import minimise
+from qcd.models.paper.swarm import minimise
 
 _YULE_NIELSEN_N = 1.7
 # Fresnel reflectance of a surface of refractive index 1.5: to light at 45°, and to diffuse light from within.

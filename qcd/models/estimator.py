@@ -26,23 +26,23 @@ class SpectralEstimator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         self.wavelengths = wavelengths
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        cmyk, spectra = validate_data(self, X, y, dtype=float, multi_output=True)
+        tones, spectra = validate_data(self, X, y, dtype=float, multi_output=True)
         bands = len(self._bands())
-        if cmyk.shape[1] != 4 or spectra.shape[1:] != (bands,):
+        if tones.shape[1] != 4 or spectra.shape[1:] != (bands,):
             raise ValueError(f"X needs 4 columns (CMYK) and y {bands}, one for each of `wavelengths`")
         spectra = resample(spectra, self._bands())
-        chart = charts.condense(Sheet(Layout.of(_in_range(cmyk)), spectra_to_lab(spectra), spectra))
+        chart = charts.condense(Sheet(Layout.of(_in_range(tones)), spectra_to_lab(spectra), spectra))
         if len(chart) < _MIN_PATCHES:
             raise ValueError(f"fitting needs {_MIN_PATCHES} distinct CMYK values, and X has {len(chart)}")
         # One thread gives the same sums on any number of cores, and is as fast on matrices this small.
         with threadpool_limits(1):
-            self._fit(chart.cmyk / 100, charts.spectra_of(chart), progress or (lambda _: None))
+            self._fit(chart.tones / 100, charts.spectra_of(chart), progress or (lambda _: None))
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        return resample(self._predict(self._cmyk(X) / 100), WAVELENGTHS, self._bands())
+        return resample(self._predict(self._tones(X) / 100), WAVELENGTHS, self._bands())
 
-    def _cmyk(self, X: ArrayLike) -> Floats:
+    def _tones(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return _in_range(validate_data(self, X, dtype=float, reset=False))
 
@@ -56,7 +56,7 @@ class SpectralEstimator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         raise NotImplementedError
 
 
-def _in_range(cmyk: Floats) -> Floats:
-    if cmyk.min() < 0 or cmyk.max() > 100:
+def _in_range(tones: Floats) -> Floats:
+    if tones.min() < 0 or tones.max() > 100:
         raise ValueError("CMYK is in percent, from 0 to 100")
-    return cmyk
+    return tones

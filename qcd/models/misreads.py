@@ -4,7 +4,7 @@ import numpy as np
 
 from qcd.layout import Floats
 from qcd.models import charts
-from qcd.models.process import QUICK, fit_process
+from qcd.models.gp.process import QUICK, fit_process
 from qcd.models.stack import Residual
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
@@ -40,20 +40,20 @@ def find_misreads(chart: Sheet, seed: int = 0) -> dict[int, float]:
 def _surprise(chart: Sheet, trusted: charts.Mask, seed: int) -> tuple[Floats, Floats]:
     """Each patch's ΔE00 from what the trusted patches of other colours predict, and that prediction's variance."""
     known = charts.condense(charts.select(chart, trusted))
-    coverage, spectra = known.cmyk / 100, charts.spectra_of(known)
+    coverage, spectra = known.tones / 100, charts.spectra_of(known)
     space = Residual.fit(coverage, spectra)
     fit = fit_process(coverage, space.targets(coverage, spectra), space.prior, space.axes, seed, QUICK)
 
     # The known colours come first, so each is the first of its group.
-    cmyk = np.vstack([known.cmyk, chart.cmyk])
-    first, group = charts.distinct(cmyk)
+    tones = np.vstack([known.tones, chart.tones])
+    first, group = charts.distinct(tones)
     rows = first[group]
-    targets, variance = np.zeros((len(cmyk), spectra.shape[1])), np.ones(len(cmyk))
+    targets, variance = np.zeros((len(tones), spectra.shape[1])), np.ones(len(tones))
     targets[: len(known)], variance[: len(known)] = fit.left_out, fit.variance
     others = first[first >= len(known)]
     if len(others):
-        targets[others] = np.vstack([fit.process.predict(block) for block in charts.blocks(cmyk[others] / 100)])
-        variance[others] = fit.process.variance(cmyk[others] / 100)
+        targets[others] = np.vstack([fit.process.predict(block) for block in charts.blocks(tones[others] / 100)])
+        variance[others] = fit.process.variance(tones[others] / 100)
     rows = rows[len(known) :]
-    expected = space.spectra(chart.cmyk / 100, targets[rows])
+    expected = space.spectra(chart.tones / 100, targets[rows])
     return spectral_de00(charts.spectra_of(chart), expected), variance[rows]

@@ -9,7 +9,7 @@ from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.inks import CMYK, ink_title
 from qcd.layout import Floats
 from qcd.models.base import PressModel
-from qcd.models.charts import MAX_REFLECTANCE, cmyk_text, too_bright
+from qcd.models.charts import MAX_REFLECTANCE, tones_text, too_bright
 
 _LEVELS = (0.0, 20.0, 45.0, 70.0, 100.0)
 
@@ -39,7 +39,7 @@ def implausible(model: PressModel) -> str | None:
     spectra = model.predict(SPREAD)
     possible = (spectra >= 0).all(axis=1) & ~too_bright(spectra)
     if not possible.all():
-        return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {cmyk_text(SPREAD[possible.argmin()])}"
+        return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {tones_text(SPREAD[possible.argmin()])}"
     lab = spectra_to_lab(spectra).reshape(*[len(_LEVELS)] * 4, 3)
     return next(filter(None, (_ink_fault(lab, axis) for axis in range(len(CMYK)))), None)
 
@@ -52,6 +52,6 @@ def _ink_fault(lab: Floats, axis: int) -> str | None:
     lightness = lab[..., 0]
     rise = (lightness - np.minimum.accumulate(lightness, axis=axis)).ravel()
     if rise.max() > _MAX_LIGHTENING[CMYK[axis]]:
-        where = cmyk_text(SPREAD[rise.argmax()])
+        where = tones_text(SPREAD[rise.argmax()])
         return f"it predicts that more {ink} lightens the print by {rise.max():.0f} L* at {where}"
     return None

@@ -10,8 +10,8 @@ from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.base import Prediction, Progress
 from qcd.models.estimator import SpectralEstimator
+from qcd.models.gp.process import THOROUGH, fit_process
 from qcd.models.learners import BoostingRecipe, ForestRecipe, Recipe, SvrRecipe
-from qcd.models.process import THOROUGH, fit_process
 from qcd.models.stack import Blend, Learner, Reflectance, Residual, Stack, expand
 from qcd.models.uncertainty import fit_errors
 
@@ -61,10 +61,10 @@ class Stacking(SpectralEstimator):
     def _predict(self, coverage: Floats) -> Floats:
         return self.stack_.predict(coverage * 100)
 
-    def predict_patches(self, cmyk: Floats) -> Prediction:
+    def predict_patches(self, tones: Floats) -> Prediction:
         """Spectra on WAVELENGTHS with their uncertainty."""
-        cmyk = self._cmyk(cmyk)  # before `stack_`, so that an unfitted model says so
-        return self.stack_.predict_patches(cmyk)
+        tones = self._tones(tones)  # before `stack_`, so that an unfitted model says so
+        return self.stack_.predict_patches(tones)
 
     def restack(self, names: Sequence[str]) -> Stack:
         """The model with only these base learners, its meta-learner fitted anew. One learner stands alone."""

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from qcd.layout import Floats
 from qcd.models.base import Prediction
 from qcd.models.charts import blocks, to_coverage
+from qcd.models.gp.process import GaussianProcess
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
-from qcd.models.process import GaussianProcess
 from qcd.models.trees import BoostedTrees, Forest
 from qcd.models.uncertainty import ErrorModel, outside
 
@@ -87,12 +87,12 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
     coverage: Floats
     floor: Floats
 
-    def predict(self, cmyk: Floats) -> Floats:
+    def predict(self, tones: Floats) -> Floats:
         """Spectra on WAVELENGTHS, for CMYK in percent."""
-        return np.vstack([self._spectra(block) for block in blocks(to_coverage(cmyk))])
+        return np.vstack([self._spectra(block) for block in blocks(to_coverage(tones))])
 
-    def predict_patches(self, cmyk: Floats) -> Prediction:
-        spectra, coverage = self.predict(cmyk), to_coverage(cmyk)
+    def predict_patches(self, tones: Floats) -> Prediction:
+        spectra, coverage = self.predict(tones), to_coverage(tones)
         process = self.learners.get("gp")
         variance = process.variance(coverage) if isinstance(process, GaussianProcess) else np.ones(len(spectra))
         return Prediction(spectra, self.errors.de00_95(spectra, variance), outside(coverage, self.coverage))

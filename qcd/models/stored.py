@@ -19,6 +19,12 @@ __all__ = [
     "load_prediction",
 ]
 
+# Each has its own format, because a model that cannot be read is rebuilt from its charts, and a prediction
+# that cannot be read is made again. So a chart's old formats must stay readable for ever.
+MODEL_FORMAT = 1
+CHART_FORMAT = 1
+PREDICTION_FORMAT = 1
+
 
 class _Chart(msgspec.Struct):
     ids: tuple[str, ...]
@@ -31,25 +37,25 @@ def dump(model: PressModel) -> bytes:
     """A fully trained model. An update is stored apart from its base, by Correction.dump."""
     if not isinstance(model, Stack):
         raise TypeError(f"a {type(model).__name__} is not a fully trained model")
-    return pack(model)
+    return pack(model, MODEL_FORMAT)
 
 
 def load(data: bytes) -> PressModel:
-    return unpack(data, Stack)
+    return unpack(data, Stack, MODEL_FORMAT)
 
 
 def dump_chart(chart: Sheet) -> bytes:
-    return pack(_Chart(chart.ids, chart.cmyk, chart.lab, chart.spectra))
+    return pack(_Chart(chart.ids, chart.cmyk, chart.lab, chart.spectra), CHART_FORMAT)
 
 
 def load_chart(data: bytes) -> Sheet:
-    chart = unpack(data, _Chart)
+    chart = unpack(data, _Chart, CHART_FORMAT)
     return Sheet(Layout(CMYK, chart.cmyk, chart.ids), chart.lab, chart.spectra)
 
 
 def dump_prediction(prediction: Prediction) -> bytes:
-    return pack(prediction)
+    return pack(prediction, PREDICTION_FORMAT)
 
 
 def load_prediction(data: bytes) -> Prediction:
-    return unpack(data, Prediction)
+    return unpack(data, Prediction, PREDICTION_FORMAT)

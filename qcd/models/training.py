@@ -7,17 +7,17 @@ import numpy as np
 
 from qcd.colorimetry.cie import rmse
 from qcd.errors import InputError
-from qcd.inks import CMYK, ink_title
+from qcd.inks import ink_title
 from qcd.models.base import PressModel, Progress
 from qcd.models.charts import (
     MAX_REFLECTANCE,
-    cmyk_text,
     condense,
     distinct,
     folds,
     joined,
     select,
     spectra_of,
+    tones_text,
     too_bright,
 )
 from qcd.models.misreads import find_misreads
@@ -55,10 +55,10 @@ def train(charts: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
     from qcd.models.sesp import Sesp, SespPaper
 
     estimator = (Sesp if kind == "sesp" else SespPaper)(random_state=seed)
-    test = folds(readings.cmyk, seed)[0]
+    test = folds(readings.tones, seed)[0]
     report(f"measuring the error on {test.sum()} held-out patches")
-    estimator.fit(readings.cmyk[~test], spectra_of(readings)[~test])
-    predicted, measured = estimator.predict(readings.cmyk[test]), spectra_of(readings)[test]
+    estimator.fit(readings.tones[~test], spectra_of(readings)[~test])
+    predicted, measured = estimator.predict(readings.tones[test]), spectra_of(readings)[test]
     de00 = spectral_de00(measured, predicted)
     if de00.mean() > _MAX_HOLDOUT_DE00:
         raise InputError(
@@ -66,7 +66,7 @@ def train(charts: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
             "on average): check the layout and the order of the patches"
         )
     report(f"training on all {len(chart)} distinct patches")
-    estimator.fit(chart.cmyk, spectra_of(chart), report)
+    estimator.fit(chart.tones, spectra_of(chart), report)
     figures = float(de00.mean()), float(np.percentile(de00, 95)), float(rmse(measured, predicted).mean())
     return Trained(estimator.stack_, chart, *figures, misread)
 
@@ -84,21 +84,21 @@ def screened(charts: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, 
     sources = np.repeat(np.arange(len(charts)), [len(one) for one in charts])
     descriptions = tuple(
         f"patch {chart.ids[row]}{f' of chart {sources[row] + 1}' if len(charts) > 1 else ''} "
-        f"({cmyk_text(chart.cmyk[row])}) is {de00:.1f} ΔE00 from what the other patches predict"
+        f"({tones_text(chart.tones[row])}) is {de00:.1f} ΔE00 from what the other patches predict"
         for row, de00 in found.items()
     )
     return select(chart, ~np.isin(np.arange(len(chart)), list(found))), descriptions
 
 
 def require_enough(chart: Sheet) -> None:
-    cmyk = chart.cmyk[distinct(chart.cmyk)[0]]
-    if len(cmyk) < MIN_PATCHES:
+    tones = chart.tones[distinct(chart.tones)[0]]
+    if len(tones) < MIN_PATCHES:
         raise InputError(
-            f"too few patches to train on: {len(cmyk)} distinct CMYK values, and at least {MIN_PATCHES} "
+            f"too few patches to train on: {len(tones)} distinct CMYK values, and at least {MIN_PATCHES} "
             "are needed; measure a full chart"
         )
-    for ink, tones in zip(CMYK, cmyk.T, strict=True):
-        needs = {"without": tones <= 10, "with a tint of": (tones > 10) & (tones < 90), "with solid": tones >= 90}
+    for ink, tone in zip(chart.layout.inks, tones.T, strict=True):
+        needs = {"without": tone <= 10, "with a tint of": (tone > 10) & (tone < 90), "with solid": tone >= 90}
         for what, found in needs.items():
             if not found.any():
                 raise InputError(f"the chart has no patch {what} {ink_title(ink).lower()}: training needs one")

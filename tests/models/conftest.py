@@ -19,4 +19,4 @@ def unseen():
 
 @pytest.fixture(scope="session")
 def sesp(chart):
-    return Sesp().fit(chart.cmyk, chart.spectra)
+    return Sesp().fit(chart.tones, chart.spectra)

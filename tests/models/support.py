@@ -8,12 +8,12 @@ from qcd.models.base import Prediction
 from qcd.sheet import Sheet
 
 
-def sheet_of(cmyk, spectra):
-    return Sheet(Layout.of(cmyk), spectra_to_lab(spectra), spectra)
+def sheet_of(tones, spectra):
+    return Sheet(Layout.of(tones), spectra_to_lab(spectra), spectra)
 
 
 def errors(model, sheet):
-    return delta_e00(sheet.lab, spectra_to_lab(model.predict_patches(sheet.cmyk).spectra))
+    return delta_e00(sheet.lab, spectra_to_lab(model.predict_patches(sheet.tones).spectra))
 
 
 @dataclass
@@ -22,8 +22,8 @@ class Formula:
 
     spectra: object
 
-    def predict(self, cmyk):
-        return self.predict_patches(cmyk).spectra
+    def predict(self, tones):
+        return self.predict_patches(tones).spectra
 
-    def predict_patches(self, cmyk):
-        return Prediction(self.spectra(cmyk), np.ones(len(cmyk)), np.zeros(len(cmyk), bool))
+    def predict_patches(self, tones):
+        return Prediction(self.spectra(tones), np.ones(len(tones)), np.zeros(len(tones), bool))

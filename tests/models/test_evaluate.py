@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from qcd import formats
 from qcd.cli.evaluate import MODELS, evaluate
 from qcd.errors import InputError
-from qcd.models import evaluation
 from qcd.models.baselines import AnnBp, ClapperYule, PcaIpsoDnn, YuleNielsen
 from qcd.models.neugebauer import CORNERS, demichel
-from qcd.models.swarm import minimise
+from qcd.models.paper import evaluation
+from qcd.models.paper.swarm import minimise
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
 
@@ -79,23 +79,23 @@ def test_bad_input(tmp_path, changes, options, cause):
 
 
 def test_yule_nielsen_recovers_its_own_law(chart):
-    spectra = (demichel(chart.cmyk / 100) @ Press().spectra(CORNERS * 100) ** (1 / 1.7)) ** 1.7
-    assert YuleNielsen().fit(chart.cmyk, spectra).predict(chart.cmyk) == pytest.approx(spectra, abs=1e-6)
+    spectra = (demichel(chart.tones / 100) @ Press().spectra(CORNERS * 100) ** (1 / 1.7)) ** 1.7
+    assert YuleNielsen().fit(chart.tones, spectra).predict(chart.tones) == pytest.approx(spectra, abs=1e-6)
 
 
 def test_clapper_yule_recovers_its_own_law(chart):
-    areas, through = demichel(chart.cmyk / 100), np.prod(1 - CORNERS[..., None] * np.linspace(0.1, 0.8, 36), axis=1)
+    areas, through = demichel(chart.tones / 100), np.prod(1 - CORNERS[..., None] * np.linspace(0.1, 0.8, 36), axis=1)
     spectra = 0.95 * 0.4 * 0.9 * (areas @ through) ** 2 / (1 - 0.6 * 0.9 * areas @ through**2)
-    assert ClapperYule().fit(chart.cmyk, spectra).predict(chart.cmyk) == pytest.approx(spectra, abs=1e-6)
+    assert ClapperYule().fit(chart.tones, spectra).predict(chart.tones) == pytest.approx(spectra, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     ("kind", "layers"), [(AnnBp, [4, 20]), (PcaIpsoDnn, [16, 20, 50, 30])], ids=["ann-bp", "pca-ipso-dnn"]
 )
 def test_the_networks_learn(chart, unseen, kind, layers):
-    model = kind().fit(chart.cmyk[:150], chart.spectra[:150])
+    model = kind().fit(chart.tones[:150], chart.spectra[:150])
     assert [len(weights) for weights in model.network_.coefs_] == layers
-    assert model.score(unseen.cmyk, unseen.spectra) > 0.97
+    assert model.score(unseen.tones, unseen.spectra) > 0.97
 
 
 def test_the_swarm_finds_a_minimum():

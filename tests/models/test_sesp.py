@@ -5,8 +5,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from qcd.models import charts
-from qcd.models.effects import fit_effects
-from qcd.models.kernel import Tuner
+from qcd.models.gp.effects import fit_effects
+from qcd.models.gp.kernel import Tuner
 from qcd.models.neugebauer import CORNERS, demichel
 from qcd.models.plausibility import implausible
 from qcd.models.sesp import Sesp, SespPaper
@@ -23,45 +23,49 @@ def test_demichel_areas():
 
 
 def test_predictions_are_nearer_the_truth_than_one_measurement_is(sesp, unseen):
-    truth = sheet_of(unseen.cmyk, Press().spectra(unseen.cmyk))
+    truth = sheet_of(unseen.tones, Press().spectra(unseen.tones))
     assert errors(sesp, truth).mean() < 0.3 < errors(sesp, unseen).mean()
 
 
 def test_intervals_cover_about_95_percent(sesp, unseen):
-    assert 0.9 <= np.mean(errors(sesp, unseen) <= sesp.predict_patches(unseen.cmyk).de00_95) <= 0.99
+    assert 0.9 <= np.mean(errors(sesp, unseen) <= sesp.predict_patches(unseen.tones).de00_95) <= 0.99
 
 
-def test_the_stack_is_no_worse_than_its_best_learner(sesp, unseen):
-    alone = [errors(sesp.restack([name]), unseen).mean() for name in ("svr", "rf", "xgboost", "gp")]
-    assert errors(sesp, unseen).mean() <= 1.01 * min(alone)
+def test_the_blend_gains_from_learners_that_err_apart_and_ignores_a_useless_one():
+    random = np.random.default_rng(0)
+    truth = random.normal(0, 0.02, (4000, 3))
+    learners = [truth + random.normal(0, 0.01, truth.shape) for _ in range(2)] + [random.normal(0, 0.02, truth.shape)]
+    blend = Sesp()._fit_blend([learner[:2000] for learner in learners], truth[:2000], np.ones(2000))
+    # The mean of two independent errors of 0.01 is 0.0071.
+    assert (blend.predict(learners) - truth)[2000:].std() < 0.0075
 
 
 def test_a_seed_gives_one_model_whatever_the_order_of_patches(sesp, chart, unseen):
-    again = clone(sesp).fit(chart.cmyk[::-1], chart.spectra[::-1])
-    assert np.array_equal(again.predict(unseen.cmyk), sesp.predict(unseen.cmyk))
+    again = clone(sesp).fit(chart.tones[::-1], chart.spectra[::-1])
+    assert np.array_equal(again.predict(unseen.tones), sesp.predict(unseen.tones))
 
 
 def test_a_prediction_does_not_depend_on_its_companions(sesp, unseen):
-    assert sesp.predict(unseen.cmyk[550:551]) == pytest.approx(sesp.predict(unseen.cmyk)[550:551], abs=1e-12)
+    assert sesp.predict(unseen.tones[550:551]) == pytest.approx(sesp.predict(unseen.tones)[550:551], abs=1e-12)
 
 
 def test_a_chart_with_an_ink_limit_and_no_corners_flags_what_it_lacks(unseen):
-    part = charts.select(unseen, (unseen.cmyk.sum(axis=1) < 240) & ~charts.is_corner(unseen.cmyk / 100))
-    model = Sesp().fit(part.cmyk[:200], part.spectra[:200])
+    part = charts.select(unseen, (unseen.tones.sum(axis=1) < 240) & ~charts.is_corner(unseen.tones / 100))
+    model = Sesp().fit(part.tones[:200], part.spectra[:200])
     prediction = model.predict_patches(np.array([[40.0, 30, 30, 20], [100, 100, 100, 100]]))
     assert prediction.outside.tolist() == [False, True]
     assert implausible(model) is None
-    assert not model.predict_patches(part.cmyk[:200]).outside.any()
+    assert not model.predict_patches(part.tones[:200]).outside.any()
 
 
 def test_other_wavelengths_and_noiseless_data(chart, unseen):
     bands = slice(2, 33)
-    model = Sesp(wavelengths=WAVELENGTHS[bands]).fit(chart.cmyk[:120], Press().spectra(chart.cmyk[:120])[:, bands])
-    assert model.score(unseen.cmyk, Press().spectra(unseen.cmyk)[:, bands]) > 0.999
+    model = Sesp(wavelengths=WAVELENGTHS[bands]).fit(chart.tones[:120], Press().spectra(chart.tones[:120])[:, bands])
+    assert model.score(unseen.tones, Press().spectra(unseen.tones)[:, bands]) > 0.999
 
 
 def test_the_papers_stack_beats_its_trees(chart, unseen):
-    model = SespPaper().fit(chart.cmyk[:100], chart.spectra[:100])
+    model = SespPaper().fit(chart.tones[:100], chart.spectra[:100])
     alone = {name: errors(model.restack([name]), unseen).mean() for name in model.stack_.learners}
     assert list(alone) == ["svr", "rf", "xgboost"]
     assert errors(model, unseen).mean() < min(alone["rf"], alone["xgboost"])
@@ -70,13 +74,13 @@ def test_the_papers_stack_beats_its_trees(chart, unseen):
 
 def test_misuse_is_named(sesp, chart):
     with pytest.raises(NotFittedError):
-        Sesp().predict(chart.cmyk)
+        Sesp().predict(chart.tones)
     with pytest.raises(ValueError, match="percent"):
         sesp.predict([[0, 0, 0, 120]])
     with pytest.raises(ValueError, match="wavelengths"):
-        Sesp().fit(chart.cmyk, chart.spectra[:, :31])
+        Sesp().fit(chart.tones, chart.spectra[:, :31])
     with pytest.raises(ValueError, match="distinct"):
-        Sesp().fit(chart.cmyk[:20], chart.spectra[:20])
+        Sesp().fit(chart.tones[:20], chart.spectra[:20])
 
 
 def test_the_tuning_gradient_agrees_with_differences():

@@ -17,7 +17,7 @@ from qcd.sheet import Sheet
 @pytest.fixture(scope="module")
 def data(chart, unseen):
     """The chart's own values are included because they fall exactly on XGBoost's thresholds."""
-    return chart.cmyk / 100, chart.spectra[:, 5::12], np.vstack([chart.cmyk, unseen.cmyk]) / 100
+    return chart.tones / 100, chart.spectra[:, 5::12], np.vstack([chart.tones, unseen.tones]) / 100
 
 
 def test_the_forest_predicts_as_scikit_learn_does(data):
@@ -44,8 +44,8 @@ def test_support_vectors_predict_as_scikit_learn_does(data):
 
 
 def test_a_loaded_model_predicts_the_same(sesp, unseen):
-    before = sesp.predict_patches(unseen.cmyk)
-    after = stored.load(stored.dump(sesp.stack_)).predict_patches(unseen.cmyk)
+    before = sesp.predict_patches(unseen.tones)
+    after = stored.load(stored.dump(sesp.stack_)).predict_patches(unseen.tones)
     kept = stored.load_prediction(stored.dump_prediction(after))
     for name in ("spectra", "de00_95", "outside"):
         assert np.array_equal(getattr(kept, name), getattr(before, name))
@@ -65,6 +65,17 @@ def test_the_archive_is_plain_arrays_and_another_format_is_refused(sesp):
     np.savez(changed := io.BytesIO(), **arrays)
     with pytest.raises(stored.UnreadableModel, match="format 99"):
         stored.load(changed.getvalue())
+
+
+def test_a_new_format_of_models_and_predictions_leaves_the_charts_readable(sesp, chart, monkeypatch):
+    model, training = stored.dump(sesp.stack_), stored.dump_chart(chart)
+    prediction = stored.dump_prediction(sesp.predict_patches(chart.tones))
+    monkeypatch.setattr(stored, "MODEL_FORMAT", 99)
+    monkeypatch.setattr(stored, "PREDICTION_FORMAT", 99)
+    for load, data in ((stored.load, model), (stored.load_prediction, prediction)):
+        with pytest.raises(stored.UnreadableModel):
+            load(data)
+    assert np.array_equal(stored.load_chart(training).spectra, chart.spectra)
 
 
 def test_damage_is_refused(sesp, chart):

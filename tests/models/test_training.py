@@ -19,7 +19,7 @@ def test_misreads_are_named_and_the_error_is_held_out(chart, unseen):
     spectra[100] *= 0.6
     spectra[200] *= 100
     steps = []
-    trained = train([sheet_of(chart.cmyk, spectra)], progress=steps.append)
+    trained = train([sheet_of(chart.tones, spectra)], progress=steps.append)
 
     assert [text.split()[1] for text in trained.misread] == ["4", "41", "101", "201"]
     assert len(trained.chart) == len(chart) - 4 and steps
@@ -28,9 +28,9 @@ def test_misreads_are_named_and_the_error_is_held_out(chart, unseen):
 
 
 def test_of_two_readings_of_a_colour_only_the_misread_one_goes(chart):
-    spectra = Press(seed=5).chart(chart.cmyk).spectra
+    spectra = Press(seed=5).chart(chart.tones).spectra
     spectra[7] = spectra[7] / 2 + 0.3
-    kept, misread = screened([chart, sheet_of(chart.cmyk, spectra)])
+    kept, misread = screened([chart, sheet_of(chart.tones, spectra)])
     assert len(kept) == 2 * len(chart) - 1
     assert misread[0].startswith("patch 8 of chart 2 (")
 
@@ -40,11 +40,11 @@ def test_of_two_readings_of_a_colour_only_the_misread_one_goes(chart):
     [
         (lambda c: to_sheet(Press().chart(layouts.strip())), "too few patches.*at least 100"),
         (lambda c: replace(c, spectra=None), "Lab only"),
-        (lambda c: charts.select(c, c.cmyk[:, 3] < 80), "no patch with solid black"),
+        (lambda c: charts.select(c, c.tones[:, 3] < 80), "no patch with solid black"),
         (lambda c: replace(c, spectra=c.spectra * np.nan), "not a number"),
         (lambda c: replace(c, spectra=c.spectra * 100), "not spectra of a print"),
-        (lambda c: sheet_of(c.cmyk, c.spectra[::-1]), "check the layout"),
-        (lambda c: sheet_of(c.cmyk, c.spectra * 0 + 0.8), "blank"),
+        (lambda c: sheet_of(c.tones, c.spectra[::-1]), "check the layout"),
+        (lambda c: sheet_of(c.tones, c.spectra * 0 + 0.8), "blank"),
     ],
 )
 def test_refusals_say_what_is_wrong(chart, spoil, cause):
@@ -53,20 +53,20 @@ def test_refusals_say_what_is_wrong(chart, spoil, cause):
 
 
 def test_repeats_are_averaged_and_the_size_is_bounded():
-    cmyk = np.vstack([layouts.strip(), layouts.strip(), np.random.default_rng(0).uniform(0, 100, (4000, 4))])
-    spectra = np.full((len(cmyk), 36), 0.2)
+    tones = np.vstack([layouts.strip(), layouts.strip(), np.random.default_rng(0).uniform(0, 100, (4000, 4))])
+    spectra = np.full((len(tones), 36), 0.2)
     spectra[:72] = 0.4
-    merged = charts.condense(sheet_of(cmyk, spectra))
+    merged = charts.condense(sheet_of(tones, spectra))
     assert len(merged) == charts.MAX_PATCHES
-    ramps = np.count_nonzero(merged.cmyk, axis=1) == 1
+    ramps = np.count_nonzero(merged.tones, axis=1) == 1
     assert ramps.sum() == 32 and merged.spectra[ramps] == pytest.approx(0.3)
 
 
 def test_folds_keep_repeats_together_and_corners_in_training(chart):
-    cmyk = np.vstack([chart.cmyk, chart.cmyk])
-    tests = np.array(charts.folds(cmyk, seed=0))
+    tones = np.vstack([chart.tones, chart.tones])
+    tests = np.array(charts.folds(tones, seed=0))
     assert np.array_equal(tests[:, : len(chart)], tests[:, len(chart) :])
-    assert np.array_equal(tests.sum(axis=0), ~np.isin(cmyk, (0, 100)).all(axis=1))
+    assert np.array_equal(tests.sum(axis=0), ~np.isin(tones, (0, 100)).all(axis=1))
     assert np.ptp(tests.sum(axis=1)) <= 2
 
 

@@ -40,7 +40,7 @@ class Split:
     misread: int
 
     def counts(self) -> dict[str, int]:
-        _, group = distinct(np.vstack([self.train.cmyk, self.test.cmyk]))
+        _, group = distinct(np.vstack([self.train.tones, self.test.tones]))
         repeated = np.isin(group[len(self.train) :], group[: len(self.train)])
         return {
             "train_patches": len(self.train),
@@ -52,15 +52,15 @@ class Split:
 
 def split(train: Sheet, test: Sheet, seed: int = 0, patches: int | None = None) -> Split:
     """`patches` keeps only that many distinct training values: the corners, and others at random."""
-    first, group = distinct(train.cmyk)
-    train = select(train, np.isin(group, corners_first(train.cmyk[first] / 100, seed)[:patches]))
+    first, group = distinct(train.tones)
+    train = select(train, np.isin(group, corners_first(train.tones[first] / 100, seed)[:patches]))
     misread = list(find_misreads(train, seed))
     return Split(select(train, np.delete(np.arange(len(train)), misread)), test, len(misread))
 
 
 def splits(chart: Sheet, seed: int = 0, patches: int | None = None) -> Iterator[Split]:
     """Five splits, each of which holds out another fifth of the distinct CMYK values."""
-    for test in folds(chart.cmyk, seed):
+    for test in folds(chart.tones, seed):
         yield split(select(chart, ~test), select(chart, test), seed, patches)
 
 
@@ -77,16 +77,16 @@ class Trial:
     @classmethod
     def run(cls, name: str, data: Split, seed: int = 0) -> "Trial":
         started = time.perf_counter()
-        model = MODELS[name](random_state=seed).fit(data.train.cmyk, spectra_of(data.train))
+        model = MODELS[name](random_state=seed).fit(data.train.tones, spectra_of(data.train))
         trained = time.perf_counter()
-        predicted = model.predict(data.test.cmyk)
+        predicted = model.predict(data.test.tones)
         return cls(model, data.test, predicted, trained - started, time.perf_counter() - trained)
 
     def figures(self) -> Figures:
         figures = accuracy(spectra_of(self.test), self.predicted)
         figures |= {"train_seconds": self.train_seconds, "predict_seconds": self.predict_seconds}
         if isinstance(self.model, Stacking):
-            bounds = self.model.predict_patches(self.test.cmyk).de00_95
+            bounds = self.model.predict_patches(self.test.tones).de00_95
             within = spectral_de00(spectra_of(self.test), self.predicted) <= bounds
             figures["within_95_interval"] = float(within.mean())
         return figures
@@ -99,7 +99,7 @@ class Trial:
         variants = {f"{name} alone": [name] for name in names}
         variants |= {f"without {name}": [other for other in names if other != name] for name in names}
         return {
-            label: accuracy(spectra_of(self.test), self.model.restack(kept).predict(self.test.cmyk))
+            label: accuracy(spectra_of(self.test), self.model.restack(kept).predict(self.test.tones))
             for label, kept in variants.items()
         }
 

@@ -8,8 +8,8 @@ from scipy.linalg import cholesky, solve_triangular
 
 from qcd.layout import Floats
 from qcd.models.charts import blocks, corners_first
-from qcd.models.effects import EffectFit, fit_effects
-from qcd.models.kernel import Kernel, Sites, Tuner, invert, tone_weights
+from qcd.models.gp.effects import EffectFit, fit_effects
+from qcd.models.gp.kernel import Kernel, Sites, Tuner, invert, tone_weights
 from qcd.models.neugebauer import Prior
 
 # The first component is mostly lightness, and is noisier than the others, which carry hue.

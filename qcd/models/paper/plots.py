@@ -9,8 +9,8 @@ from plotly.subplots import make_subplots
 from scipy.spatial.distance import cdist
 
 from qcd.colorimetry.cie import rmse
-from qcd.models.charts import cmyk_text, spectra_of
-from qcd.models.evaluation import Trial
+from qcd.models.charts import spectra_of, tones_text
+from qcd.models.paper.evaluation import Trial
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import WAVELENGTHS, Sheet
 
@@ -62,7 +62,7 @@ def _histograms(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.F
 def _nearest(test: Sheet) -> list[int]:
     """The solids always train, so the test patch nearest to each of the twelve stands in for it."""
     rows: list[int] = []
-    for distances in cdist(_COLOURS, test.cmyk)[: len(test)]:
+    for distances in cdist(_COLOURS, test.tones)[: len(test)]:
         distances[rows] = np.inf
         rows.append(int(distances.argmin()))
     return rows
@@ -72,7 +72,7 @@ def _spectra(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.Figu
     first = next(iter(trials.values()))
     rows, measured = _nearest(first.test), spectra_of(first.test)
     de00 = spectral_de00(measured, first.predicted)
-    titles = [f"{cmyk_text(first.test.cmyk[row])}: {de00[row]:.2f}" for row in rows]
+    titles = [f"{tones_text(first.test.tones[row])}: {de00[row]:.2f}" for row in rows]
     figure = make_subplots(3, 4, subplot_titles=titles, x_title="Wavelength (nm)", y_title="Reflectance")
     curves = {"measured": measured} | {name: trial.predicted for name, trial in trials.items()}
     for place, row in enumerate(rows):

@@ -1,0 +1,1 @@
+"""The Gaussian process, which does nearly all the work of the default model."""

@@ -1,0 +1,203 @@
+"""The Gaussian process's covariance between halftones, and its tuning by marginal likelihood.
+
+The covariance is a sum of terms, each a product of four one-ink covariances, as Demichel's areas are
+products. A one-ink covariance is a small table over tone steps, so that a whole matrix is a few
+interpolations, and its gradient needs only the table's.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from qcd.layout import Floats
+
+Reals = NDArray[np.floating[Any]]
+
+_STEPS: Floats = np.linspace(0, 1, 41)
+
+# Each ink's settings, as (the usual value, how far presses differ). Sizes and lengths are logarithms.
+_INK_SETTINGS = {
+    "main": (-0.4, 0.7),
+    "linear": (-1.3, 1.5),
+    "solid": (0.0, 1.0),
+    "smooth": (-0.7, 1.5),
+    "smooth_length": (-0.7, 1.0),
+    "kinks": (-5.5, 2.0),
+    "kink_length": (-1.0, 1.5),
+    "mixed": (-0.3, 0.7),
+    "mixed_length": (-0.6, 1.0),
+    "local": (-1.2, 0.7),
+    "local_length": (-1.3, 1.0),
+    "warp": (0.0, 0.7),
+    "tilt": (0.0, 0.7),
+    "midtones": (-0.2, 0.5),
+}
+# The log of the noise, and the powers of lightness by which noise and signal grow.
+_OVERALL_SETTINGS = {"noise": (-3.0, 3.0), "noise_power": (-0.7, 1.0), "signal_power": (0.0, 0.7)}
+# How far one ink's setting strays from the others', as a share of how far presses differ.
+_INK_SHARE = 0.5
+# Keeps the covariance positive definite on data with no noise, as a share of each patch's variance.
+_JITTER = 1e-4
+
+
+def tone_weights(tones: Floats, steps: Floats) -> Floats:
+    """The weights that interpolate linearly between evenly spaced steps, on a new last axis."""
+    return np.asarray((1 - np.abs(tones[..., None] - steps) * (len(steps) - 1)).clip(0))
+
+
+class Sites:
+    """Patches as the covariance sees them."""
+
+    def __init__(self, coverage: Floats, lightness: Floats) -> None:
+        # Single precision halves the time, and its rounding is far below the jitter.
+        self.tones = tone_weights(coverage.T, _STEPS).astype(np.float32)
+        self.lightness = lightness
+        place = coverage.T * (len(_STEPS) - 1)
+        self.step = np.minimum(place.astype(np.intp), len(_STEPS) - 2)
+        self.past_step = (place - self.step).astype(np.float32)
+
+
+class Kernel(msgspec.Struct, frozen=True, eq=False):
+    # (term, ink, step, step)
+    tables: Floats
+    log_noise: float
+    noise_power: float
+    signal_power: float
+
+    def between(self, a: Sites, b: Sites) -> Reals:
+        """Row by row interpolation, so that a patch's result never depends on which others are asked for."""
+        # (ink, step, term, patch of b)
+        at_step = np.ascontiguousarray((self.tables @ b.tones.swapaxes(1, 2)).transpose(1, 2, 0, 3), np.float32)
+        rise = np.diff(at_step, axis=1)
+        total = np.empty((len(a.lightness), len(b.lightness)), np.float32)
+        amplitude_a, amplitude_b = (self.amplitude(sites).astype(np.float32) for sites in (a, b))
+        # In blocks that stay in the processor's cache.
+        for start in range(0, len(total), 16):
+            rows = slice(start, start + 16)
+            terms = amplitude_a[rows, None, None]
+            for ink, steps in enumerate(a.step[:, rows]):
+                factor = rise[ink].take(steps, axis=0)
+                factor *= a.past_step[ink, rows, None, None]
+                factor += at_step[ink].take(steps, axis=0)
+                factor *= terms
+                terms = factor
+            total[rows] = terms.sum(axis=1) * amplitude_b
+        return total
+
+    def amplitude(self, sites: Sites) -> Reals:
+        return np.exp(self.signal_power * sites.lightness)
+
+    def noise(self, sites: Sites) -> Reals:
+        return np.exp(self.log_noise + self.noise_power * sites.lightness)
+
+    def variance(self, sites: Sites) -> Reals:
+        """Of one measurement, before any other is known."""
+        signal = ((sites.tones @ self.tables) * sites.tones).sum(axis=-1).prod(axis=1).sum(axis=0)
+        return np.asarray(signal * self.amplitude(sites) ** 2 * (1 + _JITTER) + self.noise(sites))
+
+    def covariance(self, sites: Sites) -> Reals:
+        """Among measurements, noise included."""
+        covariance = self.between(sites, sites)
+        np.fill_diagonal(covariance, self.variance(sites))
+        return covariance
+
+
+def invert(covariance: Reals) -> tuple[Floats, float]:
+    """The inverse and the log determinant."""
+    factor, failed = lapack.dpotrf(covariance.T, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
+    half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    inverse = half + half.T
+    np.fill_diagonal(inverse, half.diagonal())
+    return inverse, log_determinant
+
+
+def matern(distance: Floats) -> Floats:
+    """Matérn 5/2, of a distance in lengths."""
+    scaled = distance * 5**0.5
+    return np.asarray((1 + scaled + scaled * scaled / 3) * np.exp(-scaled))
+
+
+def _tables(settings: Floats) -> Floats:
+    """From (trial, setting, ink) to (trial, term, ink, step, step)."""
+    plain = dict(zip(_INK_SETTINGS, settings.swapaxes(0, 1)[..., None, None], strict=True))
+    size = {name: np.exp(value) for name, value in plain.items()}
+
+    def outer(column: Floats) -> Floats:
+        return column * column.swapaxes(-1, -2)
+
+    tone = _STEPS[:, None]
+    warped = tone + tone * (1 - tone) * plain["warp"]
+    apart = np.abs(warped - warped.swapaxes(-1, -2))
+    # The product of the inks' linear parts is a covariance on Demichel's areas.
+    linear = size["linear"] * (outer(1 - warped) + size["solid"] * outer(warped))
+    curve = size["smooth"] * matern(apart / size["smooth_length"])
+    curve += size["kinks"] * np.exp(-np.abs(tone - tone.T) / size["kink_length"])
+    near = apart * 3**0.5 / size["local_length"]
+    terms = [
+        size["main"] * (1 + linear + curve * outer((4 * tone * (1 - tone) + 0.15) ** plain["midtones"])),
+        size["mixed"] * matern(apart / size["mixed_length"]),
+        size["local"] * (1 + near) * np.exp(-near),
+    ]
+    # The floor keeps products of four clear of underflow in single precision.
+    return np.asarray(np.stack(terms, axis=1) * outer(np.exp(plain["tilt"] * (tone - 0.5)))[:, None] + 1e-7)
+
+
+class Tuner:
+    """Searches for settings. Each search goes on from `start`, in units of how far presses differ."""
+
+    SIZE = len(_OVERALL_SETTINGS) + 5 * len(_INK_SETTINGS)
+    _usual, _spread = np.array(list(_INK_SETTINGS.values())).T[..., None]
+    _usual_overall, _spread_overall = np.array(list(_OVERALL_SETTINGS.values())).T
+    # A setting is a part common to the inks plus a part of each ink's own.
+    _to_inks = np.vstack([np.ones(4), _INK_SHARE * np.eye(4)])
+
+    def __init__(self, coverage: Floats, lightness: Floats) -> None:
+        self._sites = Sites(coverage, lightness)
+
+    def search(self, targets: Floats, trials: int, start: Floats | None = None) -> Floats:
+        from scipy.optimize import minimize
+
+        if start is None:
+            start = np.zeros(self.SIZE)
+        options = {"maxfun": trials, "maxiter": trials}
+        return np.asarray(minimize(self.cost, start, (targets,), "L-BFGS-B", jac=True, options=options).x)
+
+    def kernel(self, point: Floats) -> Kernel:
+        overall = self._usual_overall + self._spread_overall * point[:3].clip(-4, 4)
+        return Kernel(_tables(self._settings(point)[None])[0], *overall.tolist())
+
+    def _settings(self, point: Floats) -> Floats:
+        return np.asarray(self._usual + self._spread * (point[3:].reshape(-1, 5) @ self._to_inks).clip(-4, 4))
+
+    def cost(self, point: Floats, targets: Floats) -> tuple[float, Floats]:
+        """Minus the log posterior, with each column of targets at its own best scale, and its gradient."""
+        kernel, sites = self.kernel(point), self._sites
+        factors = sites.tones @ kernel.tables.astype(np.float32) @ sites.tones.swapaxes(1, 2)
+        terms = factors.prod(axis=1)
+        terms *= np.outer(kernel.amplitude(sites), kernel.amplitude(sites)).astype(np.float32)
+        signal = terms.sum(axis=0)
+        covariance = signal.astype(float)
+        np.fill_diagonal(covariance, kernel.variance(sites))
+        inverse, log_determinant = invert(covariance)
+        weights = inverse @ targets
+        scales = (weights * targets).mean(axis=0) + 1e-12
+        cost = (len(targets) * np.log(scales).mean() + log_determinant) / 2
+
+        by_covariance = ((inverse - (weights / scales / len(scales)) @ weights.T) / 2).astype(np.float32)
+        by_noise = by_covariance.diagonal() * kernel.noise(sites)
+        np.fill_diagonal(by_covariance, by_covariance.diagonal() * (1 + _JITTER))
+        by_signal_power = 2 * (by_covariance * signal).sum(axis=1) @ sites.lightness
+        by_overall = np.array([by_noise.sum(), by_noise @ sites.lightness, by_signal_power])
+        terms *= by_covariance
+        by_factor = np.divide(terms[:, None], factors, out=factors)
+        by_table = sites.tones.swapaxes(1, 2) @ by_factor @ sites.tones
+        nudged = _tables(self._settings(point) + 1e-6 * np.eye(len(_INK_SETTINGS))[..., None])
+        by_setting = np.einsum("stiab,tiab->si", nudged - kernel.tables, by_table.astype(float)) / 1e-6
+        gradient = np.append(by_overall * self._spread_overall, by_setting * self._spread @ self._to_inks.T)
+        return float(cost + point @ point / 2), gradient + point

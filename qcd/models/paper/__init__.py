@@ -1,0 +1,1 @@
+"""The experiments of the SESP paper, for `qcd evaluate`."""
