@@ -14,6 +14,12 @@ Mode = Literal["M0", "M1", "M2", "M3"]
 Severity = Literal["info", "warning", "critical"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
+# A tolerance above these could never be breached, so it is a slip, such as 15 for 0.15.
+De00 = Annotated[float, Meta(gt=0, le=100)]
+Rmse = Annotated[float, Meta(gt=0, le=1)]
+Density = Annotated[float, Meta(gt=0, le=2)]
+Points = Annotated[float, Meta(gt=0, le=50)]
+Side = Literal["front", "back"]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
 ClockTime = Annotated[str, Meta(pattern=r"^(([01]\d|2[0-3]):[0-5]\d|24:00)$")]
 
@@ -49,12 +55,14 @@ class Secret(Table, frozen=True):
 
 
 class Tolerances(Table, frozen=True):
-    mean_de00: Positive = 2.0
-    p95_de00: Positive = 4.0
-    max_de00: Positive = 5.0
-    mean_rmse: Positive = 0.02
-    density_change: Positive = 0.15
-    tvi_change: Positive = 5.0
+    mean_de00: De00 = 2.0
+    p95_de00: De00 = 4.0
+    max_de00: De00 = 5.0
+    mean_rmse: Rmse = 0.02
+    density_change: Density = 0.15
+    tvi_change: Points = 5.0
+    highlights_change: Points = 4.0
+    shadows_change: Points = 4.0
 
 
 class Retraining(Table, frozen=True):
@@ -90,6 +98,9 @@ class Route(Table, frozen=True):
     header: str | None = None
     layout: Path | None = None
     reference: bool = False
+    side: Side | None = None
+    # The only inks that these jobs print.
+    inks: tuple[str, ...] = ()
 
 
 class Source(Table, frozen=True):
@@ -98,6 +109,10 @@ class Source(Table, frozen=True):
     routes: tuple[Route, ...] = ()
     layout: Path | None = None
     timezone: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    # The press's number of ink keys, and whether it numbers them against the order of the patches.
+    keys: Annotated[int, Meta(ge=1, le=200)] | None = None
+    reverse_zones: bool = False
     job_pattern: str | None = None
     overdue_minutes: Positive | None = None
     # The folder driver.
@@ -147,6 +162,17 @@ class Backup(Table, frozen=True):
 class Reports(Table, frozen=True):
     folder: Path | None = None
     every_hours: Positive = 24.0
+    keep: Count = 90
+
+
+class Spots(Table, frozen=True):
+    libraries: tuple[Path, ...] = ()
+    de00: De00 = 2.5
+
+
+class Hub(Table, frozen=True):
+    url: Secret | None = None
+    station: str | None = None
 
 
 class Retention(Table, frozen=True):
@@ -172,6 +198,8 @@ class Config(Table, frozen=True):
     reports: Reports = Reports()
     retention: Retention = Retention()
     web: Web = Web()
+    spots: Spots = Spots()
+    hub: Hub = Hub()
 
     def condition_named(self, name: str | None) -> str:
         """The condition that a command means: the named one, or the only one in use."""
