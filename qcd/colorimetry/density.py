@@ -1,10 +1,14 @@
 """Status densities (ISO 5-3) and the tone values that come from them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
+from qcd.colorimetry.cie import spectra_to_lab
+from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS
 
@@ -29,6 +33,12 @@ _VISUAL = 400, (1.000, 1.301, 1.903, 2.447, 2.813, 3.090, 3.346, 3.582, 3.818, 4
 
 # Noise can put a dark patch at or below zero reflectance; no print is denser than 4.
 _DARKEST = 1e-4
+# Below this paper-relative density an ink is not printing, and its tone values would be noise.
+FAINTEST_SOLID = 0.15
+# An ink's peak is looked for where instruments are sound and a brightener does not glow, and read over this
+# standard deviation in nm, which is about that of a narrow-band densitometer.
+_PEAK_RANGE = (WAVELENGTHS >= 420) & (WAVELENGTHS <= 680)
+_PEAK_WIDTH = 8.5
 
 
 @cache
@@ -43,7 +53,7 @@ def filters(status: Status = "T") -> Floats:
 
 def densities(spectra: Floats, status: Status = "T") -> Floats:
     """Absolute densities of spectra on WAVELENGTHS, through the filters for C, M, Y and K: shape (..., 4)."""
-    return np.asarray(-np.log10(np.maximum(spectra @ filters(status), _DARKEST)))
+    return density_through(spectra, filters(status))
 
 
 def murray_davies(tint: Floats | float, paper: Floats | float, solid: Floats | float) -> Floats:
@@ -56,3 +66,55 @@ def sctv(tint: Floats, paper: Floats, solid: Floats) -> Floats:
     to_values = np.array([[1, 1, 1], [116 / 500, 0, 0], [0, 0, -116 / 200]])
     reach = np.linalg.norm((solid - paper) @ to_values, axis=-1)
     return np.asarray(100 * np.linalg.norm((tint - paper) @ to_values, axis=-1) / reach)
+
+
+def ink_filter(ink: str, paper: Floats, solid: Floats, status: Status = "T") -> Floats:
+    """The weights (bands,) that read one ink: its status filter, or else a narrow band at its peak absorption."""
+    if ink in CMYK:
+        return filters(status)[:, CMYK.index(ink)]
+    passed = np.where(_PEAK_RANGE, solid / np.maximum(paper, _DARKEST), np.inf)
+    weights = np.exp(-0.5 * ((WAVELENGTHS - WAVELENGTHS[passed.argmin()]) / _PEAK_WIDTH) ** 2)
+    return np.asarray(weights / weights.sum())
+
+
+def density_through(spectra: Floats, weights: Floats) -> Floats:
+    """Absolute density of spectra (..., bands), through one filter (bands,) or several (bands, filters)."""
+    return np.asarray(-np.log10(np.maximum(spectra @ weights, _DARKEST)))
+
+
+@dataclass(frozen=True, eq=False)
+class Densitometer:
+    """Reads one ink's solid and tints, as a handheld does. Spectra are (..., bands), and NaN in gives NaN out."""
+
+    weights: Floats
+    by_sctv: bool
+
+    @classmethod
+    def of(cls, ink: str, paper: Floats, solid: Floats, status: Status = "T") -> Self:
+        return cls(ink_filter(ink, paper, solid, status), ink not in CMYK)
+
+    def density(self, spectra: Floats) -> Floats:
+        return density_through(spectra, self.weights)
+
+    def tone_values(self, tints: Floats, paper: Floats, solid: Floats) -> Floats:
+        """In percent: Murray-Davies for a process ink, and SCTV for any other. NaN where the ink is not printing."""
+        bare, full = self.density(paper), self.density(solid)
+        if not full - bare > FAINTEST_SOLID:
+            return np.full(tints.shape[:-1], np.nan)
+        if self.by_sctv:
+            return sctv(spectra_to_lab(tints), spectra_to_lab(paper), spectra_to_lab(solid))
+        return murray_davies(self.density(tints), bare, full)
+
+
+def read_ramps(
+    predict: Callable[[Floats], Floats], inks: Inks, tones: Floats, status: Status = "T"
+) -> tuple[Floats, Floats]:
+    """A model's absolute solid densities (inks,), and its tone values (inks, tones) at these nominal percentages."""
+    steps = np.concatenate([[0.0], tones, [100.0]])
+    ramps = predict(np.kron(np.eye(len(inks)), steps[:, None])).reshape(len(inks), len(steps), -1)
+    solids, values = [], []
+    for ink, ramp in zip(inks, ramps, strict=True):
+        meter = Densitometer.of(ink, ramp[0], ramp[-1], status)
+        solids.append(meter.density(ramp[-1]))
+        values.append(meter.tone_values(ramp[1:-1], ramp[0], ramp[-1]))
+    return np.array(solids), np.array(values)

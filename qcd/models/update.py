@@ -16,8 +16,8 @@ from qcd.models.base import Prediction, PressModel
 from qcd.models.effects import fit_effects
 from qcd.models.kernel import invert, matern
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, fit_prior, from_root, principal_axes, to_root
+from qcd.models.physics import shifts
 from qcd.models.plausibility import SPREAD
-from qcd.models.shifts import shifts
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 

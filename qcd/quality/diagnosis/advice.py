@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass, replace
 from math import copysign, hypot
-from typing import Literal
 
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00
+from qcd.colorimetry.density import FAINTEST_SOLID
 from qcd.config import Tolerances
 from qcd.inks import CMYK, ink_title
-from qcd.layout import Floats
-from qcd.quality.checks import WARN_SHARE
-from qcd.quality.figures import FAINTEST_SOLID
-from qcd.quality.fitting import Fit, InkFitter
-from qcd.quality.patches import Mask
-from qcd.quality.records import InkChange, Lab
-from qcd.quality.responses import PAPER, TVI, TVI_FROM_DENSITY, Gauges
+from qcd.layout import Floats, Mask
+from qcd.models.physics import PAPER, TVI, TVI_FROM_DENSITY, Gauges
+from qcd.quality.diagnosis.fit import Fit, InkFitter
+from qcd.quality.diagnosis.records import Diagnosis, InkChange, Lab
+from qcd.quality.diagnosis.wording import PAPER_ADVICE, SHEET_ADVICE, describe_density, describe_tvi, tvi_advice
 from qcd.sheet import Sheet
 
 # On a single sheet, a smaller change than this is a good run's own wander.
@@ -25,22 +23,12 @@ _BEYOND_WANDER = 1.3
 # A figure less certain than this is given only when it plainly differs from nothing.
 _VAGUE_DENSITY, _VAGUE_TVI, _VAGUE_PAPER = 0.05, 1.5, 0.7
 _PLAINLY = 3.0
+# Under a tight tolerance, a change is named from this share of it.
+_NEAR_LIMIT = 0.8
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
 # A mean colour difference that noise and a good run's wander do not leave.
 _UNEXPLAINED = 1.4
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    inks: dict[str, InkChange]
-    paper_change: Lab | None = None
-    cause: Literal["ink", "paper", "sheet"] | None = None
-    ink: str | None = None
-    text: str | None = None
-    correction: str | None = None
-    de00_after_correction: float | None = None
-    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,26 +39,6 @@ class _Move:
     size: float
     text: str
     correction: str
-
-
-def describe_density(ink: str, change: float) -> str:
-    return f"{ink_title(ink)} density {change:+.2f}"
-
-
-def describe_tvi(ink: str, change: float) -> str:
-    return f"{ink_title(ink)} dot gain {change:+.1f} at 50 %"
-
-
-def tvi_advice(change: float) -> str:
-    return "check water, temperature, blanket" if change > 0 else "check water, packing, plate wear"
-
-
-def density_advice(change: float) -> str:
-    return "check ink keys, ink feed" if change > 0 else "check ink feed, ink keys, water"
-
-
-PAPER_ADVICE = "check the paper lot and the backing"
-SHEET_ADVICE = "check paper, coating, impression and the instrument"
 
 
 def diagnose(
@@ -174,7 +142,7 @@ def _moves(index: int, change: InkChange, solid: float, tolerances: Tolerances) 
     density, tvi = change.density_change, change.tvi_change
     moves = []
     if density is not None:
-        notable = min(_NOTABLE_DENSITY, WARN_SHARE * tolerances.density_change)
+        notable = min(_NOTABLE_DENSITY, _NEAR_LIMIT * tolerances.density_change)
         size = abs(density) / max(notable, 2 * (change.density_uncertainty or 0))
         text = describe_density(ink, density)
         correction = f"{'Lower' if density > 0 else 'Raise'} {name} density by {abs(density):.2f}"
@@ -183,7 +151,7 @@ def _moves(index: int, change: InkChange, solid: float, tolerances: Tolerances) 
         if size >= 1:
             moves.append(_Move(index, abs(density) / _NOTABLE_DENSITY, text, correction))
     if tvi is not None:
-        notable = min(_NOTABLE_TVI, WARN_SHARE * tolerances.tvi_change)
+        notable = min(_NOTABLE_TVI, _NEAR_LIMIT * tolerances.tvi_change)
         size = abs(tvi - change.tvi_from_density) / max(notable, 2 * (change.tvi_uncertainty or 0))
         text = describe_tvi(ink, tvi) + (", solid steady" if density is not None and not moves else "")
         correction = f"{'Lower' if tvi > 0 else 'Raise'} {name} dot gain by {abs(tvi):.1f}: {tvi_advice(tvi)}"
