@@ -6,11 +6,10 @@ import numpy as np
 
 from qcd.colorimetry.aim_curves import on_other_paper
 from qcd.colorimetry.cie import delta_e00, lab_to_xyz, spectra_to_lab, xyz_to_lab
+from qcd.colorimetry.variation import Variation, variation
 from qcd.layout import Floats
 from qcd.models.base import PressModel
-from qcd.quality.checks import variation
 from qcd.quality.patches import lookup
-from qcd.quality.records import Variation
 from qcd.sheet import Sheet
 
 

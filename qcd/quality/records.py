@@ -1,10 +1,13 @@
 """What judging a sheet gives."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from qcd.colorimetry.variation import Variation
+from qcd.inks import CMYK, ink_title
 from qcd.layout import Floats
 from qcd.terms import Hold, Verdict
 
@@ -12,9 +15,34 @@ Result = Literal["pass", "warn", "fail", "not evaluated"]
 Lab = tuple[float, float, float]
 
 
+class CheckKind(StrEnum):
+    """A condition's tolerances go by their keys in the configuration."""
+
+    MEAN_DE00 = "mean_de00"
+    P95_DE00 = "p95_de00"
+    MAX_DE00 = "max_de00"
+    MEAN_RMSE = "mean_rmse"
+    DENSITY = "density_change"
+    TVI = "tvi_change"
+    # Of a limit set, and of a kept strip.
+    LIMIT = "limit"
+
+
+# Release 0.1 stored a check with its name alone.
+_NAMED_IN_0_1: dict[str, tuple[CheckKind, str | None]] = {
+    "Mean ΔE00": (CheckKind.MEAN_DE00, None),
+    "95th percentile ΔE00": (CheckKind.P95_DE00, None),
+    "Maximum ΔE00": (CheckKind.MAX_DE00, None),
+    "Mean RMSE": (CheckKind.MEAN_RMSE, None),
+    **{f"{ink_title(ink)} density change": (CheckKind.DENSITY, ink) for ink in CMYK},
+    **{f"{ink_title(ink)} dot gain change": (CheckKind.TVI, ink) for ink in CMYK},
+}
+
+
 class Check(Struct, frozen=True, omit_defaults=True):
     """One limit and how the sheet stood against it. A signed value is limited either way."""
 
+    # For display only.
     name: str
     value: float | None
     limit: float
@@ -22,6 +50,13 @@ class Check(Struct, frozen=True, omit_defaults=True):
     result: Result
     # Where `value` is substrate-corrected, what it would be without that.
     absolute: float | None = None
+    kind: CheckKind = CheckKind.LIMIT
+    ink: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind is CheckKind.LIMIT and self.name in _NAMED_IN_0_1:
+            for part, value in zip(("kind", "ink"), _NAMED_IN_0_1[self.name], strict=True):
+                structs.force_setattr(self, part, value)
 
 
 class InkChange(Struct, frozen=True):
@@ -35,15 +70,6 @@ class InkChange(Struct, frozen=True):
     tvi_uncertainty: float | None = None
     # How much of `tvi_change` the change in density could have brought with it.
     tvi_from_density: float = 0.0
-
-
-class Variation(Struct, frozen=True):
-    """How far two sets of colours lie apart, over the patches that both have."""
-
-    mean_de00: float
-    max_de00: float
-    p95_de00: float
-    patches: int
 
 
 class GreyBalance(Struct, frozen=True):

@@ -1,12 +1,14 @@
 """Telling a bad measurement from a bad print. Distances are ΔE*ab unless they say otherwise."""
 
+from dataclasses import dataclass
+from enum import Enum, auto
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Mask, Positions
 from qcd.models.neugebauer import demichel
 from qcd.quality.fitting import Fit, InkFitter
-from qcd.quality.patches import Mask, Positions
 from qcd.sheet import Sheet
 
 # Only a sheet with a patch this far off is screened at all.
@@ -15,22 +17,45 @@ SUSPECT_DE00 = 2.5
 _ASTRAY = 8.0
 # Patches that a print fault accounts for are left nearer than this.
 _EXPLAINED = 5.0
-_MOST_VOTERS = 96
-_MOST_ROWS = 12
-_OTHER_LAYOUT = "The colours do not follow this layout: check the strip and its layout file, and measure again"
+# L* of the lightest patch: below this the lamp was off, and no brightener lifts a paper above the other.
+_NO_LIGHT, _TOO_LIGHT = 1.0, 125.0
+# These two bound the search for runs on a large chart.
+_MOST_VOTERS, _MOST_ROWS = 96, 12
+# The patches that make a run. The like ramps of two inks also lie a constant distance apart, so a shift by more
+# than a slip of the hand needs a whole row. A strip no longer than a row has few to give.
+_SLIP, _ROW, _RUN, _SHORT_RUN = 2, 12, 5, 3
+# The share of the stray patches that runs must account for, and of the strip that a run must span to be all of it.
+_MOST = 0.7
+# A misread patch is left this many times the fit's own doubt and the others' median, at least this far, and by
+# this share of all that it moved: a smaller remainder is the echo of a real fault.
+_TIMES_DOUBT, _TIMES_MEDIAN, _LEAST_STRAY, _STRAY_SHARE = 4.0, 6.0, 3.0, 0.4
 
 
-def unreadable(sheet: Sheet) -> str | None:
+class Unsound(Enum):
+    NO_READING = auto()
+    LIGHT = auto()
+    OTHER_LAYOUT = auto()
+
+
+@dataclass(frozen=True)
+class Misorder:
+    # None for a reversal.
+    shift: int | None
+    # The first and the last, from 1. None for the whole strip.
+    patches: tuple[int, int] | None = None
+
+
+def unreadable(sheet: Sheet) -> Unsound | None:
     """Why no print can have given these readings."""
     if not len(sheet) or not np.isfinite(sheet.lab).all():
-        return "A patch has no valid reading: measure again"
-    if sheet.lab[:, 0].max() < 1 or sheet.lab[:, 0].max() > 125:
-        return "No print reflects so little or so much light: calibrate the instrument and measure again"
+        return Unsound.NO_READING
+    if not _NO_LIGHT <= sheet.lab[:, 0].max() <= _TOO_LIGHT:
+        return Unsound.LIGHT
     return None
 
 
-def disorder(sheet: Sheet, expected_lab: Floats, fit: Fit | None) -> str | None:
-    """Why the patches are not those of the layout in its order, and what to do. None if they are."""
+def disorder(sheet: Sheet, expected_lab: Floats, fit: Fit | None) -> Unsound | Misorder | None:
+    """Why the patches are not those of the layout in its order. None if they are."""
     distance = np.linalg.norm(sheet.lab - expected_lab, axis=1)
     astray = np.flatnonzero(distance > _ASTRAY)
     if len(astray) < 2:
@@ -38,7 +63,7 @@ def disorder(sheet: Sheet, expected_lab: Floats, fit: Fit | None) -> str | None:
     # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order.
     for order, shift in ((sheet.lab[::-1], None), (np.roll(sheet.lab, 1, 0), 1), (np.roll(sheet.lab, -1, 0), 1)):
         if np.linalg.norm(order - expected_lab, axis=1).max() < min(_EXPLAINED, distance.max() / 5):
-            return _misorder("The strip looks", shift)
+            return Misorder(shift)
 
     # A print fault comes first: whatever the inks can account for is never held.
     leftover = distance if fit is None else fit.leftover
@@ -55,13 +80,13 @@ def disorder(sheet: Sheet, expected_lab: Floats, fit: Fit | None) -> str | None:
     scatter = np.median(np.linalg.norm(sheet.lab - sheet.lab.mean(axis=0), axis=1))
     faults_ruled_out = any_inks is not None or (fit is not None and len(sheet) >= 8)
     if faults_ruled_out and len(astray) > len(sheet) / 2 and np.median(leftover) > max(_ASTRAY, scatter / 3):
-        return _OTHER_LAYOUT
+        return Unsound.OTHER_LAYOUT
     return None
 
 
 def _left_by_any_inks(sheet: Sheet) -> Floats | None:
     """What is left by the best four inks of any colour, such as swapped plates. None for too few patches."""
-    tones = sheet.cmyk / 100
+    tones = sheet.tones / 100
     bulges = tones * (1 - tones)
     terms = np.hstack([demichel(tones + 0.4 * bulges), bulges])
     weights, _, rank, _ = np.linalg.lstsq(terms, sheet.lab, rcond=1e-3)
@@ -72,7 +97,7 @@ def _left_by_any_inks(sheet: Sheet) -> Floats | None:
 
 def _misordered_runs(
     lab: Floats, expected_lab: Floats, astray: Positions, distance: Floats, unexplained: float
-) -> str | None:
+) -> Misorder | None:
     """Each stray patch votes for the patches that it looks like.
 
     In a reversed run the two positions have a constant sum, and in a shifted run a constant difference, so
@@ -92,26 +117,19 @@ def _misordered_runs(
     for _ in range(_MOST_ROWS):
         votes = np.bincount(ballots[~placed[voter]], minlength=4 * patches)
         run = int(votes.argmax())
-        # The like ramps of two inks also lie a constant distance apart, so a far shift needs a whole row.
-        needed = 12 if run >= 2 * patches and abs(run - unshifted) > 2 else 5 if patches > 12 else 3
+        far_shift = run >= 2 * patches and abs(run - unshifted) > _SLIP
+        needed = _ROW if far_shift else _RUN if patches > _ROW else _SHORT_RUN
         members = voter[ballots == run]
         # A few bad patches far apart are no run, whatever they look like.
         if votes[run] < needed or 4 * stride * len(members) < np.ptp(sample[members]):
             break
         runs.append(run)
         placed[members] = True
-    if placed.mean() < 0.7:
+    if placed.mean() < _MOST:
         return None
     first, last = sample[placed][[0, -1]] + 1
-    subject = "The strip looks" if last - first >= 0.7 * patches else f"Patches {first} to {last} look"
-    return _misorder(subject, None if runs[0] < 2 * patches else abs(runs[0] - unshifted))
-
-
-def _misorder(subject: str, shift: int | None) -> str:
-    if shift is None:
-        return f"{subject} reversed: measure again, starting from the first patch"
-    by = "one patch" if shift == 1 else f"{shift} patches"
-    return f"{subject} shifted by {by}: measure again, starting on the paper before the first patch"
+    shift = None if runs[0] < 2 * patches else abs(runs[0] - unshifted)
+    return Misorder(shift, None if last - first >= _MOST * patches else (int(first), int(last)))
 
 
 def misread(sheet: Sheet, fitter: InkFitter, fit: Fit, suspect: Mask) -> Positions:
@@ -123,6 +141,8 @@ def misread(sheet: Sheet, fitter: InkFitter, fit: Fit, suspect: Mask) -> Positio
     if len(sheet) < 3 * len(tried) or not suspect[tried].any():
         return tried[:0]
     rest = fitter.fit(sheet, without=tried)
-    bound = np.maximum(4 * fitter.doubt(rest, tried), max(3.0, 6 * float(np.median(rest.leftover))))
-    stray = tried[suspect[tried] & (rest.leftover[tried] > np.maximum(bound, 0.4 * moved[tried]))]
+    bound = np.maximum(
+        _TIMES_DOUBT * fitter.doubt(rest, tried), max(_LEAST_STRAY, _TIMES_MEDIAN * np.median(rest.leftover))
+    )
+    stray = tried[suspect[tried] & (rest.leftover[tried] > np.maximum(bound, _STRAY_SHARE * moved[tried]))]
     return stray if len(stray) <= most else tried[:0]

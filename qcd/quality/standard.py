@@ -7,7 +7,7 @@ import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.config import Condition
-from qcd.layout import Floats
+from qcd.layout import Floats, Layout
 from qcd.models.base import Prediction, PressModel
 from qcd.quality.aims import AimColours
 from qcd.quality.fitting import InkFitter
@@ -53,11 +53,14 @@ class Standard:
         return None if self.aim is None else AimColours.of(self.aim, np.zeros((1, 4))).paper
 
     def expected(self, cmyk: Floats) -> "Expected":
-        key = cmyk.tobytes()
+        return self.for_layout(Layout.of(cmyk))
+
+    def for_layout(self, layout: Layout) -> "Expected":
+        key = layout.key
         expected = self._layouts.pop(key, None)
         if expected is None:
-            expected = Expected(self, cmyk)
-            while self._layouts and self._is_full(len(cmyk)):
+            expected = Expected(self, layout)
+            while self._layouts and self._is_full(len(layout)):
                 self._layouts.popitem(last=False)
         self._layouts[key] = expected
         return expected
@@ -70,7 +73,8 @@ class Standard:
 class Expected:
     """What one layout should measure under one standard."""
 
-    def __init__(self, standard: Standard, cmyk: Floats) -> None:
+    def __init__(self, standard: Standard, layout: Layout) -> None:
+        cmyk = layout.tones
         self.kinds = PatchKinds(cmyk)
         self.aim = None if standard.aim is None else AimColours.of(standard.aim, cmyk)
         self.baseline: Prediction | None = None
