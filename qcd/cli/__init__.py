@@ -5,20 +5,32 @@ import gc
 import logging
 import os
 import sys
+import traceback
+from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from qcd.errors import InputError, StoreUnavailable
+from qcd.host import console
 from qcd.text import printable
+
+# 0, 1 and 3 are verdicts, so nothing that goes wrong may end with one of them.
+BAD_INPUT = 2
+CRASHED = 70  # sysexits' EX_SOFTWARE
+INTERRUPTED = 130
+PIPE_CLOSED = 141  # as shells report a program that SIGPIPE ended
 
 # A command's name, and the module that defines it under that name.
 COMMANDS = {
     "init": "init",
     "demo": "demo",
     "train": "train",
+    "chart": "chart",
     "run": "run",
+    "reload": "reload",
     "ingest": "ingest",
     "check": "check",
     "inspect": "inspect",
@@ -31,6 +43,7 @@ COMMANDS = {
     "dashboard": "dashboard",
     "alerts": "alerts",
     "sheets": "sheets",
+    "jobs": "jobs",
     "models": "models",
     "retrain": "train",
     "curves": "curves",
@@ -39,8 +52,11 @@ COMMANDS = {
     "backup": "backup",
     "restore": "backup",
     "systemd": "systemd",
+    "service": "service",
+    "hub": "hub",
     "simulate": "simulate",
 }
+COMMANDS = {name: module for name, module in COMMANDS.items() if find_spec(f"qcd.cli.{module}")}
 
 
 class _Commands(click.Group):
@@ -58,7 +74,7 @@ class _Commands(click.Group):
 @click.option(
     "--config",
     type=click.Path(path_type=Path),
-    help="The configuration file. Default: $QCD_CONFIG, else ./qcd.toml, else /etc/qcd/config.toml.",
+    help="The configuration file. Default: $QCD_CONFIG, else ./qcd.toml, else the machine's or your own.",
 )
 @click.version_option(package_name="press-qcd", prog_name="qcd")
 def qcd(config: Path | None) -> None:
@@ -72,15 +88,33 @@ def main() -> None:
     # again, and once more at the exit, would take a fifth of a quick command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    console.prepare_streams()
     logging.basicConfig(format="%(message)s")
+    sys.exit(_exit_code())
+
+
+def _exit_code() -> int:
     try:
-        sys.exit(qcd.main(prog_name="qcd", standalone_mode=False))
+        return int(qcd.main(console.arguments(), prog_name="qcd", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        sys.exit(2)
-    except click.Abort:
-        sys.exit(130)
-    except (click.ClickException, InputError, StoreUnavailable, OSError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(f"qcd: {printable(message)}", err=True)
-        sys.exit(2)
+        return _last_word(error.format_message(), BAD_INPUT)
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except click.ClickException as error:
+        return _last_word(f"qcd: {printable(error.format_message())}", BAD_INPUT)
+    except (InputError, StoreUnavailable, OSError) as error:
+        return _last_word(f"qcd: {printable(str(error))}", BAD_INPUT)
+    except BaseException as error:
+        if isinstance(error, SystemExit):
+            # Click exits with 1 when its reader has gone, and with 0 after completing a word for the shell.
+            if isinstance(error.__context__, BrokenPipeError):
+                return PIPE_CLOSED
+            if not error.code:
+                return 0
+        return _last_word(f"{traceback.format_exc()}qcd: this is a fault in qcd itself. Please report it.", CRASHED)
+
+
+def _last_word(message: str, code: int) -> int:
+    with suppress(OSError):
+        click.echo(message, err=True)
+    return code

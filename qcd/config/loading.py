@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -18,26 +18,57 @@ SYSTEM_CONFIG = Path("/etc/qcd/config.toml")
 
 # Names end up in file names, URLs and unit files.
 _NAME = re.compile(r"\w[\w .+-]{0,63}")
+_BACKSLASH_IN_DOUBLE_QUOTES = re.compile(r"""[^#']*"[^"]*\\""")
+_BACKSLASH_ADVICE = (
+    "between double quotes a backslash starts a special character, so put a Windows path or a pattern "
+    r"in single quotes, as in 'C:\Users\press\exports' or '\\server\exports'"
+)
 
 
 def find_config(given: Path | None) -> Path:
     if chosen := given or os.environ.get("QCD_CONFIG"):
         return Path(chosen)
-    for path in (Path("qcd.toml"), SYSTEM_CONFIG):
+    for path in _usual_places():
         if os.path.lexists(path):
             return path
-    raise InputError(f"no configuration in ./qcd.toml or {SYSTEM_CONFIG}: run `qcd init`, or give --config")
+    raise InputError(f"no configuration in {', '.join(map(str, _usual_places()))}: run `qcd init`, or give --config")
+
+
+def _usual_places() -> Iterator[Path]:
+    """The machine's comes before the user's, so that a command finds the one that the service uses."""
+    yield Path("qcd.toml")
+    if SYSTEM_CONFIG.is_absolute():
+        yield SYSTEM_CONFIG
+    from platformdirs import PlatformDirs  # rarely reached, and every command would wait for it
+
+    folders = PlatformDirs("qcd", appauthor=False)
+    yield from (folder / "config.toml" for folder in (folders.site_config_path, folders.user_config_path))
 
 
 def load_config(path: Path) -> Config:
     try:
-        config: Config = _table(Config, tomllib.loads(path.read_text("utf-8-sig")), "", path.absolute().parent)
+        config: Config = _table(Config, _parse(path.read_text("utf-8-sig")), "", path.absolute().parent)
         _check_references(config)
     except OSError as error:
         raise InputError(f"cannot read the configuration {path}: {error.strerror}") from None
-    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it again, with UTF-8 as its encoding") from None
+    except (InputError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return config
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Before Python 3.14, only the message has the line.
+        place = re.search(r"at line (\d+)", str(error))
+        lines = text.split("\n")
+        number = int(place[1]) if place else len(lines)
+        if _BACKSLASH_IN_DOUBLE_QUOTES.match(lines[number - 1]):
+            raise InputError(f"line {number}: {_BACKSLASH_ADVICE} ({error})") from None
+        raise InputError(str(error)) from None
 
 
 def nearest(word: object, choices: Iterable[str]) -> str:
@@ -98,6 +129,12 @@ def _value(kind: Any, given: object, key: str, folder: Path) -> Any:
 def _path(text: str, key: str, folder: Path) -> Path:
     if "\0" in text:
         raise InputError(f"{key} is not a path: it holds a NUL")
+    # "D:\temp\new" is valid TOML, for a name with a tab and a line break. "\\nas" loses a backslash.
+    if re.search(r"[\x01-\x1f]|^\\(?!\\)", text):
+        raise InputError(f"{key} was read as {text!r}: {_BACKSLASH_ADVICE}")
+    # Explorer's "Copy as path" brings quotes of its own.
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1]
     # Unlike Path's, this one leaves the ~ of an unknown user alone, and the missing file is reported.
     return folder / os.path.expanduser(text)  # noqa: PTH111
 
