@@ -13,8 +13,8 @@ from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.archive import pack, unpack
 from qcd.models.base import Prediction, PressModel
-from qcd.models.effects import fit_effects
-from qcd.models.kernel import invert, matern
+from qcd.models.gp.effects import fit_effects
+from qcd.models.gp.kernel import invert, matern
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, fit_prior, from_root, principal_axes, to_root
 from qcd.models.physics import shifts
 from qcd.models.plausibility import SPREAD

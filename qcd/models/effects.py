@@ -1,1 +1,0 @@
-from qcd.models.gp.effects import fit_effects as fit_effects

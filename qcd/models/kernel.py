@@ -1,2 +1,0 @@
-from qcd.models.gp.kernel import invert as invert
-from qcd.models.gp.kernel import matern as matern
