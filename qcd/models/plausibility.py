@@ -1,11 +1,11 @@
 """Whether a model could be a press at all, and how far apart two models are, across all of CMYK."""
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
+from qcd.colorimetry.variation import Variation, variation
 from qcd.inks import CMYK, ink_title
 from qcd.layout import Floats
 from qcd.models.base import PressModel
@@ -22,16 +22,8 @@ _MAX_LIGHTENING = {"C": 10.0, "M": 12.0, "Y": 20.0, "K": 8.0}
 _MIN_SOLID = 10.0
 
 
-@dataclass(frozen=True)
-class Distance:
-    mean_de00: float
-    p95_de00: float
-    max_de00: float
-
-
-def distance(a: PressModel, b: PressModel) -> Distance:
-    de00 = delta_e00(*(spectra_to_lab(model.predict(SPREAD)) for model in (a, b)))
-    return Distance(float(de00.mean()), float(np.percentile(de00, 95)), float(de00.max()))
+def distance(a: PressModel, b: PressModel) -> Variation:
+    return variation(delta_e00(*(spectra_to_lab(model.predict(SPREAD)) for model in (a, b))))
 
 
 def implausible(model: PressModel) -> str | None:
