@@ -1,9 +1,10 @@
 """Putting a fit into the operator's words: what moved, and what to do about it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import copysign, hypot
 
 import numpy as np
+from msgspec.structs import replace
 
 from qcd.colorimetry.cie import delta_e00
 from qcd.colorimetry.density import FAINTEST_SOLID
