@@ -34,13 +34,17 @@ class Reading:
     # Header lines as text, for routing and job names.
     header: str = ""
     notices: tuple[str, ...] = ()
-    # Why this parses but is no measurement of a CMYK print: an RGB chart, a display, a NaN, too few bands.
+    # Why this parses but is no measurement of a print: a display, a NaN, too few bands.
     unfit: str | None = None
     # False where the format has no end mark, so that a half-written file looks whole.
     has_end_mark: bool = True
     inks: Inks = CMYK
     sides: tuple[str | None, ...] | None = None
     zones: tuple[int | None, ...] | None = None
+    # Each patch's row and column on the page, where the file gives them.
+    grid: tuple[tuple[int, int], ...] | None = None
+    # Where the date reads either way, as 05/11/2024 does: the times that it could be. `measured_at` is then None.
+    possible_times: tuple[datetime, ...] = ()
 
     @property
     def layout(self) -> Layout | None:

@@ -45,7 +45,7 @@ class Secret(Table, frozen=True):
             return os.environ[self.env]
         if self.file is not None:
             try:
-                return self.file.read_text(encoding="utf-8").strip()
+                return self.file.read_text(encoding="utf-8-sig").strip()
             except OSError as error:
                 raise InputError(f"cannot read the secret in {self.file}: {error.strerror}") from None
         return self.value or ""
@@ -125,8 +125,8 @@ class Source(Table, frozen=True):
     baud: Count = 9600
     columns: tuple[str, ...] = ()
     pause_seconds: Positive | None = None
-    patch_length_mm: Positive = 7.0
-    gap_mm: Annotated[float, Meta(ge=0, lt=100)] = 2.0
+    patch_length_mm: Positive = 7.37
+    gap_mm: Annotated[float, Meta(ge=0, lt=100)] = 2.03
     # Passed to the driver as they are.
     options: dict[str, Any] = field(default_factory=dict)
 
