@@ -65,10 +65,12 @@ class Shape:
 
 def _shape(names: Sequence[str]) -> Shape:
     columns = map_columns(tuple(names))
-    if columns.foreign or columns.measure not in ("spectra", "Lab") or columns.pair_wavelengths:
-        raise InputError(columns.foreign or "there is neither a spectrum nor Lab")
+    if columns.inks not in ((), CMYK):
+        raise InputError("the tones must be those of C, M, Y and K")
+    if columns.fault or columns.measure not in ("spectra", "Lab") or columns.pair_wavelengths:
+        raise InputError(columns.fault or "there is neither a spectrum nor Lab")
     labels = columns.labels
-    return Shape(len(names), labels.get("id"), labels.get("name"), columns.cmyk, columns.colour, columns.wavelengths)
+    return Shape(len(names), labels.get("id"), labels.get("name"), columns.tones, columns.colour, columns.wavelengths)
 
 
 def header_shape(fields: Sequence[str]) -> Shape | None:

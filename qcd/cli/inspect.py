@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qcd.cli.output import json_option, print_json, print_table, say
+from qcd.inks import RGB
 
 if TYPE_CHECKING:
     from qcd.layout import Floats
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--layout", type=click.Path(path_type=Path), help="Nominal CMYK for a file that has none.")
+@click.option("--layout", type=click.Path(path_type=Path), help="The tones and zones of a file that has none.")
 @json_option
 def inspect(file: Path, layout: Path | None, as_json: bool) -> None:
     """Show what is read from a measurement or layout file.
@@ -40,7 +41,7 @@ def inspect(file: Path, layout: Path | None, as_json: bool) -> None:
     if layout is not None:
         planned = formats.read_layout(layout)
         readings = [formats.apply_layout(reading, planned) for reading in readings]
-    _show(readings, as_json)
+    _show([formats.placed(reading) for reading in readings], as_json)
 
 
 def readings_json(readings: Sequence[Reading]) -> dict[str, Any]:
@@ -53,11 +54,15 @@ def _reading_json(reading: Reading) -> dict[str, Any]:
     columns = {
         "id": reading.ids,
         "name": reading.names or [None] * count,
-        "cmyk": _rows(reading.cmyk, count),
+        "tones": _rows(reading.tones, count),
+        "cmyk": _rows(None if reading.inks == RGB else reading.cmyk, count),
+        "zone": reading.zones or [None] * count,
+        "side": reading.sides or [None] * count,
         "lab": _rows(_lab(reading), count),
         "spectrum": _rows(reading.spectra, count),
     }
     return {
+        "inks": None if reading.tones is None else list(reading.inks),
         "mode": reading.mode,
         "instrument": reading.instrument,
         "serial_number": reading.serial_number,
@@ -111,7 +116,7 @@ def _show(readings: Sequence[Reading], as_json: bool) -> None:
     for number, reading in enumerate(shown["readings"]):
         if number:
             say("")
-        print_table([_patch_row(patch) for patch in reading["patches"]])
+        print_table([_patch_row(patch, reading["inks"]) for patch in reading["patches"]])
         say("")
         for label, value in _summary(reading):
             say(f"{label + ':':<15}{value or 'not stated'}")
@@ -119,8 +124,11 @@ def _show(readings: Sequence[Reading], as_json: bool) -> None:
 
 def _summary(reading: dict[str, Any]) -> list[tuple[str, str | None]]:
     bands = reading["wavelengths"]
+    zones = [zone for zone in dict.fromkeys(patch["zone"] for patch in reading["patches"]) if zone is not None]
     lines = [
         ("Patches", str(len(reading["patches"]))),
+        ("Inks", ", ".join(reading["inks"] or ())),
+        *([("Zones", f"{len(zones)}, from {zones[0]} to {zones[-1]} in the file's order")] if zones else []),
         ("Spectra", f"{len(bands)} bands, {bands[0]:g} to {bands[-1]:g} nm" if bands else "none"),
         ("Mode", reading["mode"]),
         ("Instrument", reading["instrument"]),
@@ -130,14 +138,14 @@ def _summary(reading: dict[str, Any]) -> list[tuple[str, str | None]]:
     ]
     if reading["unfit"]:
         lines.append(("Not judged", reading["unfit"]))
-    elif reading["patches"][0]["cmyk"] is None:
-        lines.append(("Notice", "there are no CMYK values, so judging needs a layout"))
+    elif reading["inks"] is None:
+        lines.append(("Notice", "there are no tones, so judging needs a layout"))
     return lines
 
 
-def _patch_row(patch: dict[str, Any]) -> dict[str, Any]:
-    row = {key: patch[key] for key in ("id", "name") if patch[key] is not None}
-    for key, channels in (("cmyk", "CMYK"), ("lab", ("L*", "a*", "b*"))):
+def _patch_row(patch: dict[str, Any], inks: Sequence[str] | None) -> dict[str, Any]:
+    row = {key: patch[key] for key in ("id", "name", "side", "zone") if patch[key] is not None}
+    for key, channels in (("tones", inks or ()), ("lab", ("L*", "a*", "b*"))):
         if patch[key] is not None:
             row |= dict(zip(channels, patch[key], strict=True))
     return row

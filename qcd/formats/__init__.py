@@ -5,6 +5,7 @@ from qcd.formats.layouts import apply_layout, read_layout
 from qcd.formats.limits import MAX_BYTES, MAX_PATCHES
 from qcd.formats.names import scan_name
 from qcd.formats.patches import Positions
+from qcd.formats.places import placed, side_named
 from qcd.formats.reader import read, read_file, require_measurements
 from qcd.formats.writer import write_cgats, write_table, write_ti3
 
@@ -16,11 +17,13 @@ __all__ = [
     "LayoutMismatch",
     "Positions",
     "apply_layout",
+    "placed",
     "read",
     "read_file",
     "read_layout",
     "require_measurements",
     "scan_name",
+    "side_named",
     "write_cgats",
     "write_table",
     "write_ti3",

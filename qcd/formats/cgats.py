@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+import numpy as np
+
 from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.fields import Columns, map_columns
 from qcd.formats.header import PADDING, Header, keyword
@@ -135,10 +137,18 @@ def _read_whole(table: _Table, header: Header, origin: Origin) -> list[Reading]:
     readings = _read_table(table, header, origin)
     declared, found = _declared_sets(header), sum(len(reading.ids) for reading in readings)
     if declared is not None and declared != found:
+        if declared < found and all(map(_states_every_tone, readings)):
+            # Rows were added and the count was not. None can have been paired with the wrong tones.
+            notice = f"NUMBER_OF_SETS is {declared:g}, but all {found} rows are whole and were read"
+            return [replace(reading, notices=(*reading.notices, notice)) for reading in readings]
         end = table.first_line + len(table.data)
         message = f"NUMBER_OF_SETS is {declared:g}, but there are {found} rows before END_DATA on line {end}"
         raise FormatError(message, readings)
     return readings
+
+
+def _states_every_tone(reading: Reading) -> bool:
+    return reading.tones is not None and not np.isnan(reading.tones).any()
 
 
 def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:

@@ -12,18 +12,20 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from qcd.formats.errors import FormatError, Incomplete, excerpt
-from qcd.formats.fields import RGB_CHART, other_inks
 from qcd.formats.header import Header, mode_in
+from qcd.formats.inks import ink_name, named_inks
 from qcd.formats.limits import MAX_FIELDS, MAX_HEADER_LINES, MAX_LINE_LENGTH, MAX_PATCHES, MAX_TABLES, enforce
 from qcd.formats.markup import closed_elements
 from qcd.formats.patches import Origin, Patches, to_reading
 from qcd.formats.rows import to_number, to_numbers
+from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
 from qcd.sheet import Reading
 
 _PARTS = {"Object", "ColorSpecification", "FileInformation", "CustomAttributes"}
 _OBJECT_TYPE = re.compile(r"""ObjectType\s*=\s*["']([^"']{0,64})""")
 _MOST_OBJECTS = 5 * MAX_PATCHES  # the targets, and four modes
+_MOST_CHANNELS = 15  # as in ICC profiles
 _INKS = ("Cyan", "Magenta", "Yellow", "Black")
 _TRIPLES = {"ColorCIELab": ("Lab", "LAB"), "ColorCIEXYZ": ("XYZ", "XYZ")}
 _KEYWORD_OF_ELEMENT = {
@@ -47,6 +49,14 @@ class _Colour:
 
 
 @dataclass(slots=True)
+class _Device:
+    inks: Inks
+    # Joined by TABs.
+    tones: str
+    full_tone: str = "100"
+
+
+@dataclass(slots=True)
 class _Object:
     kind: str
     label: str
@@ -54,8 +64,9 @@ class _Object:
     name: str
     location: tuple[str | None, ...] | None
     date: str | None
-    cmyk: str | None = None
-    foreign: str | None = None
+    side: str = ""
+    zone: str = ""
+    device: _Device | None = None
     colours: list[_Colour] = field(default_factory=list)
 
 
@@ -124,6 +135,8 @@ def _object(element: Element) -> _Object:
         name=tags.get("SampleName") or own_name,
         location=location if location[1] and location[2] else None,
         date=element.findtext("CreationDate"),
+        side=tags.get("Side", ""),
+        zone=tags.get("Zone", ""),
     )
     for group in element:
         if group.tag in ("ColorValues", "DeviceColorValues"):
@@ -143,14 +156,21 @@ def _take_value(value: Element, found: _Object, is_device: bool) -> None:
     elif value.tag in _TRIPLES:
         measure, channels = _TRIPLES[value.tag]
         found.colours.append(_Colour(measure, _joined(value, channels), specification))
-    elif value.tag in ("ColorCMYK", "ColorCMYKPlusN"):
-        found.cmyk = _joined(value, _INKS)
-        spots = [spot for spot in value.iter("SpotColor") if to_number(spot.findtext("Percentage", "")) != 0]
-        found.foreign = other_inks(spots[0].findtext("Name", "")) if spots else None
-    elif is_device and found.cmyk is None and value.tag in ("ColorRGB", "ColorCustom"):
-        found.foreign = RGB_CHART if value.tag == "ColorRGB" else other_inks(value.tag)
+    elif value.tag in ("ColorCMYK", "ColorCMYKPlusN") or (is_device and value.tag == "ColorCustom"):
+        found.device = _inks(value)
+    elif is_device and found.device is None and value.tag == "ColorRGB":
+        found.device = _Device(RGB, _joined(value, RGB), value.findtext("MaxRange") or "255")
     elif value.tag in ("EmissiveSpectrum", "TransmittanceSpectrum"):
         raise FormatError(f"not a measurement of a print: it holds {value.tag} values")
+
+
+def _inks(value: Element) -> _Device:
+    inks, tones = ((), []) if value.tag == "ColorCustom" else (CMYK, [_joined(value, _INKS)])
+    if value.tag == "ColorCMYK":
+        return _Device(inks, tones[0])
+    spots = value.findall("SpotColor")
+    names = [ink_name(spot.findtext("Name", "")) or f"Ink {at}" for at, spot in enumerate(spots, len(inks) + 1)]
+    return _Device(named_inks([*inks, *names]), "\t".join(tones + [_joined(spot, ["Percentage"]) for spot in spots]))
 
 
 def _quoted(text: str) -> str:
@@ -178,7 +198,7 @@ def _readings(document: _Document, origin: Origin) -> list[Reading]:
     # Beside trials, standards are what was aimed at and not what was printed.
     if any(found.kind == "Trial" and found.colours for found in objects):
         objects = [found for found in objects if found.kind != "Standard"]
-    targets = [found for found in objects if not found.colours and (found.cmyk or found.foreign)]
+    targets = [found for found in objects if not found.colours and found.device]
     readings = []
     for (mode, _), series in _series(objects, document.specifications).items():
         first, colour = series[0]
@@ -220,20 +240,48 @@ def _patches(objects: Sequence[_Object], devices: Sequence[_Object]) -> Patches:
     """The labels of `objects`, with the device values of `devices`: one for each, or none."""
     enforce(len(objects), MAX_PATCHES, "patches")
     pairs = list(zip(objects, devices or objects, strict=True))
-    has_cmyk = any(device.cmyk for device in devices)
-    return Patches(
+    patches = Patches(
         count=len(objects),
         place=lambda at: f"patch {at + 1} ({excerpt(objects[at].label)})",
         ids=[found.id or device.id for found, device in pairs],
         names=[found.name or device.name for found, device in pairs],
-        cmyk=to_numbers([device.cmyk or "\t\t\t" for device in devices], 4) if has_cmyk else None,
-        unfit=next((device.foreign for device in devices if device.foreign), None),
+        sides=[found.side or device.side for found, device in pairs],
+        zones=[found.zone or device.zone for found, device in pairs],
     )
+    _take_tones(patches, [found.device for found in devices])
+    return patches
+
+
+def _take_tones(patches: Patches, devices: Sequence[_Device | None]) -> None:
+    """Each patch may list only the inks that it uses, or none at all."""
+    groups: defaultdict[tuple[Inks, str], dict[int, str]] = defaultdict(dict)
+    for row, device in enumerate(devices):
+        if device and device.inks:
+            groups[device.inks, device.full_tone][row] = device.tones
+    if not groups:
+        return
+    if len(groups) > 1 and any(inks == RGB for inks, _ in groups):
+        patches.unfit = "the patches are not all in the same kind of device values"
+        return
+    inks = tuple(dict.fromkeys(ink for own, _ in groups for ink in own))
+    enforce(len(inks), _MOST_CHANNELS, "inks")
+    tones = np.full((len(devices), len(inks)), np.nan)
+    for (own, full_tone), rows in groups.items():
+        values = to_numbers(list(rows.values()), len(own))
+        if np.isnan(values).all(axis=1).any() or len(set(own)) < len(own) or not to_number(full_tone) >= 1:
+            patches.unfit = f"{patches.place(next(iter(rows)))} or one like it has device values that cannot be read"
+            return
+        tones[list(rows)] = 0
+        tones[np.ix_(list(rows), [inks.index(ink) for ink in own])] = values
+        patches.full_tone = to_number(full_tone)
+    if inks[: len(CMYK)] == CMYK and not np.nan_to_num(tones[:, len(CMYK) :]).any():
+        inks, tones = CMYK, tones[:, : len(CMYK)].copy()  # further inks are listed, and never used
+    patches.inks, patches.tones = inks, tones
 
 
 def _measured(series: _Series, targets: list[_Object], specifications: dict[str, Header]) -> Patches:
     objects = [found for found, _ in series]
-    has_own = any(found.cmyk or found.foreign for found in objects)
+    has_own = any(found.device for found in objects)
     patches = _patches(objects, objects if has_own else _join(objects, targets))
     if targets and len(targets) != len(objects):
         planned = len(targets) + has_own * len(objects)

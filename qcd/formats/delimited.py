@@ -9,6 +9,7 @@ from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.fields import Columns, map_columns
 from qcd.formats.header import PADDING, Header, caption
 from qcd.formats.limits import MAX_FIELDS, MAX_LINE_LENGTH, MAX_PATCHES, enforce
+from qcd.formats.loose_inks import names_an_ink
 from qcd.formats.patches import Origin
 from qcd.formats.rows import Misfit, Splitter, split_rows, splitter, to_number, unquote, unwrap
 from qcd.formats.table import table_readings
@@ -56,12 +57,20 @@ def _find_heading(lines: Sequence[str]) -> tuple[int, Splitter, Columns] | None:
     best, most = None, 2
     for at, line in enumerate(map(unwrap, lines[:_TITLE_LINES])):
         for split, columns in _headings(line, at + 1):
-            named = len(columns.numbers) + 3 * bool(columns.foreign)
+            named = _named(columns)
             if named > most:
                 best, most = (at, split, columns), named
         if best and best[0] < at and _count_numbers(best[1](line)[:MAX_FIELDS]) > most / 2:
             break
     return best
+
+
+def _named(columns: Columns) -> int:
+    """How many columns of numbers a heading names. A layout of one or two inks counts as three."""
+    is_layout = {"id", "name", "zone"} & columns.labels.keys() and (
+        columns.tones or any(names_an_ink(columns.fields[at]) for at in columns.loose)
+    )
+    return max(len(columns.numbers), 3 * bool(is_layout or columns.fault))
 
 
 def _headings(line: str, number: int) -> Iterator[tuple[Splitter, Columns]]:
@@ -70,7 +79,7 @@ def _headings(line: str, number: int) -> Iterator[tuple[Splitter, Columns]]:
         split = splitter(delimiter)
         fields = tuple(map(unquote, split(line)[: MAX_FIELDS + 1]))
         try:
-            if len(fields) > 2 and _is_heading(columns := map_columns(fields)):
+            if len(fields) > 1 and _is_heading(columns := map_columns(fields)):
                 yield split, columns
         except FormatError as error:
             # Prose and rows of readings may repeat what looks like a name.

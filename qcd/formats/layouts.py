@@ -1,4 +1,4 @@
-"""Nominal CMYK for readings that carry none."""
+"""Tones and places for readings that carry none."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
+
+import numpy as np
 
 from qcd.formats.errors import FormatError, LayoutMismatch, excerpt
 from qcd.formats.patches import Positions
@@ -19,19 +21,20 @@ _IDLE_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)|\.0$")
 
 
 def read_layout(path: Path) -> Reading:
-    """The patches of any file that has CMYK. Its measurements, if any, are left out."""
+    """The patches of any file that has tones. Its measurements, if any, are left out."""
     reading = read_file(path)[0]
-    if reading.cmyk is None:
-        raise FormatError(f"{path}: not a layout: {reading.unfit or 'it has no CMYK values'}", [reading])
+    if reading.tones is None:
+        raise FormatError(f"{path}: not a layout: {reading.unfit or 'it has no tones, such as CMYK values'}", [reading])
     if reading.unfit:
         raise FormatError(f"{path}: {reading.unfit}", [reading])
     return replace(reading, wavelengths=None, spectra=None, lab=None)
 
 
 def apply_layout(reading: Reading, layout: Reading) -> Reading:
-    """The reading with the layout's CMYK: by id or name where both have them, otherwise by position."""
-    assert layout.cmyk is not None
-    if reading.cmyk is not None:
+    """The reading with the layout's tones: by id or name where both have them, otherwise by position."""
+    plan = layout.layout
+    assert plan is not None
+    if reading.tones is not None:
         return reading
     if len(reading.ids) != len(layout.ids):
         raise LayoutMismatch(f"{len(reading.ids)} patches were measured, but the layout has {len(layout.ids)}")
@@ -39,10 +42,10 @@ def apply_layout(reading: Reading, layout: Reading) -> Reading:
     for measured, planned in pairings:
         if set(measured) == set(planned):
             position = {label: at for at, label in enumerate(planned)}
-            return replace(reading, tones=layout.cmyk[[position[label] for label in measured]])
+            return reading.laid_out(plan.select(np.array([position[label] for label in measured])))
     for measured, planned in pairings[:1]:
         _require_same_order(measured, planned)
-    return replace(reading, tones=layout.cmyk.copy())
+    return reading.laid_out(plan)
 
 
 def _pairings(reading: Reading, layout: Reading) -> Iterator[tuple[Labels, Labels]]:

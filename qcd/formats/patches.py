@@ -3,21 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from itertools import chain
 
 import numpy as np
 
+from qcd.formats.errors import excerpt
 from qcd.formats.header import Header
+from qcd.formats.inks import process_first
+from qcd.formats.loose_inks import LEAST_TOP_TONE
 from qcd.formats.names import mode_suffix
+from qcd.formats.places import read_sides, read_zones
 from qcd.formats.times import read_time
-from qcd.inks import CMYK
+from qcd.inks import CMYK, MOST_INKS, RGB, Inks
 from qcd.layout import Floats
 from qcd.sheet import Reading
+from qcd.text import printable
 
 # The bounds of the CxF3 schema, which allow for noise and fluorescence.
 _REFLECTANCE = (-0.1, 3.0)
 _WIDEST_GAP_NM = 40
-# No chart stays below this much ink, while fractions and densities all do.
-_LEAST_TOP_INK = 3.0
 
 
 class Positions(tuple[str, ...]):
@@ -45,7 +49,12 @@ class Patches:
     place: Callable[[int], str]
     ids: Sequence[str] = ()
     names: Sequence[str] = ()
-    cmyk: Floats | None = None
+    sides: Sequence[str] = ()
+    zones: Sequence[str] = ()
+    inks: Inks = ()
+    # (patches, inks) on 0 to `full_tone`, and NaN throughout the row of a patch that states none.
+    tones: Floats | None = None
+    full_tone: float = 100
     # "spectra", "Lab" or "XYZ".
     measure: str | None = None
     colour: Floats | None = None
@@ -56,21 +65,30 @@ class Patches:
 
 
 def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
+    inks, tones = _tones(patches)
     colour = patches.colour
-    if colour is not None and patches.measure != "Lab" and _is_percent(colour, patches):
+    if colour is not None and patches.measure != "Lab" and _is_percent(colour, tones, patches):
         colour = colour / 100
     other = header.other_colorimetry() if patches.measure in ("Lab", "XYZ") else None
-    unfit = _not_a_print(header) or patches.unfit or next(_faults(patches, colour), None)
+    unfit = (
+        _not_a_print(header)
+        or patches.unfit
+        or next(chain(_tone_faults(patches), _colour_faults(patches, colour)), None)
+    )
     if other and not unfit:
         unfit = f"there are no spectra, and the {patches.measure} is for {other}: export spectra, or D50/2° Lab"
     mode, mode_notices = _mode(header, origin.name)
     measured_at, time_notices = read_time(header.time(), origin.zone)
     instrument, serial_number = header.instrument()
     names = tuple(patches.names) if any(patches.names) else None
+    (sides, side_notices), (zones, zone_notices) = read_sides(patches.sides), read_zones(patches.zones)
     return Reading(
         ids=_ids(patches),
         names=names,
-        tones=patches.cmyk,
+        inks=inks,
+        tones=tones,
+        sides=sides,
+        zones=zones,
         wavelengths=patches.wavelengths,
         spectra=colour if patches.measure == "spectra" else None,
         lab=None if other else _lab(patches.measure, colour),
@@ -81,9 +99,21 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
         measured_at=measured_at,
         date_only=bool(measured_at and time_notices),
         header=header.text,
-        notices=patches.notices + mode_notices + time_notices,
+        notices=patches.notices + side_notices + zone_notices + mode_notices + time_notices,
         unfit=unfit,
     )
+
+
+def _tones(patches: Patches) -> tuple[Inks, Floats | None]:
+    """In percent, with the process inks first."""
+    if patches.tones is None or np.isnan(patches.tones).all():
+        return CMYK, None
+    inks, tones = patches.inks, patches.tones
+    if inks != CMYK:
+        order = process_first(inks)
+        inks, tones = tuple(inks[at] for at in order), np.ascontiguousarray(tones[:, order])
+    with np.errstate(all="ignore"):
+        return inks, tones if patches.full_tone == 100 else (tones / patches.full_tone * 100).round(6)
 
 
 def _ids(patches: Patches) -> tuple[str, ...]:
@@ -109,10 +139,10 @@ def _lab(measure: str | None, colour: Floats | None) -> Floats | None:
         return xyz_to_lab(colour)
 
 
-def _is_percent(colour: Floats, patches: Patches) -> bool:
+def _is_percent(colour: Floats, tones: Floats | None, patches: Patches) -> bool:
     """One decision for the whole file, which neither a few wild values nor dark patches can sway."""
-    if patches.cmyk is not None:
-        light = (patches.cmyk <= 50).all(axis=1)
+    if tones is not None:
+        light = (tones >= 50 if patches.inks == RGB else tones <= 50).all(axis=1)
         if light.any():
             return _mostly_above_one(colour[light])
     return patches.says_percent or _mostly_above_one(colour)
@@ -125,15 +155,28 @@ def _mostly_above_one(values: Floats) -> bool:
 def _not_a_print(header: Header) -> str | None:
     device = (header.get("DEVICE_CLASS") or "").upper()
     if device in ("DISPLAY", "EMISINPUT"):
-        return "a display measurement: only CMYK prints can be judged"
+        return "a display measurement: only prints can be judged"
     return None
 
 
-def _faults(patches: Patches, colour: Floats | None) -> Iterator[str]:
-    if patches.cmyk is not None:
-        yield from _outside(patches.cmyk, -0.005, 100.005, patches, lambda ink: f"ink {CMYK[ink]}")
-        if 0 < (top := patches.cmyk.max()) <= _LEAST_TOP_INK:
-            yield f"CMYK reaches only {top:g}, like fractions or densities: give it in percent, 0-100"
+def _tone_faults(patches: Patches) -> Iterator[str]:
+    inks, tones, full = patches.inks, patches.tones, patches.full_tone
+    if tones is None:
+        return
+    if len(inks) > MOST_INKS:
+        yield f"printed with {len(inks)} inks: the limit is {MOST_INKS}"
+    folded = [ink.casefold() for ink in inks]
+    yield from (f"two inks are called {excerpt(ink)}" for at, ink in enumerate(inks) if folded[at] in folded[:at])
+    if (unread := np.isnan(tones)).any():
+        tones = np.where(unread.all(axis=1, keepdims=True), 0, tones)
+    kind = "channel" if inks == RGB else "ink"
+    yield from _outside(tones, -0.005, full + 0.005, patches, lambda at: f"{kind} {printable(inks[at][:40])}")
+    if 0 < (top := tones.max()) <= LEAST_TOP_TONE < full:
+        scale = "on 0-255" if inks == RGB else "in percent, 0-100"
+        yield f"the tones reach only {top:g}, like fractions or densities: give them {scale}"
+
+
+def _colour_faults(patches: Patches, colour: Floats | None) -> Iterator[str]:
     if colour is None:
         return
     if (bands := patches.wavelengths) is not None:

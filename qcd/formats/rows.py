@@ -127,7 +127,10 @@ class Misfit(FormatError):
     """A row that has more or fewer values than the table has fields."""
 
     def __init__(self, row: int, line: int, found: int, columns: Columns) -> None:
-        super().__init__(f"line {line} has {found} values, but there are {len(columns.fields)} fields")
+        message = f"line {line} has {found} values, but there are {len(columns.fields)} fields"
+        if found < len(columns.fields):
+            message += f": none is left for {excerpt(columns.fields[found])}"
+        super().__init__(message)
         self.row = row
 
 
@@ -136,22 +139,18 @@ class Rows:
     """A table's rows, cut down to the columns that are read."""
 
     line_numbers: Sequence[int]
-    labels: dict[str, list[str]] = field(default_factory=dict)
+    # The cells of `Columns.texts`, by column.
+    texts: dict[int, list[str]] = field(default_factory=dict)
     # The cells of `Columns.numbers`, joined by TABs.
     numbers: list[str] = field(default_factory=list)
 
-    def unreadable_cell(self, values: Floats, columns: Columns) -> str | None:
-        if not np.isnan(values).any():
-            return None
-        row, at = np.argwhere(np.isnan(values))[0]
-        cell, name = unquote(self.numbers[row].split("\t")[at]), columns.fields[columns.numbers[at]]
-        fault = f"{excerpt(cell)}, not a number (NaN)" if cell else "empty (NaN)"
-        return f"line {self.line_numbers[row]}: {name.strip()[:40]} is {fault}"
+    def cell(self, row: int, at: int) -> str:
+        return unquote(self.numbers[row].split("\t")[at])
 
 
 def split_rows(lines: Sequence[str], line_numbers: Sequence[int], columns: Columns, ways: Iterable[Splitter]) -> Rows:
     """Split by the first way that fits every row: mixing ways could shift a faulty row's values unseen."""
-    enforce(len(lines) * len(columns.numbers), MAX_VALUES, "values")
+    enforce(len(lines) * len(columns.numbers + columns.loose), MAX_VALUES, "values")
     if rows := _split_plain(lines, line_numbers, columns):
         return rows
     misfits = []
@@ -174,14 +173,13 @@ def _split_plain(lines: Sequence[str], line_numbers: Sequence[int], columns: Col
     if any('"' in line or line.count("\t") != width - 1 for line in trimmed):
         return None
     cells = list(zip(*[line.split("\t", width - run) for line in trimmed], strict=True))
-    labels = {role: list(map(unquote, cells[at])) for role, at in columns.labels.items()}
+    texts = {at: list(map(unquote, cells[at])) for at in columns.texts}
     numbers = zip(*[cells[at] for at in wanted[:-run]], cells[-1], strict=True)
-    return Rows(line_numbers, labels, list(map("\t".join, numbers)))
+    return Rows(line_numbers, texts, list(map("\t".join, numbers)))
 
 
 def _split_all(lines: Sequence[str], line_numbers: Sequence[int], columns: Columns, split: Splitter) -> Rows:
-    rows = Rows(line_numbers, {role: [] for role in columns.labels})
-    labels = [(rows.labels[role], at) for role, at in columns.labels.items()]
+    rows = Rows(line_numbers, {at: [] for at in columns.texts})
     width, wanted = len(columns.fields), columns.numbers
     pick = itemgetter(*wanted) if len(wanted) > 1 else lambda cells: [cells[at] for at in wanted]
     least = None
@@ -189,13 +187,21 @@ def _split_all(lines: Sequence[str], line_numbers: Sequence[int], columns: Colum
         cells = split(line)
         if len(cells) != width:
             least = least or _least_width(lines, columns, split)
-            if not least <= len(cells) < width:
+            if not (least <= len(cells) < width or _ends_in_blanks(line, len(cells), columns)):
                 raise Misfit(row, line_numbers[row], len(cells), columns)
             cells += [""] * (width - len(cells))
-        for column, at in labels:
+        for at, column in rows.texts.items():
             column.append(unquote(cells[at]))
         rows.numbers.append("\t".join(pick(cells)))
     return rows
+
+
+def _ends_in_blanks(line: str, found: int, columns: Columns) -> bool:
+    """Whether the row's last cells are there but empty, and are a spot's tones or a place that is not known."""
+    optional = {*columns.texts, *(columns.tones if found <= min(columns.tones, default=0) else ())}
+    missing = range(found, len(columns.fields))
+    blanks = line[len(line.rstrip(PADDING + '"')) :]
+    return 0 < len(missing) <= sum(map(blanks.count, "\t,;")) and optional.issuperset(missing)
 
 
 def _least_width(lines: Sequence[str], columns: Columns, split: Splitter) -> int:

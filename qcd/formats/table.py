@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qcd.formats.errors import FormatError
+from qcd.formats.errors import FormatError, NoTable, excerpt
 from qcd.formats.fields import Columns
 from qcd.formats.header import Header, mode_in
+from qcd.formats.inks import as_header_names
+from qcd.formats.loose_inks import inks_among
 from qcd.formats.patches import Origin, Patches, to_reading
 from qcd.formats.rows import Rows, to_number, to_numbers
+from qcd.inks import RGB
 from qcd.layout import Floats
 from qcd.sheet import Reading
 
@@ -24,7 +27,7 @@ _KEYWORD_OF_COLUMN = {
 
 def table_readings(rows: Rows, columns: Columns, header: Header, origin: Origin) -> list[Reading]:
     """One reading, or one for each mode where a column gives each row's."""
-    modes = [mode_in(cell) for cell in rows.labels.get("mode", ())]
+    modes = [mode_in(cell) for cell in _labels(rows, columns, "mode")]
     if len(set(modes) - {None}) < 2:
         return [_reading(rows, columns, header, origin)]
     groups = [[at for at, other in enumerate(modes) if other == mode] for mode in dict.fromkeys(modes)]
@@ -34,27 +37,34 @@ def table_readings(rows: Rows, columns: Columns, header: Header, origin: Origin)
 def _select(rows: Rows, chosen: Sequence[int]) -> Rows:
     return Rows(
         [rows.line_numbers[at] for at in chosen],
-        {role: [cells[at] for at in chosen] for role, cells in rows.labels.items()},
+        {column: [cells[at] for at in chosen] for column, cells in rows.texts.items()},
         [rows.numbers[at] for at in chosen],
     )
 
 
+def _labels(rows: Rows, columns: Columns, role: str) -> Sequence[str]:
+    return rows.texts[columns.labels[role]] if role in columns.labels else ()
+
+
 def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Reading:
-    if not columns.numbers and not columns.foreign:
-        raise FormatError("not a measurement: no column holds CMYK, spectra, Lab or XYZ")
-    values = to_numbers(rows.numbers, len(columns.numbers)) if columns.numbers else np.empty((0, 0))
-    inks, measured = len(columns.cmyk), len(columns.cmyk) + len(columns.colour)
+    count = len(rows.numbers)
+    values = to_numbers(rows.numbers, len(columns.numbers)) if columns.numbers else np.empty((count, 0))
+    inks, measured = len(columns.tones), len(columns.tones) + len(columns.colour)
     patches = Patches(
-        count=len(rows.numbers),
+        count=count,
         place=lambda row: f"line {rows.line_numbers[row]}",
-        ids=rows.labels.get("id", ()),
-        names=rows.labels.get("name", ()),
-        cmyk=values[:, :inks].copy() if inks else None,
+        ids=_labels(rows, columns, "id"),
+        names=_labels(rows, columns, "name"),
+        sides=_labels(rows, columns, "side"),
+        zones=_labels(rows, columns, "zone"),
         measure=columns.measure,
         colour=values[:, inks:measured].copy() if columns.measure else None,
         says_percent=columns.says_percent and not to_number(header.get("SPECTRAL_NORM") or "") < 2,
-        unfit=columns.foreign or rows.unreadable_cell(values, columns),
+        unfit=columns.fault or _unreadable_cell(rows, columns, values),
     )
+    _take_tones(patches, values[:, :inks].copy(), rows, columns, header)
+    if not patches.inks and not columns.numbers and not columns.fault:
+        raise NoTable("not a measurement: no column holds tones, spectra, Lab or XYZ")
     if columns.pair_wavelengths:
         _order_pairs(patches, values[:, measured:])
     elif columns.wavelengths:
@@ -63,14 +73,48 @@ def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Re
         if steps.size and steps.max() > 1.5 * steps.min():
             after = patches.wavelengths[steps.argmax()]
             patches.notices = (f"the bands are uneven: a column may be missing or misnamed after {after:g} nm",)
-    return to_reading(patches, Header(header.text, header.written | _keywords_in_columns(rows)), origin)
+    return to_reading(patches, Header(header.text, header.written | _keywords_in_columns(rows, columns)), origin)
 
 
-def _keywords_in_columns(rows: Rows) -> dict[str, list[str]]:
+def _unreadable_cell(rows: Rows, columns: Columns, values: Floats) -> str | None:
+    """The first cell that is no number. A patch may leave all its tones empty, as a spot colour does."""
+    unread, inks = np.isnan(values), len(columns.tones)
+    for row in np.flatnonzero(unread.any(axis=1)).tolist():
+        first = 0 if any(rows.cell(row, at) for at in range(inks)) else inks
+        for at in np.flatnonzero(unread[row, first:]) + first:
+            cell, name = rows.cell(row, at), columns.fields[columns.numbers[at]]
+            fault = f"{excerpt(cell)}, not a number (NaN)" if cell else "empty (NaN)"
+            return f"line {rows.line_numbers[row]}: {name.strip()[:40]} is {fault}"
+    return None
+
+
+def _take_tones(patches: Patches, tones: Floats, rows: Rows, columns: Columns, header: Header) -> None:
+    """The tones of the columns that are inks by name, and of any loose ones that prove to be."""
+    patches.inks = as_header_names(columns.inks, header) if columns.inks_are_channels else columns.inks
+    loose = {columns.fields[at]: to_numbers([cell or "0" for cell in rows.texts[at]], 1)[:, 0] for at in columns.loose}
+    if further := inks_among(loose, beside_inks=bool(columns.tones)):
+        added = np.column_stack(list(further.values()))
+        # A patch that states no tones at all stays so. One that states a further ink has none of the rest.
+        unstated, has_further = np.isnan(tones).all(axis=1) & bool(columns.tones), added.any(axis=1)
+        tones[unstated & has_further], added[unstated & ~has_further] = 0, np.nan
+        patches.inks, tones = (*patches.inks, *further), np.hstack([tones, added])
+    if patches.inks:
+        patches.tones, patches.full_tone = tones, _full_tone(tones, patches.inks == RGB, header)
+
+
+def _full_tone(tones: Floats, is_rgb: bool, header: Header) -> float:
+    """RGB is on 0-255, except in Argyll's files and where it plainly tops out at 100."""
+    if (stated := to_number(header.get("MAX_DEVICE_VALUE") or "")) >= 1:
+        return stated
+    is_argyll = any(key in header.written for key in ("CTI1", "CTI2", "CTI3", "COLOR_REP"))
+    return 255 if is_rgb and not is_argyll and np.nan_to_num(tones).max() != 100 else 100
+
+
+def _keywords_in_columns(rows: Rows, columns: Columns) -> dict[str, list[str]]:
     """What a table repeats on every row in place of a header. The first row's time stands for all."""
     keywords = {}
     for role, key in _KEYWORD_OF_COLUMN.items():
-        values = [value for value in dict.fromkeys(rows.labels.get(role, ())) if value]
+        values = [value for value in dict.fromkeys(_labels(rows, columns, role)) if value]
         if values and (role != "mode" or mode_in(values[0])):
             keywords[key] = values[:1] if role == "date" else values
     return keywords

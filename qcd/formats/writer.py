@@ -7,8 +7,9 @@ import numpy as np
 
 from qcd.errors import InputError
 from qcd.formats.header import INTERPRETED, Header, keyword
+from qcd.formats.inks import LETTERS
 from qcd.formats.patches import Positions
-from qcd.inks import CMYK
+from qcd.inks import CMYK, RGB, Inks, ink_title
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS, Reading
 
@@ -25,15 +26,17 @@ _STANDARD_KEYWORDS = {
     "SERIAL",
     "WEIGHTING_FUNCTION",
 }
-_REWRITTEN = re.compile(r"CGATS\.17|KEYWORD|NUMBER_OF_\w+|ORIGINATOR|DESCRIPTOR|SPECTRAL_\w+")
+_REWRITTEN = re.compile(r"CGATS\.17|KEYWORD|NUMBER_OF_\w+|ORIGINATOR|DESCRIPTOR|SPECTRAL_\w+|LGOMC\w+|MAX_DEVICE_VALUE")
 _FILTERS = {"M0": "no", "M1": "D50", "M2": "UVcut", "M3": "Polarizer"}
 _ARGYLL_FILTERS = {"M2": "UVCUT", "M3": "POLARIZED"}
-_CMYK_FIELDS = [f"CMYK_{ink}" for ink in CMYK]
+# In the order in which Argyll spells a set of inks.
+_ARGYLL_LETTERS = "CMYKORGBW"
 _LAB_FIELDS = ["LAB_L", "LAB_A", "LAB_B"]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # Programs that look for the marks anywhere in a line must not find them in someone's text.
 _MARK = re.compile(r"(BEGIN|END)_(?=DATA)", re.IGNORECASE)
-_BARE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+# Other readers take 1A, 1E5 or 007 for a number unless it is quoted.
+_BARE = re.compile(r"(?!KEYWORD$)[A-Za-z][A-Za-z0-9_.-]*|0|[1-9][0-9]{0,8}")
 
 
 def write_table(fields: Sequence[str], rows: Iterable[Sequence[object]], keywords: Keywords = ()) -> bytes:
@@ -45,13 +48,20 @@ def write_cgats(reading: Reading) -> bytes:
     """An export as i1Profiler writes it, which reads back as the same reading."""
     fields: list[str] = []
     columns: list[list[str]] = []
-    for name, labels in (("SAMPLE_ID", reading.ids), ("SAMPLE_NAME", reading.names)):
-        if labels is not None and not (isinstance(labels, Positions) and reading.cmyk is None):
+    ids = None if isinstance(reading.ids, Positions) and reading.tones is None else reading.ids
+    labels = {"SAMPLE_ID": ids, "SAMPLE_NAME": reading.names, "SIDE": reading.sides, "ZONE": reading.zones}
+    for name, cells in labels.items():
+        if cells is not None:
             fields.append(name)
-            columns.append([_cell(label) for label in labels])
-    if reading.cmyk is not None:
-        fields += _CMYK_FIELDS
-        columns.append(_decimals(reading.cmyk, 4))
+            columns.append([_cell(cell) for cell in cells])
+    device: list[str] = []
+    if reading.tones is not None:
+        fields += tone_fields(reading.inks)
+        if reading.inks == RGB:
+            device = _keyword_lines({"MAX_DEVICE_VALUE": 255})
+        elif reading.inks != CMYK:
+            device = _ink_lines(reading.inks)
+        columns.append(_decimals(reading.tones * 2.55, 6) if reading.inks == RGB else _decimals(reading.tones, 4))
     if reading.spectra is not None and reading.wavelengths is not None:
         fields += [f"SPECTRAL_NM{band:.8g}" for band in reading.wavelengths]
         columns.append(_decimals(reading.spectra, 6))
@@ -65,7 +75,7 @@ def write_cgats(reading: Reading) -> bytes:
         "MEASUREMENT_SOURCE": source,
         "CREATED": reading.measured_at and reading.measured_at.isoformat(),
     }
-    header = _keyword_lines(keywords) + _remarks(reading)
+    header = _keyword_lines(keywords) + device + _remarks(reading)
     return _document("CGATS.17", header, fields, ["\t".join(row) for row in zip(*columns, strict=True)])
 
 
@@ -74,26 +84,55 @@ def write_ti3(reading: Reading) -> bytes:
     from qcd.colorimetry import cie
 
     lab = cie.reading_lab(reading)
-    if reading.cmyk is None or lab is None:
-        raise InputError("a .ti3 file needs CMYK values and measurements")
+    if reading.tones is None or lab is None or np.isnan(reading.tones).any():
+        raise InputError("a .ti3 file needs tones and a measurement for every patch")
+    space, device_fields, device = _argyll_device(reading.inks)
     keywords = {
         **_provenance(reading),
         "CREATED": reading.measured_at and reading.measured_at.isoformat(),
         "DEVICE_CLASS": "OUTPUT",
-        "COLOR_REP": "CMYK_LAB",
+        "COLOR_REP": f"{space}_LAB",
         "TARGET_INSTRUMENT": reading.instrument,
         "INSTRUMENT_FILTER": _ARGYLL_FILTERS.get(reading.mode or ""),
         "MEASUREMENT_CONDITION": reading.mode,
     }
-    fields = ["SAMPLE_ID", *_CMYK_FIELDS, *_LAB_FIELDS]
-    columns = [[_cell(label) for label in reading.ids], _decimals(reading.cmyk, 4), _decimals(lab, 4)]
+    fields = ["SAMPLE_ID", *device_fields, *_LAB_FIELDS]
+    columns = [[_cell(label) for label in reading.ids], _decimals(reading.tones, 4), _decimals(lab, 4)]
     if reading.spectra is not None and reading.wavelengths is not None:
         keywords["SPECTRAL_BANDS"] = len(WAVELENGTHS)
         keywords["SPECTRAL_START_NM"], keywords["SPECTRAL_END_NM"] = WAVELENGTHS[0], WAVELENGTHS[-1]
         fields += [f"SPEC_{band:.0f}" for band in WAVELENGTHS]
         columns.append(_decimals(cie.resample(reading.spectra, reading.wavelengths) * 100, 4))
     rows = ["\t".join(row) for row in zip(*columns, strict=True)]
-    return _document("CTI3", _keyword_lines(keywords), fields, rows)
+    return _document("CTI3", _keyword_lines(keywords) + device, fields, rows)
+
+
+def tone_fields(inks: Inks) -> list[str]:
+    if inks in (CMYK, RGB):
+        return [f"{''.join(inks)}_{ink}" for ink in inks]
+    return [f"{len(inks)}CLR_{number}" for number in range(1, len(inks) + 1)]
+
+
+def _ink_lines(inks: Inks) -> list[str]:
+    """Each channel's name, as MeasureTool gives it."""
+    lines = []
+    for number, ink in enumerate(inks, 1):
+        key, name = f"LGOMCCHANNEL{number:02}", _plain(ink_title(ink)).replace('"', '""')
+        lines += [f'KEYWORD\t"{key}"', f"{key}\t\"InkName = '{name}'\""]
+    return lines
+
+
+def _argyll_device(inks: Inks) -> tuple[str, list[str], list[str]]:
+    """Argyll's name for the set, its fields, and header lines. An ink that it has no letter for borrows one."""
+    if inks in (CMYK, RGB):
+        return "iRGB" if inks == RGB else "CMYK", tone_fields(inks), []
+    known = {name: letter for letter in _ARGYLL_LETTERS for name in (letter, LETTERS.get(letter, letter))}
+    letters: dict[str, str] = {}
+    for ink in sorted(inks, key=lambda ink: ink not in known):
+        wishes = known.get(ink, "") + ("K" if len(inks) == 1 else "BRGOWKCMY")
+        letters[ink] = next(letter for letter in wishes if letter not in letters.values())
+    space = "".join(sorted(letters.values(), key=_ARGYLL_LETTERS.index))
+    return space, [f"{'GRAY' if space == 'K' else space}_{letters[ink]}" for ink in inks], _ink_lines(inks)
 
 
 def _provenance(reading: Reading) -> dict[str, object]:
@@ -126,13 +165,13 @@ def _cell(value: object) -> str:
         return f"{value:.4f}"
     if isinstance(value, int | np.integer):
         return str(value)
-    text = _plain(value)
+    text = "" if value is None else _plain(value)
     return text if _BARE.fullmatch(text) else '"' + text.replace('"', '""') + '"'
 
 
 def _decimals(values: Floats, places: int) -> list[str]:
     row = "\t".join([f"%.{places}f"] * values.shape[1])
-    return [row % tuple(numbers) for numbers in values.tolist()]
+    return [(row % tuple(numbers)).replace("nan", '""') for numbers in values.tolist()]
 
 
 def _keyword_lines(keywords: Keywords) -> list[str]:

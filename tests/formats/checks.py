@@ -13,7 +13,7 @@ def read_one(content, name="", zone=None):
 
 def assert_is(reading, chart):
     assert reading.unfit is None
-    np.testing.assert_allclose(reading.cmyk, chart.cmyk, atol=1e-9)
+    np.testing.assert_allclose(reading.tones, chart.cmyk, atol=1e-9)
     np.testing.assert_allclose(reading.wavelengths, chart.bands, atol=1e-4)
     np.testing.assert_allclose(reading.spectra, chart.spectra, atol=1e-9)
 

@@ -76,7 +76,8 @@ def test_ways_of_separating_cells(write_row):
 def test_a_lost_cell_is_not_made_up_for_by_a_space_in_the_name():
     rows = [[row[0], f"Patch {row[0]}", *row[2:]] for row in CHART.rows()]
     del rows[0][-1]
-    assert str(refusal(cgats(CHART.fields(), rows))) == "line 8 has 41 values, but there are 42 fields"
+    message = "line 8 has 41 values, but there are 42 fields: none is left for 'SPECTRAL_NM730'"
+    assert str(refusal(cgats(CHART.fields(), rows))) == message
 
 
 def test_a_lost_cell_is_not_made_up_for_by_an_unread_column():
@@ -116,10 +117,7 @@ def test_spectra_win_over_lab_columns():
         (with_cell(3, 3, "-5"), "line 11: ink M is -5, outside 0 to 100"),
         (cgats(LAB_FIELDS, [["1", "0.5", "0", "0", "50", "0", "0"]]), "fractions"),
         (cgats(LAB_FIELDS, [["100", "0", "0", "0", "255", "0", "0"]]), "L* is 255"),
-        (cgats([*LAB_FIELDS, "CMYK_O"], [[*row, "50"] for row in LAB_ROWS]), "inks other than"),
-        (cgats([f"7CLR_{ink}" for ink in range(1, 8)], LAB_ROWS), "inks other than"),
         (cgats(LAB_FIELDS[1:], [row[1:] for row in LAB_ROWS]), "none for C"),
-        (cgats(["RGB_R", "RGB_G", "RGB_B", *LAB_FIELDS[4:]], [row[1:] for row in LAB_ROWS]), "RGB"),
         (cgats(LAB_FIELDS, LAB_ROWS, ['DEVICE_CLASS "DISPLAY"']), "display"),
         (samples.i1profiler(samples.chart(bands=np.arange(410, 701, 10))), "410 to 700 nm"),
         (samples.i1profiler(samples.chart(bands=np.array([400, 410, 690, 700]))), "between 410 and 690"),
@@ -152,6 +150,14 @@ def test_a_wrong_number_of_sets_names_both_counts():
     error = refusal(EXPORT.replace("SETS\t12", "SETS\t13"))
     assert "NUMBER_OF_SETS is 13, but there are 12 rows" in str(error)
     assert len(error.readings[0].ids) == 12
+
+
+def test_more_rows_than_declared_are_read_only_where_each_has_its_tones():
+    reading = read_one(EXPORT.replace("SETS\t12", "SETS\t7").replace("FIELDS\t42", "FIELDS\t51"))
+    assert_is(reading, CHART)
+    assert "NUMBER_OF_SETS is 7" in reading.notices[0]
+    bare = cgats(CHART.fields()[6:], [row[6:] for row in CHART.rows()])
+    assert "there are 12 rows" in str(refusal(bare.replace("SETS\t12", "SETS\t7")))
 
 
 def test_a_cut_file_shows_its_whole_rows_only():

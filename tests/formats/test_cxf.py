@@ -90,16 +90,12 @@ def test_standards_are_not_mixed_with_trials():
     assert_is(read_one(plain(kind="Trial").replace("</cc:ObjectC", standard + "</cc:ObjectC")), CHART)
 
 
-SPOT = "<cc:SpotColor><cc:Name>Orange</cc:Name><cc:Percentage>40</cc:Percentage></cc:SpotColor>"
-
-
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
         (MXF.replace(">0.884000 ", ">NaN ", 1), "patch 1 ('M1_Measurement1'): the reflectance at 380 nm"),
         (MXF.replace(">0.884000 ", ">", 1), "patch 2 ('M1_Measurement2') is not measured like the first"),
-        (MXF.replace("</cc:Black>", "</cc:Black>" + SPOT).replace("CMYK", "CMYKPlusN"), "Orange"),
-        (MXF.replace("ColorCMYK", "ColorRGB"), "RGB"),
+        (MXF.replace("ColorCMYK", "ColorRGB"), "device values that cannot be read"),
         (MXF.replace("</cc:Cyan>", "</cc:Magenta>", 1), "line 18: broken XML"),
         (MXF.replace("<cc:CxF", '<!DOCTYPE x [<!ENTITY a "b">]><cc:CxF'), "entities"),
         ('<?xml version="1.0"?><svg/>', "not CxF"),

@@ -52,7 +52,7 @@ def test_a_readings_own_cmyk_is_kept():
 
 @pytest.mark.parametrize(
     ("content", "reason"),
-    [("L,a,b\n50,0,0\n", "no CMYK"), ("C,M,Y,K\n1,.5,0,0\n", "fractions"), (None, "No such file")],
+    [("L,a,b\n50,0,0\n", "no tones"), ("C,M,Y,K\n1,.5,0,0\n", "fractions"), (None, "No such file")],
 )
 def test_what_is_no_layout(tmp_path, content, reason):
     if content:

@@ -8,41 +8,44 @@ import pytest
 from qcd import formats
 from qcd.colorimetry import cie
 
-# Patches, bands, whether it has CMYK, mode, and why it is not judged.
+# Patches, bands, its inks' initials, mode, and why it is not judged.
 EXPECTED = {
-    "charts/aptec-pc11.txt": (1617, 36, True, "M1", None),
-    "charts/chemical-proof.ti3": (2376, 36, True, None, None),
-    "charts/fogra51.txt": (1617, 36, True, "M1", None),
-    "charts/r2-april.txt": (1617, 36, True, None, None),
-    "charts/r2-april-laminated.txt": (1617, 36, True, None, None),
-    "charts/r2-october.txt": (1485, 36, True, None, None),
-    "charts/spectropad.txt": (1617, 41, True, "M1", None),
-    "isis/experiment1-6x6.mxf": (680, 36, False, "M0", "RGB"),
-    "isis/experiment1-6x6_M0.txt": (680, 36, False, "M0", "RGB"),
-    "isis/experiment1-6x6_M2.txt": (680, 36, False, "M2", "RGB"),
-    "isis/y_24h_M2.txt": (957, 36, False, "M2", "RGB"),
-    "isis/y_3m_M2.txt": (957, 36, False, "M2", "RGB"),
-    "references/FOGRA39L.txt": (1617, 0, True, None, None),
-    "references/FOGRA51.txt": (1617, 0, True, "M1", None),
-    "references/ISO15339-CRPC6.txt": (1617, 0, True, "M1", None),
-    "references/TR006.ti3": (1617, 0, True, None, None),
-    "layouts/eci2002r.txt": (1485, 0, True, None, "no measurements"),
-    "layouts/mediawedge3.txt": (72, 0, True, None, "no measurements"),
-    "layouts/p2p51.txt": (300, 0, True, None, "no measurements"),
-    "dialects/barbieri_lfp_cmyk_70_M0.txt": (70, 41, True, "M0", None),
-    "dialects/colorport_144.cxf": (144, 31, False, None, "380 to 680 nm"),
-    "dialects/colorport_cmyk_1.txt": (1, 36, True, None, None),
-    "dialects/curve3_cr_only.txt": (21, 0, True, None, "no measurements"),
-    "dialects/display_small_two_tables.ti3": (3, 0, False, None, "display"),
-    "dialects/i1pro2_rgb_M0_spreadsheet_resaved.cgats": (800, 36, False, "M0", "RGB"),
-    "dialects/isis2xl_rgb_chart.txf": (260, 0, False, None, "RGB"),
-    "dialects/isis2xl_rgb_labxyz_M2.txt": (260, 0, False, "M2", "RGB"),
-    "dialects/isis2xl_rgb_spectral_M2.txt": (957, 36, False, "M2", "RGB"),
-    "dialects/measuretool_rgb_10.txt": (10, 36, False, None, "RGB"),
-    "dialects/names_with_spaces_24.txt": (24, 36, False, None, None),
-    "dialects/pairs_decimal_comma_15.txt": (15, 36, False, "M0", None),
-    "dialects/patchtool_cmyk_lab_620_resaved.txt": (620, 0, True, "M1", None),
-    "dialects/patchtool_fd9_620_no_cmyk.txt": (620, 36, False, None, None),
+    "charts/aptec-pc11.txt": (1617, 36, "CMYK", "M1", None),
+    "charts/chemical-proof.ti3": (2376, 36, "CMYK", None, None),
+    "charts/fogra51.txt": (1617, 36, "CMYK", "M1", None),
+    "charts/r2-april.txt": (1617, 36, "CMYK", None, None),
+    "charts/r2-april-laminated.txt": (1617, 36, "CMYK", None, None),
+    "charts/r2-october.txt": (1485, 36, "CMYK", None, None),
+    "charts/spectropad.txt": (1617, 41, "CMYK", "M1", None),
+    "inks/aptec-cmykogv.txt": (3534, 0, "CMYKOGR", "M1", None),
+    "inks/xgamut7-2400.txt": (2400, 36, "CMYKIII", None, None),
+    "inks/xgamut7-layout.txt": (3024, 0, "CMYKOGV", None, "no measurements"),
+    "isis/experiment1-6x6.mxf": (680, 36, "RGB", "M0", None),
+    "isis/experiment1-6x6_M0.txt": (680, 36, "RGB", "M0", None),
+    "isis/experiment1-6x6_M2.txt": (680, 36, "RGB", "M2", None),
+    "isis/y_24h_M2.txt": (957, 36, "RGB", "M2", None),
+    "isis/y_3m_M2.txt": (957, 36, "RGB", "M2", None),
+    "references/FOGRA39L.txt": (1617, 0, "CMYK", None, None),
+    "references/FOGRA51.txt": (1617, 0, "CMYK", "M1", None),
+    "references/ISO15339-CRPC6.txt": (1617, 0, "CMYK", "M1", None),
+    "references/TR006.ti3": (1617, 0, "CMYK", None, None),
+    "layouts/eci2002r.txt": (1485, 0, "CMYK", None, "no measurements"),
+    "layouts/mediawedge3.txt": (72, 0, "CMYK", None, "no measurements"),
+    "layouts/p2p51.txt": (300, 0, "CMYK", None, "no measurements"),
+    "dialects/barbieri_lfp_cmyk_70_M0.txt": (70, 41, "CMYK", "M0", None),
+    "dialects/colorport_144.cxf": (144, 31, "", None, "380 to 680 nm"),
+    "dialects/colorport_cmyk_1.txt": (1, 36, "CMYK", None, None),
+    "dialects/curve3_cr_only.txt": (21, 0, "CMYK", None, "no measurements"),
+    "dialects/display_small_two_tables.ti3": (3, 0, "RGB", None, "display"),
+    "dialects/i1pro2_rgb_M0_spreadsheet_resaved.cgats": (800, 36, "RGB", "M0", None),
+    "dialects/isis2xl_rgb_chart.txf": (260, 0, "RGB", None, "no measurements"),
+    "dialects/isis2xl_rgb_labxyz_M2.txt": (260, 0, "RGB", "M2", None),
+    "dialects/isis2xl_rgb_spectral_M2.txt": (957, 36, "RGB", "M2", None),
+    "dialects/measuretool_rgb_10.txt": (10, 36, "RGB", None, None),
+    "dialects/names_with_spaces_24.txt": (24, 36, "", None, None),
+    "dialects/pairs_decimal_comma_15.txt": (15, 36, "", "M0", None),
+    "dialects/patchtool_cmyk_lab_620_resaved.txt": (620, 0, "CMYK", "M1", None),
+    "dialects/patchtool_fd9_620_no_cmyk.txt": (620, 36, "", None, None),
 }
 
 
@@ -51,7 +54,9 @@ def test_stated_result(real_data, name):
     reading = formats.read_file(real_data / name)[0]
     *facts, reason = EXPECTED[name]
     bands = 0 if reading.spectra is None else reading.spectra.shape[1]
-    assert [len(reading.ids), bands, reading.cmyk is not None, reading.mode] == facts
+    inks = "" if reading.tones is None else "".join(ink[0] for ink in reading.inks)
+    assert [len(reading.ids), bands, inks, reading.mode] == facts
+    assert formats.placed(reading).zones is None
     assert not bands or 0.5 < reading.spectra.max() < 1.1
     if reason is None:
         formats.require_measurements(reading)
@@ -72,6 +77,7 @@ def test_one_scan_saved_as_cxf_and_as_text_agrees(real_data):
     for reading in readings:
         (text,) = formats.read_file(real_data / f"isis/experiment1-6x6_{reading.mode}.txt")
         assert (reading.ids, reading.serial_number) == (text.ids, text.serial_number)
+        np.testing.assert_allclose(reading.tones, text.tones, rtol=0, atol=0.4)
         np.testing.assert_allclose(reading.spectra, text.spectra, rtol=0, atol=0.0001)
 
 

@@ -66,7 +66,6 @@ def test_units_totals_and_footers_are_no_patches():
         ("C,M,Y,K,L,a,b\n10,20,30,40,50,5,1,2\n", "line 2 has 8 values"),
         ("L,a,b,L,a,b\n50,1,2,51,1,2\n", "more than one set of Lab"),
         ("C,M,Y,K,L,a,b\n1.4,0.4,0.2,0.6,55,-37,-50\n", "densities"),
-        ("C,M,Y,K,Orange,L,a,b\n10,0,0,0,50,55,-37,-50\n", "inks other than"),
         ("Illuminant: D65\nC,M,Y,K,L,a,b\n10,0,0,0,55,-37,-50\n", "illuminant D65"),
         ("Illuminant,L,a,b\nD50,55,-37,-50\nD65,56,-30,-48\n", "illuminant D65"),
         ("C,M,K,X,Y,Z\n10,0,0,50,50,50\n", "yellow or the Y of XYZ"),
