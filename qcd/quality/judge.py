@@ -1,8 +1,7 @@
 """A sheet's verdict: screen, compare, diagnose, decide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from qcd.quality.diagnosis import Diagnosis, diagnose
 from qcd.quality.figures import Readout, not_evaluated
 from qcd.quality.patches import lookup
 from qcd.quality.records import CheckKind, Findings, InkChange, Judgement, Substrate
-from qcd.quality.standard import Expected, Standard
+from qcd.quality.reference import JobSetup
+from qcd.quality.standard import Expected, OtherCondition, Standard
 from qcd.sheet import Sheet
 from qcd.terms import Hold, Verdict
 
@@ -26,9 +26,15 @@ _GROSS = 3.0
 _OTHER_PAPER = 1.0
 # For a kept strip read again: mean and maximum ΔE00, and the shift in Lab that all its patches share.
 _REFERENCE_MEAN, _REFERENCE_MAX, _REFERENCE_SHIFT = 1.0, 3.0, 0.6
+_NO_JOB = JobSetup()
 
 
-def judge(sheet: Sheet, standard: Standard, others: Mapping[str, Standard] = MappingProxyType({})) -> Judgement:
+def judge(
+    sheet: Sheet,
+    standard: Standard,
+    others: Iterable[OtherCondition] | Mapping[str, Standard] = (),
+    job: JobSetup = _NO_JOB,
+) -> Judgement:
     """`others` are the other conditions, which are consulted only when the sheet fails."""
     if standard.baseline is None and standard.aim is None:
         return _held(wording.NO_MODEL, Hold.MODEL)
@@ -38,6 +44,8 @@ def judge(sheet: Sheet, standard: Standard, others: Mapping[str, Standard] = Map
     if not expected.known.any():
         return _held(wording.NOT_IN_AIM, Hold.MODEL)
     judgement = _judge(sheet, standard, expected)
+    if judgement.verdict == "fail" and not isinstance(others, Mapping):
+        others = {other.name: made for other in others if (made := other.standard())}
     if judgement.verdict == "fail" and (name := _other_condition(sheet, standard, others)):
         return _held(wording.other_condition(name))
     return judgement
@@ -132,6 +140,7 @@ def _decide(
         limit_set=None if standard.limits is None else standard.limits.title,
         from_aim=binding.from_aim,
         substrate=substrate,
+        inks=diagnosis.inks,
     )
     return replace(
         measured,

@@ -9,10 +9,11 @@ from msgspec import Struct, structs
 from qcd.colorimetry.variation import Variation
 from qcd.inks import CMYK, ink_title
 from qcd.layout import Floats
+from qcd.quality.diagnosis.records import Advice, BestMatch, InkChange, Lab, Zone
 from qcd.terms import Hold, Verdict
 
 Result = Literal["pass", "warn", "fail", "not evaluated"]
-Lab = tuple[float, float, float]
+Reference = Literal["ok sheet", "baseline", "aim", "first readings"]
 
 
 class CheckKind(StrEnum):
@@ -24,6 +25,11 @@ class CheckKind(StrEnum):
     MEAN_RMSE = "mean_rmse"
     DENSITY = "density_change"
     TVI = "tvi_change"
+    HIGHLIGHTS = "highlights_change"
+    SHADOWS = "shadows_change"
+    # A spot's solid as ΔE00, and its tints as SCTV. The check's ink is the spot.
+    SPOT = "spot_de00"
+    SPOT_TONE = "spot_sctv"
     # Of a limit set, and of a kept strip.
     LIMIT = "limit"
 
@@ -52,6 +58,9 @@ class Check(Struct, frozen=True, omit_defaults=True):
     absolute: float | None = None
     kind: CheckKind = CheckKind.LIMIT
     ink: str | None = None
+    # Where the value is that of one side, or of the worst zone.
+    side: str | None = None
+    zone: int | None = None
 
     def __post_init__(self) -> None:
         if self.kind is CheckKind.LIMIT and self.name in _NAMED_IN_0_1:
@@ -59,21 +68,8 @@ class Check(Struct, frozen=True, omit_defaults=True):
                 structs.force_setattr(self, part, value)
 
 
-class InkChange(Struct, frozen=True):
-    """An ink's fitted change from the baseline. None where the layout cannot show it."""
-
-    density_change: float | None = None
-    # In points at 50 %.
-    tvi_change: float | None = None
-    # One standard deviation.
-    density_uncertainty: float | None = None
-    tvi_uncertainty: float | None = None
-    # How much of `tvi_change` the change in density could have brought with it.
-    tvi_from_density: float = 0.0
-
-
 class GreyBalance(Struct, frozen=True):
-    """The CMY greys against the baseline (or the aim, where there is no model)."""
+    """The CMY greys against the reference."""
 
     mean_dch: float
     max_dch: float
@@ -104,6 +100,46 @@ class Substrate(Struct, frozen=True):
     corrected_mean_de00: float
 
 
+class Spot(Struct, frozen=True, omit_defaults=True):
+    """An ink judged by itself. With nothing to judge it by, `de00` is None and its verdict is `warn`."""
+
+    name: str
+    de00: float | None
+    verdict: Verdict
+    reference: Literal["library", "ok sheet"] | None = None
+    side: str | None = None
+    # Of the solid, as measured and as it should be.
+    lab: Lab | None = None
+    reference_lab: Lab | None = None
+    # Absolute, at the ink's peak absorption.
+    density: float | None = None
+    # By nominal tone.
+    sctv: dict[str, float] = {}
+    best_match: BestMatch | None = None
+
+
+class FromOkSheet(Struct, frozen=True, omit_defaults=True):
+    """The figures against the job's OK sheet, under the names that Findings has for those against the baseline."""
+
+    de00: Variation
+    inks: dict[str, InkChange] = {}
+    zones: tuple[Zone, ...] = ()
+    paper_change: Lab | None = None
+    surface_change: float | None = None
+    grey_change: Lab | None = None
+    # The limit set's limits for a run, and the percentage of a job's sheets that must meet them: see `run_rule`.
+    run_checks: tuple[Check, ...] = ()
+    run_share: float | None = None
+
+
+class Side(Struct, frozen=True):
+    """One side of a sheet that was measured on both. Its findings name it."""
+
+    verdict: Verdict
+    mean_de00: float | None
+    findings: "Findings"
+
+
 class Findings(Struct, frozen=True, omit_defaults=True):
     """The rest of a judgement, stored as JSON with the sheet: a field may be added, but never renamed."""
 
@@ -115,7 +151,7 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     # Positions, from 0, of the patches left out as misread.
     misread: tuple[int, ...] = ()
     notices: tuple[str, ...] = ()
-    # What the sheet's ΔE00 figures are measured against.
+    # What the stored ΔE00 and ink figures are measured against. An OK sheet never changes them.
     against: Literal["baseline", "aim", "first readings"] = "baseline"
     # What the change is put down to. None where nothing moved, or nothing could be fitted.
     cause: Literal["ink", "paper", "sheet"] | None = None
@@ -125,6 +161,26 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     limit_set: str | None = None
     from_aim: Variation | None = None
     substrate: Substrate | None = None
+    inks: dict[str, InkChange] = {}
+    zones: tuple[Zone, ...] = ()
+    surface_change: float | None = None
+    # Of an RGB printer: ΔL*, Δa* and Δb* of a middle grey.
+    grey_change: Lab | None = None
+    # Checks, diagnosis, cause and advice are against the reference, which is the OK sheet where this is set.
+    from_ok_sheet: FromOkSheet | None = None
+    advice: tuple[Advice, ...] = ()
+    spots: tuple[Spot, ...] = ()
+    # Positions, from 0, of the colours that the baseline does not know, and of the patches that were not judged.
+    unknown: tuple[int, ...] = ()
+    set_aside: tuple[int, ...] = ()
+    side: str | None = None
+    # Where both sides were measured. The figures above are then the worse side's, with the checks, zones, advice
+    # and spots of both.
+    sides: tuple[Side, ...] = ()
+
+    @property
+    def reference(self) -> Reference:
+        return self.against if self.from_ok_sheet is None else "ok sheet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +204,10 @@ class Judgement:
     inks: dict[str, InkChange] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     hold: Hold | None = None
+
+    @property
+    def reference(self) -> Reference:
+        return self.findings.reference
 
     @property
     def summary(self) -> str:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from qcd.layout import Floats, Mask, Positions
 from qcd.models.neugebauer import demichel
-from qcd.quality.fitting import Fit, InkFitter
+from qcd.quality.diagnosis.fit import Fit, InkFitter
 from qcd.sheet import Sheet
 
 # Only a sheet with a patch this far off is screened at all.

@@ -1,19 +1,22 @@
 """What a condition's sheets are judged by, and the work that is done once for each layout."""
 
 from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
-from qcd.config import Condition
+from qcd.config import Condition, Spots
 from qcd.layout import Floats, Layout
 from qcd.models.base import Prediction, PressModel
+from qcd.models.physics import InkPhysics
 from qcd.quality.aims import AimColours
-from qcd.quality.fitting import InkFitter
+from qcd.quality.diagnosis.fit import InkFitter
 from qcd.quality.limits import LimitSet
 from qcd.quality.patches import PatchKinds, lookup
-from qcd.quality.responses import InkPhysics
 from qcd.sheet import Sheet
 
 # A remembered layout costs about 4 kB a patch.
@@ -32,7 +35,13 @@ class Standard:
         active: PressModel | None = None,
         aim: Sheet | None = None,
         limits: LimitSet | None = None,
+        *,
+        baseline_is_aim: bool = False,
+        spots: Mapping[str, Sheet] = MappingProxyType({}),
+        spot_de00: float = Spots().de00,
     ) -> None:
+        self.baseline_is_aim = baseline_is_aim
+        self.spots, self.spot_de00 = spots, spot_de00
         self.condition = condition
         self.baseline = baseline
         self.chart = chart
@@ -68,6 +77,17 @@ class Standard:
     def _is_full(self, more_patches: int) -> bool:
         patches = more_patches + sum(len(known.kinds.cmyk) for known in self._layouts.values())
         return len(self._layouts) >= _MOST_LAYOUTS or patches > _MOST_PATCHES
+
+
+@dataclass(frozen=True, eq=False)
+class OtherCondition:
+    """One under which a failing sheet may belong. Its standard is asked for only if its paper fits the sheet's."""
+
+    name: str
+    # Lab.
+    paper: Floats
+    # None where its model is lost.
+    standard: Callable[[], Standard | None]
 
 
 class Expected:

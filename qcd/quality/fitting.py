@@ -1,3 +1,0 @@
-from qcd.quality.diagnosis.fit import Fit, InkFitter
-
-__all__ = ["Fit", "InkFitter"]

@@ -1,3 +1,0 @@
-from qcd.models.physics import InkPhysics
-
-__all__ = ["InkPhysics"]
