@@ -48,6 +48,7 @@ COMMANDS = {
     "retrain": "train",
     "curves": "curves",
     "conditions": "conditions",
+    "calibrate": "calibrate",
     "doctor": "doctor",
     "backup": "backup",
     "restore": "backup",

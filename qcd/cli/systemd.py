@@ -24,7 +24,7 @@ def systemd(output: Path | None, user: str, group: str, as_json: bool) -> None:
     Example: qcd --config /etc/qcd/config.toml systemd --output /etc/systemd/system/qcd.service
     """
     if sys.platform == "win32":
-        raise InputError("Windows has no systemd: start `qcd run` from the Task Scheduler")
+        raise InputError("Windows has no systemd: use `qcd service install`")
     from qcd.host.unit import Installation
 
     installation = Installation(options.read_config(), options.config_path(), user, group)

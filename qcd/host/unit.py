@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import qcd
 from qcd.config import DATABASE_NAME, Config
 from qcd.errors import InputError
+from qcd.host.needs import Needs
 
 SECRETS_NAME = "qcd.env"
 
@@ -83,21 +83,11 @@ class Installation:
             if not re.fullmatch(r"[A-Za-z_][\w.-]{0,30}", name, re.ASCII):
                 raise InputError(f"{name!r} cannot be the name of a user or group")
         self._config, self._config_path, self._user, self._group = config, config_path.absolute(), user, group
-        self._state = config.state_dir.resolve()
         self.secrets = self._config_path.with_name(SECRETS_NAME)
-        sources = config.sources.values()
-        self._exports = _real(source.path for source in sources)
-        self._outputs = _real([config.backup.folder, config.reports.folder, *(source.archive for source in sources)])
-        # Archiving removes each export from its folder.
-        self._emptied = _real(source.path for source in sources if source.archive)
-        self._program = _real(map(Path, (sys.prefix, sys.base_prefix, *qcd.__path__)))
-        self._inputs = _real([self._config_path, *_named_files(config)])
-        self._used = [self._state, *self._program, *self._inputs, *self._exports, *self._outputs]
-        others = [*self._program, *map(Path, ("/etc", "/var/lib", *_HOMES, *_TEMPORARY))]
-        if self._state.parent == Path("/home") or any(path.is_relative_to(self._state) for path in others):
-            raise InputError(
-                f"the service takes over its state folder: give state_dir one of its own, not {self._state}"
-            )
+        self._needs = Needs(config, self._config_path)
+        self._state = self._needs.state
+        own_home = Path("/home", self._state.name)
+        self._needs.check_state_is_apart([own_home, *map(Path, ("/etc", "/var/lib", *_HOMES, *_TEMPORARY))])
 
     def unit(self) -> str:
         command = [sys.executable, "-P", "-m", "qcd", "--config", str(self._config_path), "run"]
@@ -120,13 +110,13 @@ class Installation:
         else:
             yield f"ReadWritePaths={_quoted(self._state)}"
         # With a minus, a share that is away does not stop the start.
-        yield from (f"ReadWritePaths={_quoted(f'-{folder}')}" for folder in (*self._outputs, *self._emptied))
+        yield from (f"ReadWritePaths={_quoted(f'-{folder}')}" for folder in self._needs.written)
         yield f"ProtectHome={'read-only' if self._uses(_HOMES) else 'yes'}"
         yield "ReadWritePaths=/tmp" if self._uses(_TEMPORARY) else "PrivateTmp=yes"
 
     def _uses(self, roots: Iterable[str]) -> bool:
         """By either name, since the way to a file may lead through a link."""
-        paths = [*self._used, Path(sys.executable), self._config_path]
+        paths = [*self._needs.used, Path(sys.executable), self._config_path]
         return any(path.is_relative_to(root) for root in roots for path in paths)
 
     def _serial_groups(self) -> list[str]:
@@ -153,11 +143,11 @@ class Installation:
         steps += [[*owned, state], ["chown", "-R", owner, state]]
         if (database := self._state / DATABASE_NAME).exists():
             steps.append(["chmod", "g+rw", database])
-        steps += [[*owned, folder] for folder in self._outputs if not folder.exists()]
+        steps += [[*owned, folder] for folder in self._needs.outputs if not folder.exists()]
         steps += [["setfacl", "-m", f"u:{user}:x", folder] for folder in self._closed_parents()]
-        steps += [["setfacl", "-m", f"u:{user}:r", file] for file in self._inputs if _lacks(file, stat.S_IROTH)]
-        for folder in dict.fromkeys([*self._program, *self._exports, *self._outputs]):
-            rights = "rwX" if folder in (*self._outputs, *self._emptied) else "rX"
+        steps += [["setfacl", "-m", f"u:{user}:r", file] for file in self._needs.inputs if _lacks(file, stat.S_IROTH)]
+        for folder in dict.fromkeys([*self._needs.program, *self._needs.exports, *self._needs.outputs]):
+            rights = "rwX" if folder in self._needs.written else "rX"
             if _lacks(folder, stat.S_IWOTH if "w" in rights else stat.S_IROTH) and not folder.is_relative_to(state):
                 steps.append(["setfacl", "-R", "-m", f"u:{user}:{rights},d:u:{user}:{rights}", folder])
         if not self.secrets.exists():
@@ -166,22 +156,10 @@ class Installation:
 
     def _closed_parents(self) -> list[Path]:
         """Such as a home folder, which the service's user must pass through, and need not read."""
-        parents = {parent for path in self._used for parent in path.parents if not parent.is_relative_to(self._state)}
+        parents = {
+            parent for path in self._needs.used for parent in path.parents if not parent.is_relative_to(self._state)
+        }
         return sorted(parent for parent in parents if _lacks(parent, stat.S_IXOTH))
-
-
-def _named_files(config: Config) -> Iterator[Path | None]:
-    for condition in config.conditions.values():
-        yield condition.aim
-        yield Path(condition.limits) if condition.limits and condition.limits.lower().endswith(".toml") else None
-    for source in config.sources.values():
-        yield from (source.layout, *(route.layout for route in source.routes))
-    for secret in (config.heartbeat.url, config.web.password, *(channel.url for channel in config.channels.values())):
-        yield secret.file if secret else None
-
-
-def _real(paths: Iterable[Path | None]) -> list[Path]:
-    return list(dict.fromkeys(path.resolve() for path in paths if path is not None))
 
 
 def _lacks(path: Path, permission: int) -> bool:

@@ -53,10 +53,10 @@ def test_the_unit_opens_just_what_this_installation_uses(empty_shop):
     assert (settings(unit, "StateDirectory"), settings(unit, "StateDirectoryMode")) == (["qcd"], ["2770"])
 
 
-@pytest.mark.parametrize("state", ["/", "/var/lib", "/home/press", "state\\nExecStartPre=/bin/true"])
+@pytest.mark.parametrize("state", ["/", "/var/lib", "/home/press", "state\\nExecStartPre=/bin/true", 'a\\"b'])
 def test_a_state_folder_that_the_unit_cannot_have_is_refused(empty_shop, state):
     empty_shop.config_path.write_text(f'state_dir = "{state}"')
-    with pytest.raises(InputError, match=r"one of its own|cannot name"):
+    with pytest.raises(InputError, match=r"one of its own|cannot name|was read as"):
         empty_shop.invoke("systemd")
 
 
