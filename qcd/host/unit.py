@@ -53,7 +53,6 @@ UMask=0007
 {access}
 ProtectSystem=strict
 NoNewPrivileges=yes
-CapabilityBoundingSet=
 ProtectControlGroups=yes
 ProtectHostname=yes
 ProtectKernelLogs=yes
@@ -111,6 +110,9 @@ class Installation:
             yield f"ReadWritePaths={_quoted(self._state)}"
         # With a minus, a share that is away does not stop the start.
         yield from (f"ReadWritePaths={_quoted(f'-{folder}')}" for folder in self._needs.written)
+        # Before archiving another user's export, qcd asks whether it is still being written, which takes a lease.
+        capability = "CAP_LEASE" if any(source.archive for source in self._config.sources.values()) else ""
+        yield from (f"CapabilityBoundingSet={capability}", f"AmbientCapabilities={capability}")
         yield f"ProtectHome={'read-only' if self._uses(_HOMES) else 'yes'}"
         yield "ReadWritePaths=/tmp" if self._uses(_TEMPORARY) else "PrivateTmp=yes"
 

@@ -30,7 +30,7 @@ def has_writer(path: str | Path) -> bool | None:
         import fcntl
 
         # Only the file's owner, or a process with CAP_LEASE, may ask. Closing the file ends the lease.
-        with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with suppress(OSError), os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
             if not _is_share(os.fstat(file.fileno()).st_dev):
                 # A writer that comes meanwhile would otherwise send SIGIO, which ends the process.
                 fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
