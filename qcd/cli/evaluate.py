@@ -54,12 +54,12 @@ def evaluate(
 
     Example: qcd evaluate chart.txt --model sesp --model yule-nielsen --plots errors.html
     """
-    from qcd.models.training import require_enough
+    from qcd.models.fitness import require_fit
 
     if plots and (plots.suffix.lower() not in (".html", ".htm") or not plots.parent.is_dir()):
         raise InputError(f"--plots needs the name of an .html file in a folder that exists, not {plots}")
     measured, tested = _read(chart, layout, mode), _read(test, layout, mode) if test else None
-    require_enough(measured)
+    require_fit(measured)
 
     from qcd.models.paper import evaluation
 

@@ -52,12 +52,13 @@ def pack(record: object, format_: int = 1) -> bytes:
     return data.getvalue()
 
 
-def unpack(data: bytes, kind: type[Record], format_: int = 1) -> Record:
+def unpack(data: bytes, kind: type[Record], format_: int = 1, oldest: int | None = None) -> Record:
+    """Formats from `oldest` on are read too: they lack only fields that have defaults."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
             manifest = arrays["manifest"].tobytes()
             found = msgspec.json.decode(manifest, type=_Header).format
-            if found != format_:
+            if not (oldest or format_) <= found <= format_:
                 raise UnreadableModel(f"the stored model has format {found}, and this qcd reads {format_}")
             typed: Any = _Manifest[kind]  # type: ignore[valid-type]
             record: Record = msgspec.json.decode(manifest, type=typed, dec_hook=lambda _, name: arrays[name]).record

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from qcd.layout import Floats
+from qcd.inks import Inks
+from qcd.layout import Floats, Mask
 
 # Told each step of a long job, as a few words.
 Progress = Callable[[str], None]
@@ -15,15 +13,28 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    # On qcd.sheet.WAVELENGTHS.
+    # (patches, bands), on qcd.sheet.WAVELENGTHS.
     spectra: Floats
     # For each patch, the ΔE00 within which 95 % of measurements are expected.
     de00_95: Floats
-    # For each patch, whether its CMYK lies outside what the model was trained on.
-    outside: NDArray[np.bool_]
+    # For each patch, whether the model does not know its colour: nothing like it was measured.
+    outside: Mask
+    # For each patch, the part of de00_95 that is the model's own error and not a reading's noise. They add in squares.
+    doubt_de00: Floats = None  # type: ignore[assignment]
+    # The model saw only Lab, so the spectra are estimates: their colour holds, but an RMSE from them means nothing.
+    from_lab: bool = False
+
+    def __post_init__(self) -> None:
+        if self.doubt_de00 is None:
+            object.__setattr__(self, "doubt_de00", 0 * self.de00_95)
 
 
 class PressModel(Protocol):
+    """Tones are (patches, len(inks)) in percent. For an RGB printer, 100 % of all three is paper."""
+
+    @property
+    def inks(self) -> Inks: ...
+
     def predict(self, tones: Floats) -> Floats:
         """The spectra alone, which cost a fraction of their uncertainty."""
 

@@ -1,17 +1,15 @@
-"""Charts as training data: one row for each distinct CMYK value, and fair splits of them."""
+"""Charts as training data: one row for each distinct colour, and fair splits of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.errors import InputError
-from qcd.inks import CMYK
-from qcd.layout import Floats, Layout
+from qcd.inks import CMYK, RGB, Inks
+from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.sheet import WAVELENGTHS, Sheet
-
-Mask = NDArray[np.bool_]
 
 # A Gaussian process takes cubic time, and gains little from more.
 MAX_PATCHES = 2500
@@ -22,8 +20,9 @@ FOLDS = 5
 MAX_REFLECTANCE = 1.6
 
 
-def tones_text(tones: Floats) -> str:
-    return " ".join(f"{ink}{value:.4g}" for ink, value in zip(CMYK, tones, strict=True))
+def tones_text(tones: Floats, inks: Inks) -> str:
+    """Such as "C50 M40 Y40 K0 Orange 20"."""
+    return " ".join(f"{ink}{' ' * (len(ink) > 1)}{value:.4g}" for ink, value in zip(inks, tones, strict=True))
 
 
 def too_bright(spectra: Floats) -> Mask:
@@ -31,8 +30,14 @@ def too_bright(spectra: Floats) -> Mask:
     return np.asarray(spectra[:, WAVELENGTHS >= 400].max(axis=1) > MAX_REFLECTANCE)
 
 
-def to_coverage(tones: Floats) -> Floats:
-    return np.asarray(np.clip(tones, 0, 100) / 100, float)
+def to_coverage(tones: Floats, inks: Inks = CMYK) -> Floats:
+    """From percent to 0-1, where 0 is bare paper on an RGB printer too."""
+    share = np.asarray(np.clip(tones, 0, 100) / 100, float)
+    return 1 - share if inks == RGB else share
+
+
+def coverage_of(chart: Sheet) -> Floats:
+    return to_coverage(chart.tones, chart.layout.inks)
 
 
 def blocks(rows: Floats, size: int = 512) -> list[Floats]:
@@ -40,8 +45,8 @@ def blocks(rows: Floats, size: int = 512) -> list[Floats]:
     return np.split(rows, range(size, len(rows), size))
 
 
-def distinct(tones: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first patch with each distinct CMYK value, and for each patch the number of its value."""
+def distinct(tones: Floats) -> tuple[Positions, Positions]:
+    """The first patch with each distinct colour, and for each patch the number of its colour."""
     _, first, group = np.unique(tones.round(2), axis=0, return_index=True, return_inverse=True)
     return first, group
 
@@ -55,33 +60,69 @@ def spectra_of(chart: Sheet) -> Floats:
     return chart.spectra
 
 
-def select(chart: Sheet, rows: Mask | NDArray[np.intp]) -> Sheet:
+def select(chart: Sheet, rows: Mask | Positions) -> Sheet:
     return chart.select(rows)
 
 
 def joined(charts: Sequence[Sheet]) -> Sheet:
+    """As one, with every ink that any has, and less the patches that state no tones. Lab only, if any of them is."""
     if not charts:
         raise InputError("there is no chart to train on")
-    if any(chart.spectra is None for chart in charts):
-        raise InputError("the chart has Lab only, and a model needs spectra: export it with spectral data")
     if (count := sum(map(len, charts))) > MAX_READINGS:
         raise InputError(f"{count} patches are too many to train on: the limit is {MAX_READINGS}")
-    tones, spectra = np.vstack([c.tones for c in charts]), np.vstack([spectra_of(c) for c in charts])
-    ids = tuple(patch for chart in charts for patch in chart.ids)
-    sound = np.isfinite(spectra).all(axis=1) & ((tones >= 0) & (tones <= 100)).all(axis=1)
+    layouts = [chart.layout for chart in charts]
+    if len({layout.is_rgb for layout in layouts}) > 1:
+        raise InputError("some of the sheets are RGB and others are not: train on one printer's sheets at a time")
+    inks = tuple(dict.fromkeys(ink for layout in layouts for ink in layout.inks))
+    sides = tuple(side for layout in layouts for side in layout.sides or [None] * len(layout))
+    zones = tuple(zone for layout in layouts for zone in layout.zones or [None] * len(layout))
+    layout = Layout(
+        inks,
+        np.vstack([layout.tones_of(inks) for layout in layouts]),
+        tuple(patch for layout in layouts for patch in layout.ids),
+        sides=sides if any(layout.sides for layout in layouts) else None,
+        zones=zones if any(layout.zones for layout in layouts) else None,
+    )
+    spectra = None if any(chart.spectra is None for chart in charts) else np.vstack(list(map(spectra_of, charts)))
+    chart = Sheet(layout, np.vstack([chart.lab for chart in charts]), spectra).select(has_tones(layout.tones))
+    sound = np.isfinite(chart.lab if chart.spectra is None else chart.spectra).all(axis=1)
+    sound &= ((chart.tones >= 0) & (chart.tones <= 100)).all(axis=1)
     if not sound.all():
-        raise InputError(f"patch {ids[sound.argmin()]} has a value that is not a number, or CMYK outside 0-100")
-    return Sheet(Layout(charts[0].layout.inks, tones, ids), np.vstack([chart.lab for chart in charts]), spectra)
+        raise InputError(f"patch {chart.ids[sound.argmin()]} has a value that is not a number, or a tone outside 0-100")
+    return chart
+
+
+def has_tones(tones: Floats) -> Mask:
+    """A spot's patch may state none."""
+    return np.asarray(~np.isnan(tones).any(axis=1))
+
+
+def averaged(chart: Sheet, first: Positions, group: Positions) -> Sheet:
+    """One patch for each group, as `distinct` gives them."""
+    values = chart.lab if chart.spectra is None else chart.spectra
+    means = np.zeros((len(first), values.shape[1]))
+    np.add.at(means, group, values)
+    means /= np.bincount(group)[:, None]
+    layout = chart.layout.select(first)
+    return Sheet(layout, means, None) if chart.spectra is None else Sheet(layout, spectra_to_lab(means), means)
 
 
 def condense(chart: Sheet) -> Sheet:
-    """Repeats averaged, and at most MAX_PATCHES values."""
-    first, group = distinct(chart.tones)
-    sums = np.zeros((len(first), spectra_of(chart).shape[1]))
-    np.add.at(sums, group, spectra_of(chart))
-    spectra = sums / np.bincount(group)[:, None]
-    merged = Sheet(chart.layout.select(first), spectra_to_lab(spectra), spectra)
-    return select(merged, spread_out(merged.tones, MAX_PATCHES))
+    """Repeats averaged wherever they lie, and at most MAX_PATCHES colours."""
+    merged = averaged(chart, *distinct(chart.tones))
+    merged = replace(merged, layout=replace(merged.layout, sides=None, zones=None))
+    return merged.select(spread_out(100 * coverage_of(merged), MAX_PATCHES))
+
+
+def condense_by_place(chart: Sheet) -> Sheet:
+    """Only the repeats on one side and in one zone averaged, so that a bar keeps each zone's own level."""
+    layout = chart.layout
+    if not layout.sides and not layout.zones:
+        return condense(chart)
+    places = [
+        np.unique(list(map(repr, labels)), return_inverse=True)[1] for labels in (layout.sides, layout.zones) if labels
+    ]
+    return averaged(chart, *distinct(np.column_stack([*places, chart.tones])))
 
 
 def spread_out(tones: Floats, count: int) -> Mask:
@@ -99,13 +140,13 @@ def spread_out(tones: Floats, count: int) -> Mask:
     return chosen
 
 
-def corners_first(coverage: Floats, seed: int) -> NDArray[np.intp]:
+def corners_first(coverage: Floats, seed: int) -> Positions:
     """A random order of the patches, with the corners in front."""
     return np.lexsort((np.random.default_rng(seed).random(len(coverage)), ~is_corner(coverage)))
 
 
 def folds(tones: Floats, seed: int) -> list[Mask]:
-    """Five test sets. Repeats of a CMYK value stay together, and no corner is ever held out."""
+    """Five test sets. Repeats of a colour stay together, and no corner is ever held out."""
     first, group = distinct(tones)
     fold = np.argsort(corners_first(tones[first] / 100, seed)) % FOLDS
     fold[is_corner(tones[first] / 100)] = -1

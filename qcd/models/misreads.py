@@ -39,21 +39,22 @@ def find_misreads(chart: Sheet, seed: int = 0) -> dict[int, float]:
 
 def _surprise(chart: Sheet, trusted: charts.Mask, seed: int) -> tuple[Floats, Floats]:
     """Each patch's ΔE00 from what the trusted patches of other colours predict, and that prediction's variance."""
-    known = charts.condense(charts.select(chart, trusted))
-    coverage, spectra = known.tones / 100, charts.spectra_of(known)
+    known = charts.condense(chart.select(trusted))
+    coverage, spectra = charts.coverage_of(known), charts.spectra_of(known)
     space = Residual.fit(coverage, spectra)
     fit = fit_process(coverage, space.targets(coverage, spectra), space.prior, space.axes, seed, QUICK)
 
     # The known colours come first, so each is the first of its group.
     tones = np.vstack([known.tones, chart.tones])
     first, group = charts.distinct(tones)
+    coverage = charts.to_coverage(tones, chart.layout.inks)
     rows = first[group]
     targets, variance = np.zeros((len(tones), spectra.shape[1])), np.ones(len(tones))
     targets[: len(known)], variance[: len(known)] = fit.left_out, fit.variance
     others = first[first >= len(known)]
     if len(others):
-        targets[others] = np.vstack([fit.process.predict(block) for block in charts.blocks(tones[others] / 100)])
-        variance[others] = fit.process.variance(tones[others] / 100)
+        targets[others] = np.vstack([fit.process.predict(block) for block in charts.blocks(coverage[others])])
+        variance[others] = fit.process.variance(coverage[others])[0]
     rows = rows[len(known) :]
-    expected = space.spectra(chart.tones / 100, targets[rows])
+    expected = space.spectra(charts.coverage_of(chart), targets[rows])
     return spectral_de00(charts.spectra_of(chart), expected), variance[rows]

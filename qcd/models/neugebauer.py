@@ -1,5 +1,6 @@
-"""The Yule-Nielsen Neugebauer model of a halftone. Coverage is CMYK on the fixed range 0-1."""
+"""The Yule-Nielsen Neugebauer model of a halftone. Coverage is (patches, inks), on the fixed range 0-1."""
 
+from functools import cache
 from itertools import product
 
 import msgspec
@@ -8,8 +9,14 @@ import numpy as np
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS
 
-# The coverage of the 16 Neugebauer primaries, in the order of demichel()'s columns.
-CORNERS: Floats = np.array(list(product((0.0, 1.0), repeat=4)))
+
+@cache
+def corners(inks: int) -> Floats:
+    """The coverage of each Neugebauer primary, in the order of demichel()'s columns: the first ink is the top bit."""
+    return np.array(list(product((0.0, 1.0), repeat=inks)))
+
+
+CORNERS = corners(4)
 
 # How much each band counts in a fit. The eye barely sees the ends, and some instruments read only noise there.
 BAND_WEIGHTS: Floats = np.interp(
@@ -19,8 +26,10 @@ BAND_WEIGHTS: Floats = np.interp(
 
 def demichel(coverage: Floats) -> Floats:
     """The share of the area that each primary takes, for dots that overlap at random."""
-    c, m, y, k = (np.stack([1 - ink, ink]) for ink in coverage.T)
-    return np.asarray((c[:, None, None, None] * m[:, None, None] * y[:, None] * k).reshape(16, -1).T)
+    areas = np.ones((1, len(coverage)))
+    for ink in coverage.T:
+        areas = (areas[:, None] * np.stack([1 - ink, ink])).reshape(2 * len(areas), -1)
+    return areas.T
 
 
 def to_root(spectra: Floats) -> Floats:
@@ -50,7 +59,8 @@ class Prior(msgspec.Struct, frozen=True, eq=False):
         """How the root spectrum moves as each ink's dots grow: (ink, patch, band)."""
         printed = printed_coverage(coverage, self.gains)
         solid_less_bare = [
-            demichel(np.where(ink, 1.0, printed)) - demichel(np.where(ink, 0.0, printed)) for ink in np.eye(4)
+            demichel(np.where(ink, 1.0, printed)) - demichel(np.where(ink, 0.0, printed))
+            for ink in np.eye(coverage.shape[1])
         ]
         return np.array(solid_less_bare) @ self.primaries
 
@@ -73,7 +83,11 @@ def printed_coverage(coverage: Floats, gains: Floats) -> Floats:
 def _overprints(coverage: Floats, root: Floats) -> Floats:
     """The primaries if densities simply added, down to the darkest that was measured."""
     densities = np.linalg.lstsq(np.c_[np.ones(len(root)), coverage], np.log(root.clip(0.01)))[0]
-    return np.asarray(np.exp(np.c_[np.ones(16), CORNERS] @ densities).clip(root.min(axis=0), root.max(axis=0)))
+    return np.asarray(
+        np.exp(np.c_[np.ones(2 ** coverage.shape[1]), corners(coverage.shape[1])] @ densities).clip(
+            root.min(axis=0), root.max(axis=0)
+        )
+    )
 
 
 def fit_prior(coverage: Floats, root: Floats) -> Prior:
@@ -83,14 +97,16 @@ def fit_prior(coverage: Floats, root: Floats) -> Prior:
     guess = _overprints(coverage, root)
 
     def with_gains(gains: Floats, bands: Floats) -> Prior:
-        areas = demichel(printed_coverage(coverage, gains.reshape(2, 4)))
+        areas = demichel(printed_coverage(coverage, gains.reshape(2, -1)))
         # The guess counts for a hundredth of a patch: it decides only what the chart leaves open.
-        primaries = np.linalg.solve(areas.T @ areas + 0.01 * np.eye(16), (areas.T @ root + 0.01 * guess) @ bands)
-        return Prior(gains.reshape(2, 4), np.asarray(primaries, float))
+        primaries = np.linalg.solve(
+            areas.T @ areas + 0.01 * np.eye(len(guess)), (areas.T @ root + 0.01 * guess) @ bands
+        )
+        return Prior(gains.reshape(2, -1), np.asarray(primaries, float))
 
     main = BAND_WEIGHTS[:, None] * principal_axes(root * BAND_WEIGHTS)[:, :6]
 
     def misfit(gains: Floats) -> Floats:
         return np.append(with_gains(gains, main).root(coverage) - root @ main, 0.01 * gains)
 
-    return with_gains(least_squares(misfit, np.zeros(8), max_nfev=8).x, np.eye(root.shape[1]))
+    return with_gains(least_squares(misfit, np.zeros(2 * coverage.shape[1]), max_nfev=8).x, np.eye(root.shape[1]))

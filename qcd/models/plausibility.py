@@ -1,49 +1,86 @@
-"""Whether a model could be a press at all, and how far apart two models are, across all of CMYK."""
+"""Whether a model could be a press at all, and how far apart two models are, across all their tones."""
 
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.colorimetry.variation import Variation, variation
-from qcd.inks import CMYK, ink_title
-from qcd.layout import Floats
+from qcd.errors import InputError
+from qcd.inks import CMYK, RGB, Inks, ink_word
+from qcd.layout import Floats, Layout, Positions
 from qcd.models.base import PressModel
 from qcd.models.charts import MAX_REFLECTANCE, tones_text, too_bright
 
-_LEVELS = (0.0, 20.0, 45.0, 70.0, 100.0)
+_LEVELS = np.array((0.0, 20.0, 45.0, 70.0, 100.0))
+# Past four inks a grid is too large, so each ink's ramp is tried over this many mixtures of up to three others.
+_GROUNDS = 20
 
-# A fixed spread of CMYK, with every corner and edge.
-SPREAD: Floats = np.array(list(product(_LEVELS, repeat=4)))
-
-# Opaque yellow over black really does lighten it by up to about 11 L*.
-_MAX_LIGHTENING = {"C": 10.0, "M": 12.0, "Y": 20.0, "K": 8.0}
+# Opaque yellow over black really does lighten it by up to about 11 L*. Any other ink may be as opaque.
+_MAX_LIGHTENING = {"C": 10.0, "M": 12.0, "K": 8.0}
+_MAX_OPAQUE_LIGHTENING = 20.0
 # The least ΔE00 between paper and a solid.
-_MIN_SOLID = 10.0
+MIN_SOLID_DE00 = 10.0
+
+
+@cache
+def _ramps(count: int) -> Floats:
+    """(ink, ground, level, inks) in percent of ink: each ink rising over mixtures of the others, bare paper first."""
+    if count <= len(CMYK):
+        grounds = np.array([list(product(_LEVELS, repeat=count - 1))] * count)
+    else:
+        random = np.random.default_rng(0)
+        grounds = np.zeros((count, _GROUNDS, count - 1))
+        grounds[:, 1:, :3] = random.choice(_LEVELS, (count, _GROUNDS - 1, 3))
+        grounds = random.permuted(grounds, axis=2)
+    return np.array(
+        [[np.insert(grounds[ink], ink, level, axis=1) for level in _LEVELS] for ink in range(count)]
+    ).swapaxes(1, 2)
+
+
+@cache
+def _spread(inks: Inks) -> tuple[Floats, Positions]:
+    ramps = _ramps(len(inks))
+    amounts, rows = np.unique(ramps.reshape(-1, len(inks)), axis=0, return_inverse=True)
+    return (100 - amounts if inks == RGB else amounts), rows.reshape(ramps.shape[:3])
+
+
+def spread(inks: Inks) -> Floats:
+    """A fixed spread of tones in percent, with the paper and every solid. At most about 700."""
+    return _spread(inks)[0]
+
+
+SPREAD = spread(CMYK)
 
 
 def distance(a: PressModel, b: PressModel) -> Variation:
-    return variation(delta_e00(*(spectra_to_lab(model.predict(SPREAD)) for model in (a, b))))
+    """Over the inks that both have."""
+    shared = tuple(ink for ink in a.inks if ink in b.inks)
+    if not shared or (a.inks == RGB) != (b.inks == RGB):
+        raise InputError("the two models have no ink in common")
+    layout = Layout.of(spread(shared), shared)
+    return variation(delta_e00(*(spectra_to_lab(model.predict(layout.tones_of(model.inks))) for model in (a, b))))
 
 
 def implausible(model: PressModel) -> str | None:
     """Why no press prints as this model says, or None."""
-    spectra = model.predict(SPREAD)
+    inks = model.inks
+    tones, ramps = _spread(inks)
+    spectra = model.predict(tones)
     possible = (spectra >= 0).all(axis=1) & ~too_bright(spectra)
     if not possible.all():
-        return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {tones_text(SPREAD[possible.argmin()])}"
-    lab = spectra_to_lab(spectra).reshape(*[len(_LEVELS)] * 4, 3)
-    return next(filter(None, (_ink_fault(lab, axis) for axis in range(len(CMYK)))), None)
-
-
-def _ink_fault(lab: Floats, axis: int) -> str | None:
-    ink = ink_title(CMYK[axis]).lower()
-    ramp = np.moveaxis(lab, axis, 0)[:, 0, 0, 0]
-    if delta_e00(ramp[0], ramp[-1]) < _MIN_SOLID:
-        return f"it predicts that solid {ink} looks like bare paper"
-    lightness = lab[..., 0]
-    rise = (lightness - np.minimum.accumulate(lightness, axis=axis)).ravel()
-    if rise.max() > _MAX_LIGHTENING[CMYK[axis]]:
-        where = tones_text(SPREAD[rise.argmax()])
-        return f"it predicts that more {ink} lightens the print by {rise.max():.0f} L* at {where}"
+        where = tones_text(tones[possible.argmin()], inks)
+        return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {where}"
+    lab = spectra_to_lab(spectra)
+    for ink, rows in zip(inks, ramps, strict=True):
+        solid, more = (
+            (f"{ink} at 0", f"less {ink}") if inks == RGB else (f"solid {ink_word(ink)}", f"more {ink_word(ink)}")
+        )
+        if delta_e00(lab[rows[0, 0]], lab[rows[0, -1]]) < MIN_SOLID_DE00:
+            return f"it predicts that {solid} looks like bare paper"
+        rise = lab[rows, 0] - np.minimum.accumulate(lab[rows, 0], axis=1)
+        if rise.max() > _MAX_LIGHTENING.get(ink, _MAX_OPAQUE_LIGHTENING):
+            where = tones_text(tones[rows.flat[rise.argmax()]], inks)
+            return f"it predicts that {more} lightens the print by {rise.max():.0f} L* at {where}"
     return None

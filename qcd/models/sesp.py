@@ -1,7 +1,7 @@
 """The two SESP models as scikit-learn estimators. They share one stacking procedure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
@@ -10,10 +10,11 @@ from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.base import Prediction, Progress
 from qcd.models.estimator import SpectralEstimator
-from qcd.models.gp.process import THOROUGH, fit_process
+from qcd.models.gp.process import THOROUGH
+from qcd.models.layer import FULL_STACK_COLOURS, UNBLENDED, Layer
 from qcd.models.learners import BoostingRecipe, ForestRecipe, Recipe, SvrRecipe
-from qcd.models.stack import Blend, Learner, Reflectance, Residual, Stack, expand
-from qcd.models.uncertainty import fit_errors
+from qcd.models.stack import Blend, Learner, Reflectance, Stack, expand
+from qcd.sheet import Sheet
 
 # The components of the residual that SVR, the forest and XGBoost learn.
 _COMPONENTS = 3
@@ -32,16 +33,6 @@ _PAPER_GRIDS: Mapping[str, Sequence[Recipe]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class _Layer:
-    """The fitted base learners, and what they predict for patches that they did not see."""
-
-    space: Reflectance | Residual
-    learners: dict[str, Learner]
-    out_of_fold: dict[str, Floats]
-    variance: Floats
-
-
 def _out_of_fold(recipe: Recipe, coverage: Floats, targets: Floats, seed: int) -> Floats:
     """The corners, which are never held out, are left at zero."""
     predicted = np.zeros_like(targets)
@@ -51,15 +42,19 @@ def _out_of_fold(recipe: Recipe, coverage: Floats, targets: Floats, seed: int) -
 
 
 class Stacking(SpectralEstimator):
-    """After `fit`, `stack_` is the model as plain arrays."""
+    """After `fit`, `stack_` is the model as plain arrays, and `held_out_` each colour as predicted without it."""
 
-    def _fit(self, coverage: Floats, spectra: Floats, progress: Progress) -> None:
-        self._coverage, self._spectra = coverage, spectra
-        self._layer = self._fit_layer(coverage, spectra, progress)
-        self.stack_ = self.restack(list(self._layer.learners))
+    def _fit(self, chart: Sheet, progress: Progress) -> None:
+        if len(chart) < FULL_STACK_COLOURS:
+            self._layer = Layer.of_process(chart, self.random_state, THOROUGH)
+        else:
+            self._layer = self._fit_layer(chart, progress)
+        names = list(self._layer.learners)
+        blend = self._blend(names)
+        self.stack_, self.held_out_ = self._layer.stack(names, blend), self._layer.held_out(names, blend)
 
-    def _predict(self, coverage: Floats) -> Floats:
-        return self.stack_.predict(coverage * 100)
+    def _predict(self, tones: Floats) -> Floats:
+        return self.stack_.predict(tones)
 
     def predict_patches(self, tones: Floats) -> Prediction:
         """Spectra on WAVELENGTHS with their uncertainty."""
@@ -67,18 +62,16 @@ class Stacking(SpectralEstimator):
         return self.stack_.predict_patches(tones)
 
     def restack(self, names: Sequence[str]) -> Stack:
-        """The model with only these base learners, its meta-learner fitted anew. One learner stands alone."""
-        layer, seen = self._layer, ~charts.is_corner(self._coverage)
-        coverage, spectra, variance = self._coverage[seen], self._spectra[seen], layer.variance[seen]
-        predictions = [layer.out_of_fold[name][seen] for name in names]
+        """The model with only these base learners, its meta-learner fitted anew."""
+        return self._layer.stack(names, self._blend(names))
+
+    def _blend(self, names: Sequence[str]) -> Blend:
         if len(names) == 1:
-            blend = Blend(np.zeros((0, 3)), np.zeros(0))
-        else:
-            blend = self._fit_blend(predictions, layer.space.targets(coverage, spectra), variance)
-        floor = self._spectra.min(axis=0).clip(0) / 2
-        held_out = np.maximum(layer.space.spectra(coverage, blend.predict(predictions)), floor)
-        learners = {name: layer.learners[name] for name in names}
-        return Stack(layer.space, learners, blend, fit_errors(spectra, held_out, variance), self._coverage, floor)
+            return UNBLENDED
+        layer, coverage = self._layer, charts.coverage_of(self._layer.chart)
+        seen = ~charts.is_corner(coverage)
+        targets = layer.space.targets(coverage, charts.spectra_of(layer.chart))
+        return self._fit_blend([layer.out_of_fold[name][seen] for name in names], targets[seen], layer.variance[seen])
 
     def _fit_recipes(
         self, recipes: Mapping[str, Recipe], coverage: Floats, targets: Floats, progress: Progress
@@ -90,7 +83,7 @@ class Stacking(SpectralEstimator):
             learners[name] = recipe.fit(coverage, targets, self.random_state)
         return learners, out_of_fold
 
-    def _fit_layer(self, coverage: Floats, spectra: Floats, progress: Progress) -> _Layer:
+    def _fit_layer(self, chart: Sheet, progress: Progress) -> Layer:
         raise NotImplementedError
 
     def _fit_blend(self, predictions: list[Floats], targets: Floats, variance: Floats) -> Blend:
@@ -113,11 +106,12 @@ class SespPaper(Stacking):
     After `fit`, `recipes_` holds the hyperparameters that cross-validation chose.
     """
 
-    def _fit_layer(self, coverage: Floats, spectra: Floats, progress: Progress) -> _Layer:
+    def _fit_layer(self, chart: Sheet, progress: Progress) -> Layer:
         progress("tuning svr, rf and xgboost by cross-validation")
+        coverage, spectra = charts.coverage_of(chart), charts.spectra_of(chart)
         self.recipes_ = {name: self._choose(grid, coverage, spectra) for name, grid in _PAPER_GRIDS.items()}
-        return _Layer(
-            Reflectance(), *self._fit_recipes(self.recipes_, coverage, spectra, progress), np.ones(len(spectra))
+        return Layer(
+            chart, Reflectance(), *self._fit_recipes(self.recipes_, coverage, spectra, progress), np.ones(len(spectra))
         )
 
     def _choose(self, grid: Sequence[Recipe], coverage: Floats, spectra: Floats) -> Recipe:
@@ -135,13 +129,12 @@ class SespPaper(Stacking):
 class Sesp(Stacking):
     """The same stack over a Yule-Nielsen prior, with a Gaussian process as a fourth base learner."""
 
-    def _fit_layer(self, coverage: Floats, spectra: Floats, progress: Progress) -> _Layer:
+    def _fit_layer(self, chart: Sheet, progress: Progress) -> Layer:
         progress("fitting the prior and the Gaussian process")
-        space = Residual.fit(coverage, spectra)
-        targets = space.targets(coverage, spectra)
-        fit = fit_process(coverage, targets, space.prior, space.axes, self.random_state, THOROUGH)
-        learners, out_of_fold = self._fit_recipes(_RESIDUAL_RECIPES, coverage, targets[:, :_COMPONENTS], progress)
-        return _Layer(space, learners | {"gp": fit.process}, out_of_fold | {"gp": fit.left_out}, fit.variance)
+        layer, coverage = Layer.of_process(chart, self.random_state, THOROUGH), charts.coverage_of(chart)
+        targets = layer.space.targets(coverage, charts.spectra_of(chart))[:, :_COMPONENTS]
+        learners, out_of_fold = self._fit_recipes(_RESIDUAL_RECIPES, coverage, targets, progress)
+        return replace(layer, learners=learners | layer.learners, out_of_fold=out_of_fold | layer.out_of_fold)
 
     def _fit_blend(self, predictions: list[Floats], targets: Floats, variance: Floats) -> Blend:
         """Ridge on the best learner's error, so that the penalty shrinks to that learner and not to nothing."""

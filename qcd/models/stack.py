@@ -1,9 +1,13 @@
 """A fitted stack: base learners under a ridge meta-learner. It needs only NumPy and SciPy."""
 
+from functools import cached_property
+
 import msgspec
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
 from qcd.models.base import Prediction
 from qcd.models.charts import blocks, to_coverage
@@ -11,6 +15,9 @@ from qcd.models.gp.process import GaussianProcess
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
 from qcd.models.trees import BoostedTrees, Forest
 from qcd.models.uncertainty import ErrorModel, outside
+
+# How far from a measured colour its own remainder still counts, on 0-1.
+_ANCHOR_REACH = 0.05
 
 
 class SupportVectors(msgspec.Struct, frozen=True, eq=False, tag=True):
@@ -78,7 +85,29 @@ class Blend(msgspec.Struct, frozen=True, eq=False):
         return np.hstack([blended, max(predictions, key=np.size)[:, width:]])
 
 
+class Anchors(msgspec.Struct, frozen=True, eq=False, dict=True):
+    """What the learners leave of each measured colour, so that it is predicted as it was measured."""
+
+    coverage: Floats
+    # (colours, bands), in root reflectance.
+    remainders: Floats
+
+    def remainder(self, coverage: Floats) -> Floats:
+        """It fades smoothly, and is gone half way to the next colour."""
+        tree, reach = self._reach
+        apart, nearest = tree.query(coverage)
+        weight = np.square(1 - np.square(apart / reach[nearest]).clip(max=1))
+        return np.asarray(weight[:, None] * self.remainders[nearest])
+
+    @cached_property
+    def _reach(self) -> tuple[KDTree, Floats]:
+        tree = KDTree(self.coverage)
+        return tree, (tree.query(self.coverage, 2)[0][:, 1] / 2).clip(1e-9, _ANCHOR_REACH)
+
+
 class Stack(msgspec.Struct, frozen=True, eq=False):
+    """A field's default is what a model of format 1, which lacks it, means."""
+
     space: Reflectance | Residual
     learners: dict[str, Learner]
     blend: Blend
@@ -86,17 +115,32 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
     # What it was trained on, and the least that it predicts in each band.
     coverage: Floats
     floor: Floats
+    inks: Inks = CMYK
+    from_lab: bool = False
+    anchors: Anchors | None = None
 
     def predict(self, tones: Floats) -> Floats:
-        """Spectra on WAVELENGTHS, for CMYK in percent."""
-        return np.vstack([self._spectra(block) for block in blocks(to_coverage(tones))])
+        """Spectra on WAVELENGTHS, for tones in percent."""
+        return np.vstack([self._spectra(block) for block in blocks(to_coverage(tones, self.inks))])
 
     def predict_patches(self, tones: Floats) -> Prediction:
-        spectra, coverage = self.predict(tones), to_coverage(tones)
+        spectra, coverage = self.predict(tones), to_coverage(tones, self.inks)
         process = self.learners.get("gp")
-        variance = process.variance(coverage) if isinstance(process, GaussianProcess) else np.ones(len(spectra))
-        return Prediction(spectra, self.errors.de00_95(spectra, variance), outside(coverage, self.coverage))
+        variance, noise = (
+            process.variance(coverage)
+            if isinstance(process, GaussianProcess)
+            else (np.ones(len(tones)), np.zeros(len(tones)))
+        )
+        de00_95 = self.errors.de00_95(spectra, variance)
+        doubt = de00_95 * np.sqrt(1 - noise / variance)
+        return Prediction(spectra, de00_95, outside(coverage, self.coverage), doubt, self.from_lab)
+
+    def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":
+        """Predicting these distinct colours exactly."""
+        smooth = np.vstack([self._spectra(block) for block in blocks(coverage)])
+        return msgspec.structs.replace(self, anchors=Anchors(coverage, to_root(spectra) - to_root(smooth)))
 
     def _spectra(self, coverage: Floats) -> Floats:
         targets = self.blend.predict([learner.predict(coverage) for learner in self.learners.values()])
-        return np.maximum(self.space.spectra(coverage, targets), self.floor)
+        spectra = np.maximum(self.space.spectra(coverage, targets), self.floor)
+        return from_root(to_root(spectra) + self.anchors.remainder(coverage)) if self.anchors else spectra

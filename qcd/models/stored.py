@@ -2,7 +2,7 @@
 
 import msgspec
 
-from qcd.inks import CMYK
+from qcd.inks import CMYK, Inks
 from qcd.layout import Floats, Layout
 from qcd.models.archive import UnreadableModel, pack, unpack
 from qcd.models.base import Prediction, PressModel
@@ -21,16 +21,22 @@ __all__ = [
 
 # Each has its own format, because a model that cannot be read is rebuilt from its charts, and a prediction
 # that cannot be read is made again. So a chart's old formats must stay readable for ever.
-MODEL_FORMAT = 1
-CHART_FORMAT = 1
-PREDICTION_FORMAT = 1
+MODEL_FORMAT = 2
+_OLDEST_MODEL_FORMAT = 1
+CHART_FORMAT = 2
+PREDICTION_FORMAT = 2
 
 
 class _Chart(msgspec.Struct):
     ids: tuple[str, ...]
-    cmyk: Floats
+    # Stored under the name that format 1 gave it.
+    tones: Floats = msgspec.field(name="cmyk")
     lab: Floats
     spectra: Floats | None
+    inks: Inks = CMYK
+    names: tuple[str, ...] | None = None
+    sides: tuple[str | None, ...] | None = None
+    zones: tuple[int | None, ...] | None = None
 
 
 def dump(model: PressModel) -> bytes:
@@ -41,16 +47,20 @@ def dump(model: PressModel) -> bytes:
 
 
 def load(data: bytes) -> PressModel:
-    return unpack(data, Stack, MODEL_FORMAT)
+    return unpack(data, Stack, MODEL_FORMAT, _OLDEST_MODEL_FORMAT)
 
 
 def dump_chart(chart: Sheet) -> bytes:
-    return pack(_Chart(chart.ids, chart.cmyk, chart.lab, chart.spectra), CHART_FORMAT)
+    layout = chart.layout
+    labels = layout.inks, layout.names, layout.sides, layout.zones
+    return pack(_Chart(layout.ids, layout.tones, chart.lab, chart.spectra, *labels), CHART_FORMAT)
 
 
 def load_chart(data: bytes) -> Sheet:
-    chart = unpack(data, _Chart, CHART_FORMAT)
-    return Sheet(Layout(CMYK, chart.cmyk, chart.ids), chart.lab, chart.spectra)
+    chart = unpack(data, _Chart, CHART_FORMAT, oldest=1)
+    return Sheet(
+        Layout(chart.inks, chart.tones, chart.ids, chart.names, chart.sides, chart.zones), chart.lab, chart.spectra
+    )
 
 
 def dump_prediction(prediction: Prediction) -> bytes:

@@ -1,108 +1,138 @@
-"""From measured charts to a model and its held-out error."""
+"""From any start (charts, strips, bars or an aim) to a model and its held-out error."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from qcd.colorimetry.cie import rmse
 from qcd.errors import InputError
-from qcd.inks import ink_title
+from qcd.inks import Inks
+from qcd.layout import Floats
+from qcd.models import charts, fitness
 from qcd.models.base import PressModel, Progress
-from qcd.models.charts import (
-    MAX_REFLECTANCE,
-    condense,
-    distinct,
-    folds,
-    joined,
-    select,
-    spectra_of,
-    tones_text,
-    too_bright,
-)
+from qcd.models.gp.process import QUICK, THOROUGH
+from qcd.models.lab_only import with_spectra
+from qcd.models.layer import FULL_STACK_COLOURS, Layer
 from qcd.models.misreads import find_misreads
+from qcd.models.plausibility import spread
+from qcd.models.stack import Stack
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 
-MIN_PATCHES = 100
 # Past this share of misread patches, the chart as a whole is in doubt.
 _MAX_MISREAD_SHARE = 0.1
 # Several times what any real chart gives.
 _MAX_HOLDOUT_DE00 = 8.0
+# Up to this many colours, neighbours say less about a colour than its own reading does.
+_AS_MEASURED_COLOURS = 200
+# An aim is smooth, so this many of its colours give the rest.
+_AIM_COLOURS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     model: PressModel
-    # What the model was trained on: misread patches left out and repeats averaged.
+    # What it was trained on: misread patches left out, and repeats in one place averaged. Lab only, if they were.
     chart: Sheet
-    # Of a model trained the same way on four fifths of the colours, on each reading of the other fifth.
-    holdout_mean_de00: float
-    holdout_p95_de00: float
-    holdout_mean_rmse: float
+    # Of each colour's readings, predicted from the other colours. None for strips, which have too few colours
+    # to promise anything, and RMSE is None for Lab only.
+    holdout_mean_de00: float | None
+    holdout_p95_de00: float | None
+    holdout_mean_rmse: float | None
     misread: tuple[str, ...]
+    # The share of all mixtures of its inks that the model does not know. The held-out error says nothing of those.
+    unknown_share: float
+    # Inks of the sheets that the model leaves out.
+    spots: Inks
 
 
-def train(charts: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: Progress | None = None) -> Trained:
+def train(sheets: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: Progress | None = None) -> Trained:
     report = progress or (lambda _: None)
     if kind not in ("sesp", "sesp-paper"):
         raise InputError(f"there is no model {kind!r}: choose sesp or sesp-paper")
-    report("looking for misread patches")
-    readings, misread = screened(charts, seed)
-    chart = condense(readings)
+    with threadpool_limits(1):
+        report("looking for misread patches")
+        readings, misread = screened(sheets, seed)
+        chart, from_lab = with_spectra(charts.condense(readings)), readings.spectra is None
+        report(f"training on {len(chart)} distinct colours")
+        model, held_out = _fit(chart, kind, seed, report)
+        if len(chart) <= _AS_MEASURED_COLOURS:
+            model = model.anchored(charts.coverage_of(chart), charts.spectra_of(chart))
+        model = msgspec.structs.replace(model, from_lab=from_lab)
+        unknown = float(model.predict_patches(spread(model.inks)).outside.mean())
+    figures: tuple[float | None, float | None, float | None] = None, None, None
+    if len(chart) >= FULL_STACK_COLOURS:
+        seen = ~charts.is_corner(charts.coverage_of(chart))
+        measured, predicted = charts.spectra_of(chart)[seen], held_out[seen]
+        de00 = spectral_de00(measured, predicted)
+        if de00.mean() > _MAX_HOLDOUT_DE00:
+            raise InputError(
+                f"the measurements do not follow the tones (held-out patches are {de00.mean():.0f} ΔE00 out "
+                "on average): check the layout and the order of the patches"
+            )
+        figures = (
+            float(de00.mean()),
+            float(np.percentile(de00, 95)),
+            None if from_lab else float(rmse(measured, predicted).mean()),
+        )
+    used = (
+        ink
+        for sheet in sheets
+        for ink, tones in zip(sheet.layout.inks, sheet.tones.T, strict=True)
+        if (tones > 0).any()
+    )
+    spots = tuple(dict.fromkeys(ink for ink in used if ink not in model.inks))
+    return Trained(model, charts.condense_by_place(readings), *figures, misread, unknown, spots)
 
-    # Imported late, so that a chart is refused without waiting for scikit-learn and XGBoost.
+
+def _fit(chart: Sheet, kind: str, seed: int, progress: Progress) -> tuple[Stack, Floats]:
+    """The model, and each colour's spectrum as predicted without it."""
+    if len(chart) < FULL_STACK_COLOURS:
+        layer = Layer.of_process(chart, seed, THOROUGH)
+        return layer.stack(), layer.held_out()
+    # Imported late, so that strips are trained, and a chart refused, without waiting for scikit-learn and XGBoost.
     from qcd.models.sesp import Sesp, SespPaper
 
-    estimator = (Sesp if kind == "sesp" else SespPaper)(random_state=seed)
-    test = folds(readings.tones, seed)[0]
-    report(f"measuring the error on {test.sum()} held-out patches")
-    estimator.fit(readings.tones[~test], spectra_of(readings)[~test])
-    predicted, measured = estimator.predict(readings.tones[test]), spectra_of(readings)[test]
-    de00 = spectral_de00(measured, predicted)
-    if de00.mean() > _MAX_HOLDOUT_DE00:
-        raise InputError(
-            f"the measurements do not follow the CMYK values (held-out patches are {de00.mean():.0f} ΔE00 out "
-            "on average): check the layout and the order of the patches"
-        )
-    report(f"training on all {len(chart)} distinct patches")
-    estimator.fit(chart.tones, spectra_of(chart), report)
-    figures = float(de00.mean()), float(np.percentile(de00, 95)), float(rmse(measured, predicted).mean())
-    return Trained(estimator.stack_, chart, *figures, misread)
+    estimator = (Sesp if kind == "sesp" else SespPaper)(random_state=seed, inks=chart.layout.inks)
+    estimator.fit(chart.tones, charts.spectra_of(chart), progress)
+    return estimator.stack_, estimator.held_out_
 
 
-def screened(charts: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, ...]]:
-    """The charts as one, less their misread patches, and a description of each of those."""
-    chart = joined(charts)
-    require_enough(chart)
-    found = find_misreads(chart, seed)
+def model_of_aim(aim: Sheet) -> PressModel:
+    """A model that gives the aim's own patches exactly, and any other tones too. It takes a fraction of a second."""
+    stated = fitness.modelled(charts.joined([aim]))
+    with threadpool_limits(1):
+        chart = with_spectra(charts.averaged(stated, *charts.distinct(stated.tones)))
+        coverage = charts.coverage_of(chart)
+        model = Layer.of_process(chart.select(charts.spread_out(100 * coverage, _AIM_COLOURS)), 0, QUICK).stack()
+        model = model.anchored(coverage, charts.spectra_of(chart))
+    return msgspec.structs.replace(model, coverage=coverage, from_lab=aim.spectra is None)
+
+
+def screened(sheets: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, ...]]:
+    """The sheets as one, less their spots and misread patches, and a description of each misread."""
+    numbered = [_numbered(sheet, number) for number, sheet in enumerate(sheets, 1)] if len(sheets) > 1 else sheets
+    chart = fitness.modelled(charts.joined(numbered))
+    fitness.require_fit(chart)
+    fitness.require_true_solids(chart)
+    found = (
+        find_misreads(with_spectra(chart), seed) if len(charts.distinct(chart.tones)[0]) >= FULL_STACK_COLOURS else {}
+    )
     if len(found) > _MAX_MISREAD_SHARE * len(chart):
         raise InputError(
             f"{len(found)} of {len(chart)} patches disagree with the rest: "
             "check the layout, and that all were printed alike, or measure again"
         )
-    sources = np.repeat(np.arange(len(charts)), [len(one) for one in charts])
     descriptions = tuple(
-        f"patch {chart.ids[row]}{f' of chart {sources[row] + 1}' if len(charts) > 1 else ''} "
-        f"({tones_text(chart.tones[row])}) is {de00:.1f} ΔE00 from what the other patches predict"
+        f"patch {chart.ids[row]} ({charts.tones_text(chart.tones[row], chart.layout.inks)}) "
+        f"is {de00:.1f} ΔE00 from what the other patches predict"
         for row, de00 in found.items()
     )
-    return select(chart, ~np.isin(np.arange(len(chart)), list(found))), descriptions
+    return chart.select(~np.isin(np.arange(len(chart)), list(found))), descriptions
 
 
-def require_enough(chart: Sheet) -> None:
-    tones = chart.tones[distinct(chart.tones)[0]]
-    if len(tones) < MIN_PATCHES:
-        raise InputError(
-            f"too few patches to train on: {len(tones)} distinct CMYK values, and at least {MIN_PATCHES} "
-            "are needed; measure a full chart"
-        )
-    for ink, tone in zip(chart.layout.inks, tones.T, strict=True):
-        needs = {"without": tone <= 10, "with a tint of": (tone > 10) & (tone < 90), "with solid": tone >= 90}
-        for what, found in needs.items():
-            if not found.any():
-                raise InputError(f"the chart has no patch {what} {ink_title(ink).lower()}: training needs one")
-    if too_bright(spectra_of(chart)).mean() > 0.5:
-        raise InputError(f"most patches reflect more than {MAX_REFLECTANCE}: these are not spectra of a print")
-    if np.ptp(chart.lab[:, 0]) < 10:
-        raise InputError("every patch is about as light as every other: the chart is blank, or was not read")
+def _numbered(sheet: Sheet, number: int) -> Sheet:
+    return replace(sheet, layout=replace(sheet.layout, ids=tuple(f"{patch} of chart {number}" for patch in sheet.ids)))

@@ -18,7 +18,7 @@ class Trees(msgspec.Struct, frozen=True, eq=False):
     """The nodes of many trees, end to end. A leaf is its own child."""
 
     roots: NDArray[np.int32]
-    feature: NDArray[np.int8]
+    feature: NDArray[np.int16]
     # A value below the threshold goes left. Both libraries compare in single precision.
     threshold: Singles
     # (node, side), counted from the node itself, which compresses well.
@@ -34,7 +34,7 @@ class Trees(msgspec.Struct, frozen=True, eq=False):
         own = np.concatenate([np.arange(size) for size in sizes])
         hops = np.where(children < 0, 0, children - own[:, None]).astype(np.int32)
         roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-        return cls(roots, np.concatenate(feature).clip(0).astype(np.int8), threshold, hops)
+        return cls(roots, np.concatenate(feature).clip(0).astype(np.int16), threshold, hops)
 
     def leaves(self, features: Floats) -> Indices:
         """The node at which each row ends in each tree."""

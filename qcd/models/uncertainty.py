@@ -1,5 +1,6 @@
 """How far a measurement may fall from its prediction, and where a prediction is a guess."""
 
+from functools import cache
 from itertools import product
 
 import msgspec
@@ -11,16 +12,22 @@ from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.layout import Floats
 from qcd.models.neugebauer import BAND_WEIGHTS, from_root, principal_axes, to_root
 
-# Each ink alone, total ink, and every other sum or difference of inks.
-_DIRECTIONS = np.array(list(product((-1.0, 0.0, 1.0), repeat=4))).T
 # How far past the training patches in any such direction, or from the nearest one, is outside. On 0-1.
 _OVERSHOOT = 0.05
 _GAP = 0.4
 
 
+@cache
+def _directions(inks: int) -> Floats:
+    """Columns: each ink alone, total ink, and the other sums and differences. Of two inks only, past four inks."""
+    every = np.array(list(product((-1.0, 0.0, 1.0), repeat=inks)))
+    return every.T if inks <= 4 else every[(np.count_nonzero(every, axis=1) <= 2) | (every == 1).all(axis=1)].T
+
+
 def outside(coverage: Floats, trained_on: Floats) -> NDArray[np.bool_]:
-    reach = (trained_on @ _DIRECTIONS).max(axis=0) + _OVERSHOOT * np.abs(_DIRECTIONS).sum(axis=0)
-    return np.asarray((coverage @ _DIRECTIONS > reach).any(axis=1) | (KDTree(trained_on).query(coverage)[0] > _GAP))
+    directions = _directions(coverage.shape[1])
+    reach = (trained_on @ directions).max(axis=0) + _OVERSHOOT * np.abs(directions).sum(axis=0)
+    return np.asarray((coverage @ directions > reach).any(axis=1) | (KDTree(trained_on).query(coverage)[0] > _GAP))
 
 
 def spectral_de00(spectra: Floats, other: Floats) -> Floats:

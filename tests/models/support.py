@@ -21,6 +21,7 @@ class Formula:
     """A press model made of a function from CMYK to spectra."""
 
     spectra: object
+    inks: tuple = ("C", "M", "Y", "K")
 
     def predict(self, tones):
         return self.predict_patches(tones).spectra

@@ -67,7 +67,6 @@ def test_paired_tests_on_students_sleep_data():
 @pytest.mark.parametrize(
     ("changes", "options", "cause"),
     [
-        ({"patches": 60}, [], "too few patches"),
         ({"tones": None}, [], "--layout"),
         ({}, ["--mode", "M2"], "measured in M1"),
         ({}, ["--plots", "chart.txt"], r"\.html"),

@@ -80,14 +80,14 @@ def test_misuse_is_named(sesp, chart):
     with pytest.raises(ValueError, match="wavelengths"):
         Sesp().fit(chart.tones, chart.spectra[:, :31])
     with pytest.raises(ValueError, match="distinct"):
-        Sesp().fit(chart.tones[:20], chart.spectra[:20])
+        Sesp().fit(chart.tones[:8], chart.spectra[:8])
 
 
 def test_the_tuning_gradient_agrees_with_differences():
     random = np.random.default_rng(0)
     coverage = random.random((40, 4))
     tuner, targets = Tuner(coverage, random.normal(0, 0.5, 40)), np.sin(4 * coverage[:, :2])
-    point = random.normal(0, 0.2, Tuner.SIZE)
+    point = random.normal(0, 0.2, tuner.size)
     numeric = sum(approx_fprime(point, lambda p: tuner.cost(p, targets)[0], step) for step in (0.01, -0.01)) / 2
     assert tuner.cost(point, targets)[1] == pytest.approx(numeric, abs=0.02)
 

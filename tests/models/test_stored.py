@@ -71,6 +71,7 @@ def test_a_new_format_of_models_and_predictions_leaves_the_charts_readable(sesp,
     model, training = stored.dump(sesp.stack_), stored.dump_chart(chart)
     prediction = stored.dump_prediction(sesp.predict_patches(chart.tones))
     monkeypatch.setattr(stored, "MODEL_FORMAT", 99)
+    monkeypatch.setattr(stored, "_OLDEST_MODEL_FORMAT", 99)
     monkeypatch.setattr(stored, "PREDICTION_FORMAT", 99)
     for load, data in ((stored.load, model), (stored.load_prediction, prediction)):
         with pytest.raises(stored.UnreadableModel):

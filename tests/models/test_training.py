@@ -38,8 +38,6 @@ def test_of_two_readings_of_a_colour_only_the_misread_one_goes(chart):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda c: to_sheet(Press().chart(layouts.strip())), "too few patches.*at least 100"),
-        (lambda c: replace(c, spectra=None), "Lab only"),
         (lambda c: charts.select(c, c.tones[:, 3] < 80), "no patch with solid black"),
         (lambda c: replace(c, spectra=c.spectra * np.nan), "not a number"),
         (lambda c: replace(c, spectra=c.spectra * 100), "not spectra of a print"),

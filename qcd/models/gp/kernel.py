@@ -1,6 +1,6 @@
 """The Gaussian process's covariance between halftones, and its tuning by marginal likelihood.
 
-The covariance is a sum of terms, each a product of four one-ink covariances, as Demichel's areas are
+The covariance is a sum of terms, each a product of one-ink covariances, as Demichel's areas are
 products. A one-ink covariance is a small table over tone steps, so that a whole matrix is a few
 interpolations, and its gradient needs only the table's.
 """
@@ -151,20 +151,21 @@ def _tables(settings: Floats) -> Floats:
 class Tuner:
     """Searches for settings. Each search goes on from `start`, in units of how far presses differ."""
 
-    SIZE = len(_OVERALL_SETTINGS) + 5 * len(_INK_SETTINGS)
     _usual, _spread = np.array(list(_INK_SETTINGS.values())).T[..., None]
     _usual_overall, _spread_overall = np.array(list(_OVERALL_SETTINGS.values())).T
-    # A setting is a part common to the inks plus a part of each ink's own.
-    _to_inks = np.vstack([np.ones(4), _INK_SHARE * np.eye(4)])
 
     def __init__(self, coverage: Floats, lightness: Floats) -> None:
         self._sites = Sites(coverage, lightness)
+        inks = coverage.shape[1]
+        # A setting is a part common to the inks plus a part of each ink's own.
+        self._to_inks = np.vstack([np.ones(inks), _INK_SHARE * np.eye(inks)])
+        self.size = len(_OVERALL_SETTINGS) + (1 + inks) * len(_INK_SETTINGS)
 
     def search(self, targets: Floats, trials: int, start: Floats | None = None) -> Floats:
         from scipy.optimize import minimize
 
         if start is None:
-            start = np.zeros(self.SIZE)
+            start = np.zeros(self.size)
         options = {"maxfun": trials, "maxiter": trials}
         return np.asarray(minimize(self.cost, start, (targets,), "L-BFGS-B", jac=True, options=options).x)
 
@@ -173,7 +174,9 @@ class Tuner:
         return Kernel(_tables(self._settings(point)[None])[0], *overall.tolist())
 
     def _settings(self, point: Floats) -> Floats:
-        return np.asarray(self._usual + self._spread * (point[3:].reshape(-1, 5) @ self._to_inks).clip(-4, 4))
+        return np.asarray(
+            self._usual + self._spread * (point[3:].reshape(len(_INK_SETTINGS), -1) @ self._to_inks).clip(-4, 4)
+        )
 
     def cost(self, point: Floats, targets: Floats) -> tuple[float, Floats]:
         """Minus the log posterior, with each column of targets at its own best scale, and its gradient."""

@@ -1,6 +1,7 @@
 """The Gaussian process learner, on the principal components of the prior's residual."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from qcd.layout import Floats
 from qcd.models.charts import blocks, corners_first
 from qcd.models.gp.effects import EffectFit, fit_effects
-from qcd.models.gp.kernel import Kernel, Sites, Tuner, invert, tone_weights
+from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert, tone_weights
 from qcd.models.neugebauer import Prior
 
 # The first component is mostly lightness, and is noisier than the others, which carry hue.
@@ -47,7 +48,7 @@ def _dot_changes(coverage: Floats) -> Floats:
     # Presses lay less of each ink, or limit it, as the total grows.
     heavy = 0.015 * np.exp(-8 * (coverage.sum(axis=1, keepdims=True) - _TOTAL_INK_STEPS) ** 2)
     changes = []
-    for ink in range(4):
+    for ink in range(coverage.shape[1]):
         tone, others = coverage[:, ink, None], np.delete(coverage, ink, axis=1)
         curve = tone_weights(tone[:, 0], _CURVE_STEPS) @ _curve_shapes()
         # An ink spreads and traps differently on top of the others.
@@ -57,7 +58,7 @@ def _dot_changes(coverage: Floats) -> Floats:
     return np.array(changes)
 
 
-class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True):
+class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True):
     prior: Prior
     # From a root spectrum to the components.
     axes: Floats
@@ -68,31 +69,39 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True):
     weights: Floats
 
     def predict(self, coverage: Floats) -> Floats:
-        known, wanted = self._sites(self.coverage), self._sites(coverage)
+        known, wanted = self._known, self._sites(coverage)
         lightness = self.lightness_kernel.between(wanted, known) @ self.weights[:, _LIGHTNESS]
         hues = self.hue_kernel.between(wanted, known) @ self.weights[:, _HUES]
         return np.hstack([lightness, hues]) + _dot_effect(self.prior, coverage, self.dot_sizes) @ self.axes
 
-    def variance(self, coverage: Floats) -> Floats:
-        """Of a new measurement, up to one factor for the whole model."""
-        # Factored afresh, in single precision: keeping the factor would cost each loaded model 10 to 50 MB.
-        known = self._sites(self.coverage)
-        factor = cholesky(self.hue_kernel.covariance(known).T, lower=True, overwrite_a=True, check_finite=False)
-        variances = []
+    def variance(self, coverage: Floats) -> tuple[Floats, Floats]:
+        """Of a new measurement, and the part of that which is its own noise, up to one factor for the whole model."""
+        variances, noises = [], []
         for block in blocks(coverage):
             wanted = self._sites(block)
-            cross = self.hue_kernel.between(wanted, known).T
-            explained = solve_triangular(factor, cross, lower=True, overwrite_b=True, check_finite=False)
-            left = self.hue_kernel.variance(wanted) - np.square(explained).sum(axis=0, dtype=float)
-            variances.append(np.maximum(left, self.hue_kernel.noise(wanted)))
-        return np.concatenate(variances)
+            cross = self.hue_kernel.between(wanted, self._known).T
+            explained = solve_triangular(self._factor, cross, lower=True, overwrite_b=True, check_finite=False)
+            variances.append(self.hue_kernel.variance(wanted) - np.square(explained).sum(axis=0, dtype=float))
+            noises.append(self.hue_kernel.noise(wanted))
+        noise = np.concatenate(noises)
+        return np.maximum(np.concatenate(variances), noise), noise
+
+    @cached_property
+    def _known(self) -> Sites:
+        return self._sites(self.coverage)
+
+    @cached_property
+    def _factor(self) -> Reals:
+        """In single precision, and at most 25 MB. Keeping it makes a new layout twenty times as quick."""
+        covariance = self.hue_kernel.covariance(self._known)
+        return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
     def _sites(self, coverage: Floats) -> Sites:
         return Sites(coverage, self.prior.lightness(coverage))
 
 
 def _dot_effect(prior: Prior, coverage: Floats, sizes: Floats) -> Floats:
-    growth = _dot_changes(coverage) @ sizes.reshape(4, -1, 1)
+    growth = _dot_changes(coverage) @ sizes.reshape(coverage.shape[1], -1, 1)
     return np.asarray((prior.slopes(coverage) * growth).sum(axis=0))
 
 

@@ -72,7 +72,7 @@ def _spectra(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.Figu
     first = next(iter(trials.values()))
     rows, measured = _nearest(first.test), spectra_of(first.test)
     de00 = spectral_de00(measured, first.predicted)
-    titles = [f"{tones_text(first.test.tones[row])}: {de00[row]:.2f}" for row in rows]
+    titles = [f"{tones_text(first.test.tones[row], first.test.layout.inks)}: {de00[row]:.2f}" for row in rows]
     figure = make_subplots(3, 4, subplot_titles=titles, x_title="Wavelength (nm)", y_title="Reflectance")
     curves = {"measured": measured} | {name: trial.predicted for name, trial in trials.items()}
     for place, row in enumerate(rows):
