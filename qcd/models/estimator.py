@@ -31,9 +31,7 @@ class SpectralEstimator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         tones, spectra = validate_data(self, X, y, dtype=float, multi_output=True)
         bands = len(self._bands())
         if tones.shape[1] != len(self.inks) or spectra.shape[1:] != (bands,):
-            raise ValueError(
-                f"X needs {len(self.inks)} columns, one for each of `inks`, and y {bands}, one for each of `wavelengths`"
-            )
+            raise ValueError(f"X needs {len(self.inks)} columns, for `inks`, and y {bands}, for `wavelengths`")
         spectra = resample(spectra, self._bands())
         chart = charts.condense(Sheet(Layout.of(_in_range(tones), tuple(self.inks)), spectra_to_lab(spectra), spectra))
         # Paper, and a solid and a tint of each ink.

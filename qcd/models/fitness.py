@@ -1,5 +1,6 @@
 """Whether measurements can be trained on at all, and for which inks."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,17 +19,26 @@ _ABSENT, _SOLID = 0.1, 0.85
 _HUES = {"C": (180.0, 290.0), "M": (300.0, 395.0), "Y": (60.0, 120.0)}
 # Below this chroma a solid has no hue to speak of, and above it a solid is no black.
 _GREY_CHROMA = 20.0
+# What the further inks of an extended gamut are called, by presses and by files that do not name them.
+_GAMUT_INK = re.compile(r"orange|green|violet|red|blue|[OGVRB]|ink \d", re.IGNORECASE)
 
 
 def modelled(chart: Sheet) -> Sheet:
-    """Without the spots, which are further inks that lack a solid or a tint, and the patches that use them.
+    """Without the spots, and the patches that use them.
 
-    A sheet that has only black in its CMYK columns is of a black-only condition.
+    A spot is a further ink that lacks a solid or a tint, or that is never printed over another and has a name of
+    its own. A sheet that has only black in its CMYK columns is of a black-only condition.
     """
     if chart.layout.is_rgb:
         return chart
     inks, coverage = chart.layout.inks, charts.coverage_of(chart)
-    kept = np.array([ink in CMYK or not _lacking(tones) for ink, tones in zip(inks, coverage.T, strict=True)])
+    mixed = coverage[np.count_nonzero(coverage, axis=1) > 1].any(axis=0) | (not set(inks) & set(CMYK))
+    kept = np.array(
+        [
+            ink in CMYK or (not _lacking(tones) and (is_mixed or bool(_GAMUT_INK.fullmatch(ink))))
+            for ink, tones, is_mixed in zip(inks, coverage.T, mixed, strict=True)
+        ]
+    )
     if [ink for ink, used in zip(inks, kept & coverage.any(axis=0), strict=True) if used] == ["K"]:
         kept = np.array(inks) == "K"
     if kept.all() or not kept.any():
@@ -99,6 +109,6 @@ def require_true_solids(chart: Sheet) -> None:
             wrong = ink == "K" and not grey
         if wrong:
             raise InputError(
-                f"the patch that should be solid {ink_word(names[ink])} measures L* {lightness:.0f}, a* {a:.0f}, b* {b:.0f}, "
-                "which is another colour: check the layout and the order of the patches"
+                f"the patch that should be solid {ink_word(names[ink])} measures "
+                f"L* {lightness:.0f}, a* {a:.0f}, b* {b:.0f}, which is another colour: check the layout"
             )
