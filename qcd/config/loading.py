@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
-from qcd.config import Config, Secret, Source, Table
+from qcd.config import Config, Hub, Secret, Source, Table
 from qcd.errors import InputError
 
 SYSTEM_CONFIG = Path("/etc/qcd/config.toml")
@@ -49,6 +49,7 @@ def load_config(path: Path) -> Config:
     try:
         config: Config = _table(Config, _parse(path.read_text("utf-8-sig")), "", path.absolute().parent)
         _check_references(config)
+        _check_hub(config.hub)
     except OSError as error:
         raise InputError(f"cannot read the configuration {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -154,6 +155,13 @@ def _check_references(config: Config) -> None:
     for key, condition in named.items():
         if condition not in config.conditions:
             raise InputError(f"{key}: no condition {condition!r}; {nearest(condition, config.conditions)}")
+
+
+def _check_hub(hub: Hub) -> None:
+    if (hub.url is None) != (hub.station is None):
+        raise InputError(f"hub.{'url' if hub.url is None else 'station'} is missing")
+    if hub.station is not None:
+        check_name(hub.station, "hub.station")
 
 
 def _check_source(source: Source, key: str) -> None:
