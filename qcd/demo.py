@@ -14,17 +14,17 @@ from typing import Self, TypeVar
 from sqlalchemy import Connection
 
 from qcd import formats
-from qcd.alerts import logs
 from qcd.config.loading import load_config
 from qcd.errors import InputError
 from qcd.host import presence
-from qcd.ingest.documents import Placing
-from qcd.ingest.ledger import Ledger
+from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
-from qcd.learning.training import train_version
+from qcd.learning.train import train_version
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
+from qcd.station import Station
 from qcd.store import views
+from qcd.store.alerts import events_after
 
 Found = TypeVar("Found")
 
@@ -65,7 +65,7 @@ class Demo:
         self._tell("A simulated offset press: none of these data are real measurements.")
         (self._folder / "exports").mkdir(parents=True)
         self.config_path.write_text(_CONFIG, encoding="utf-8")
-        self._ledger = Ledger(load_config(self.config_path))
+        self._station = Station.open(load_config(self.config_path))
         self._train()
         with (self._folder / "daemon.log").open("wb") as log:
             command = [sys.executable, "-P", "-m", "qcd", "--config", str(self.config_path), "run"]
@@ -77,7 +77,7 @@ class Demo:
         finally:
             self._daemon.terminate()
             self._daemon.wait()
-            self._ledger.database.close()
+            self._station.database.close()
 
     def play(self) -> None:
         self._chapter(f"{_GOOD_SHEETS} good sheets, from which qcd learns the press's noise. The last three:")
@@ -90,7 +90,7 @@ class Demo:
         for _ in range(5):
             self._pull(_SETTLED)
         decision = self._wait(lambda connection: views.history_of(connection, who="qcd"))
-        self._tell(f"  {decision[-1]['message']}")
+        self._tell(f"  {decision[-1].message}")
         self._chapter("Retraining hides nothing: against the baseline the sheets still fail, and the alert stays open.")
         self._pull(_SETTLED)
         self._chapter("The operator washes the blanket.")
@@ -104,10 +104,10 @@ class Demo:
             self._pull(max(0, pull % 30 - 15) / 2)
 
     def _train(self) -> None:
-        chart, config = self._folder / "chart.txt", self._ledger.config
+        chart, config = self._folder / "chart.txt", self._station.config
         reading = replace(self._press.chart(layouts.chart(600)), measured_at=self._clock)
         chart.write_bytes(formats.write_cgats(reading))
-        trained = train_version(Pipeline(self._ledger), "coated", [Placing(config).load(chart)], True, "the demo")
+        trained = train_version(Pipeline(self._station), "coated", [GivenFiles(config).load(chart)], True, "the demo")
         self._tell(
             f"Trained on a chart of {trained.patches} colours: held-out mean ΔE00 {trained.holdout_mean_de00:.2f}."
         )
@@ -129,19 +129,19 @@ class Demo:
         (sheet,) = self._wait(lambda connection: views.latest_sheets(connection, 1, file_name=name))
         if shown:
             self._tell(
-                f"  {self._clock.astimezone():%H:%M}  sheet {self._sheets}  {sheet['verdict'].upper():4}  mean ΔE00 "
-                f"{sheet['mean_de00']:.2f} from the baseline, {sheet['active_mean_de00']:.2f} from the active model"
+                f"  {self._clock.astimezone():%H:%M}  sheet {self._sheets}  {sheet.verdict.upper():4}  mean ΔE00 "
+                f"{sheet.mean_de00:.2f} from the baseline, {sheet.active_mean_de00:.2f} from the active model"
             )
-        with self._ledger.database.reading() as connection:
-            events = logs.events_after(connection, self._events)
+        with self._station.reading() as connection:
+            events = events_after(connection, self._events)
         for event in events:
-            self._tell(f"    ALERT {event['alert_id']} ({event['kind']}) {event['event']}: {event['message']}")
-            self._events = event["id"]
+            self._tell(f"    ALERT {event.alert_id} ({event.kind}) {event.event}: {event.message}")
+            self._events = event.id
 
     def _wait(self, look: Callable[[Connection], Found | None]) -> Found:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self._daemon.poll() is None and time.monotonic() < deadline:
-            with self._ledger.database.reading() as connection:
+            with self._station.reading() as connection:
                 if found := look(connection):
                     return found
             time.sleep(0.05)

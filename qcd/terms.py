@@ -44,3 +44,41 @@ class AlertKind(StrEnum):
     WORKER = "worker"
     DISK = "disk"
     BACKUP = "backup"
+
+
+class AlertEvent(StrEnum):
+    OPENED = "opened"
+    ESCALATED = "escalated"
+    ACKNOWLEDGED = "acknowledged"
+    RESOLVED = "resolved"
+    REOPENED = "reopened"
+
+
+class ModelEvent(StrEnum):
+    TRAINED = "trained"
+    PROMOTED = "promoted"
+    PROPOSED = "proposed"
+    REFUSED = "refused"
+    FAILED = "failed"
+    ROLLED_BACK = "rolled back"
+    APPROVED = "approved"
+    REBUILT = "rebuilt"
+    NOTED = "noted"
+
+
+class JobStage(StrEnum):
+    MAKE_READY = "make-ready"
+    RUNNING = "running"
+    # It ended, or went quiet, without ever coming in.
+    ABANDONED = "abandoned"
+
+
+class Unjudged(StrEnum):
+    """What became of a file that brought no verdict."""
+
+    REJECTED = "rejected"
+    DUPLICATE = "duplicate"
+    # For the file in its condition's mode.
+    WAITING = "waiting"
+    # As another mode of a sheet.
+    KEPT = "kept"

@@ -31,3 +31,8 @@ def parse_time(text: str, now: datetime, ahead: bool = False) -> datetime:
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
     except (ValueError, OverflowError):
         raise InputError(f"{text!r} is neither a time such as 2027-03-01T06:00 nor a span such as 7d") from None
+
+
+def has_passed(period: timedelta, since: datetime | None, now: datetime) -> bool:
+    """A `since` in the future means that the clock was put back, which must not stall what is due."""
+    return since is None or not timedelta(0) <= now - since < period

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from qcd.quality.records import Judgement
+from qcd.terms import Verdict
 
 PASSES_TO_RESOLVE = 3
 FAILURES_TO_ESCALATE = 3
@@ -32,14 +33,14 @@ def advance(run: Run, is_open: bool, judgement: Judgement, measured_at: datetime
     shown = frozenset(
         ink for ink, change in judgement.inks.items() if (change.density_change, change.tvi_change) != (None, None)
     )
-    if verdict == "fail":
+    if verdict == Verdict.FAIL:
         last = max(measured_at, run.last_failure_at or measured_at)
         return Run(run.failures_in_a_row + 1, 0, last, 0, run.blamed_inks | blamed, blamed or shown), "raise"
     if run.last_failure_at is None or measured_at < run.last_failure_at or not run.suspect_inks <= shown:
         # Printed before the failure, or without the ink that failed, so it says nothing of a recovery.
         return run, "wait"
     if is_open:
-        passes = run.passes_in_a_row + 1 if verdict == "pass" else 0
+        passes = run.passes_in_a_row + 1 if verdict == Verdict.PASS else 0
         run = structs.replace(run, failures_in_a_row=0, passes_in_a_row=passes)
         return run, "resolve" if passes >= PASSES_TO_RESOLVE else "wait"
     run = structs.replace(run, sheets_since_resolved=run.sheets_since_resolved + 1)

@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from qcd.host import access
-from qcd.store.database import Database, Row, rows
-from qcd.store.schema import alert_events, alerts
+from qcd.store.alerts import events_after, newest_event
+from qcd.store.database import Database
+from qcd.store.records import LoggedEvent
+from qcd.terms import AlertEvent
 from qcd.text import local_time, printable
 
 ROTATE_BYTES = 10_000_000
@@ -23,28 +25,21 @@ _EVENT_ID = re.compile(rb'(?:, event |"event_id": )(\d+)[\]}]\r?\n')
 _LOCK_SECONDS = 5
 
 
-def events_after(connection: Connection, event_id: int, limit: int = 1000) -> list[Row]:
-    query = select(alert_events, alerts.c.condition, alerts.c.kind).join(alerts)
-    return rows(connection, query.where(alert_events.c.id > event_id).order_by(alert_events.c.id).limit(limit))
-
-
-def newest_event(connection: Connection) -> int:
-    return connection.scalar(select(func.max(alert_events.c.id))) or 0
-
-
-def text_line(event: Row) -> str:
-    level = "OK" if event["event"] == "resolved" else event["severity"].upper()
-    about = " ".join(filter(None, (event["condition"], event["kind"])))
+def text_line(event: LoggedEvent) -> str:
+    level = "OK" if event.event == AlertEvent.RESOLVED else event.severity.upper()
+    about = " ".join(filter(None, (event.condition, event.kind)))
     return printable(
-        f"{local_time(event['time'])} {level} {about} {event['event']}: "
-        f"{event['message'][:_MESSAGE_CHARACTERS]} [alert {event['alert_id']}, event {event['id']}]"
+        f"{local_time(event.time)} {level} {about} {event.event}: "
+        f"{event.message[:_MESSAGE_CHARACTERS]} [alert {event.alert_id}, event {event.id}]"
     )
 
 
-def json_line(event: Row) -> str:
-    line = {name: event[name] for name in ("time", "event", "alert_id", "condition", "kind", "severity", "ink")}
-    line["time"] = event["time"].isoformat()
-    return json.dumps(line | {"message": event["message"][:_MESSAGE_CHARACTERS], "event_id": event["id"]})
+def json_line(event: LoggedEvent) -> str:
+    line = {
+        name: getattr(event, name) for name in ("time", "event", "alert_id", "condition", "kind", "severity", "ink")
+    }
+    line["time"] = event.time.isoformat()
+    return json.dumps(line | {"message": event.message[:_MESSAGE_CHARACTERS], "event_id": event.id})
 
 
 class AlertLogs:
@@ -77,7 +72,7 @@ class AlertLogs:
             self._written = newest_event(connection)
 
 
-def _append(connection: Connection, log: Path, render: Callable[[Row], str]) -> None:
+def _append(connection: Connection, log: Path, render: Callable[[LoggedEvent], str]) -> None:
     written = _last_event(log) or _last_event(_rotated(log, 1))
     if written > newest_event(connection):
         # The database was restored from a backup, and its ids will be used again.
@@ -91,7 +86,7 @@ def _append(connection: Connection, log: Path, render: Callable[[Row], str]) -> 
             file.write("".join(f"{render(event)}\n" for event in events).encode())
             file.flush()
             os.fsync(file.fileno())
-        written = events[-1]["id"]
+        written = events[-1].id
 
 
 def _last_event(log: Path) -> int:

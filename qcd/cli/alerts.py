@@ -38,16 +38,17 @@ def list_alerts(only_open: bool, condition: str | None, limit: int, as_json: boo
 def follow(as_json: bool) -> None:
     """Print the last ten events, then each new one until Ctrl-C. Example: qcd alerts follow"""
     from qcd.alerts import logs
+    from qcd.store.alerts import events_after, newest_event
 
-    database = options.open_ledger(options.read_config()).database
+    database = options.open_station(options.read_config()).database
     with database.reading() as connection:
-        shown = logs.newest_event(connection) - 10
+        shown = newest_event(connection) - 10
     while True:
         with database.reading() as connection:
-            events = logs.events_after(connection, shown)
+            events = events_after(connection, shown)
         for event in events:
             say(logs.json_line(event) if as_json else logs.text_line(event))
-            shown = event["id"]
+            shown = event.id
         time.sleep(_FOLLOW_SECONDS)
 
 
@@ -58,8 +59,8 @@ def follow(as_json: bool) -> None:
 @json_option
 def acknowledge(alert_id: int, note: str, who: str, as_json: bool) -> None:
     """Stop an alert's reminders. It stays open. Example: qcd alerts acknowledge 7 --note 'washed the blanket'"""
-    with options.open_ledger(options.read_config()).entry() as book:
-        book.acknowledge(alert_id, who, note)
+    with options.open_station(options.read_config()).transaction() as tx:
+        tx.alerts.acknowledge(alert_id, who, note)
     options.confirm(f"Alert {alert_id} is acknowledged.", as_json)
 
 
@@ -73,9 +74,9 @@ def silence(alert_id: int, until: str, note: str, who: str, as_json: bool) -> No
     """Stop an alert's messages for a while. It is still recorded. Example: qcd alerts silence 7 --until 2h"""
     from qcd.text import local_time, parse_time
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        end = parse_time(until, book.now, ahead=True)
-        book.silence(alert_id, end, who, note)
+    with options.open_station(options.read_config()).transaction() as tx:
+        end = parse_time(until, tx.now, ahead=True)
+        tx.alerts.silence(alert_id, end, who, note)
     options.confirm(f"Alert {alert_id} is silenced until {local_time(end)}.", as_json)
 
 
@@ -86,8 +87,8 @@ def silence(alert_id: int, until: str, note: str, who: str, as_json: bool) -> No
 @json_option
 def close(alert_id: int, note: str, who: str, as_json: bool) -> None:
     """Close an alert. If its fault goes on, a new one opens. Example: qcd alerts close 7 --note 'job ended'"""
-    with options.open_ledger(options.read_config()).entry() as book:
-        book.close(alert_id, who, note)
+    with options.open_station(options.read_config()).transaction() as tx:
+        tx.alerts.close(alert_id, who, note)
     options.confirm(f"Alert {alert_id} is closed.", as_json)
 
 

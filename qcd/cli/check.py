@@ -23,12 +23,15 @@ def check(file: Path, condition: str | None, layout: Path | None, as_json: bool)
     Example: qcd check strip.txt
     """
     from qcd.cli.verdict import print_verdict
-    from qcd.ingest import verdicts
-    from qcd.ingest.documents import Placing
-    from qcd.views.sheet import outcome_view
+    from qcd.ingest.given import GivenFiles
+    from qcd.ingest.pipeline import judge_document
+    from qcd.ingest.standards import Standards
+    from qcd.views.sheet import SheetView
 
     config = options.read_config()
-    document = Placing(config, condition, layout).load(file)
-    view = outcome_view(*verdicts.check(options.open_judge(config), document))
-    print_json(view) if as_json else print_verdict(view)
-    click.get_current_context().exit(_EXIT_CODES[view["verdict"]])
+    document = GivenFiles(config, condition, layout).load(file)
+    judged = judge_document(Standards(options.open_station_to_read(config)), document)
+    outcome = judged.outcome
+    view = SheetView(judged.basis.condition, len(outcome.reading.ids), outcome.judgement, outcome.sheet, None)
+    print_json(view.as_json()) if as_json else print_verdict(view)
+    click.get_current_context().exit(_EXIT_CODES[outcome.judgement.verdict])

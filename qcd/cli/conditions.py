@@ -25,7 +25,7 @@ def list_conditions(as_json: bool) -> None:
     for name in dict.fromkeys([*config.conditions, *states]):
         settings = config.conditions.get(name)
         state = "not configured" if settings is None else "retired" if settings.retired else "in use"
-        numbers = {key: states[name][key] for key in ("baseline_version", "active_version")}
+        numbers = {key: getattr(states[name], key) for key in ("baseline_version", "active_version")}
         found.append({"condition": name, "state": state, "mode": settings and settings.mode, **numbers})
     print_rows(found, as_json, empty="No condition is configured.")
 
@@ -47,7 +47,7 @@ def rename(old: str, new: str, as_json: bool) -> None:
     config = options.read_config()
     if presence.look(config.state_dir):
         raise InputError("stop the daemon first: it would go on storing sheets under the old name")
-    with options.open_ledger(config).entry() as book:
-        rename_condition(book.connection, old, new)
+    with options.open_station(config).transaction() as tx:
+        rename_condition(tx.connection, old, new)
     reminder = "" if new in config.conditions else " Rename it in the configuration too."
     options.confirm(f"The history of {old} now belongs to {new}.{reminder}", as_json)

@@ -30,14 +30,13 @@ def curves(target: str, output: Path | None, condition: str | None, as_json: boo
     import numpy as np
 
     from qcd import formats
-    from qcd.ingest.stored_models import ModelShelf
     from qcd.inks import CMYK
     from qcd.quality.curves import STEPS, tone_curves
 
     config = options.read_config()
     condition = config.condition_named(condition)
-    shelf = ModelShelf(config, options.open_reader(config))
-    active, baseline = shelf.current(condition), shelf.current(condition, "baseline")
+    models = options.open_models(config)
+    active, baseline = models.current(condition), models.current(condition, "baseline")
     if target == "baseline" and active.version == baseline.version:
         progress("The active model is the baseline, so the curves are straight. `qcd retrain` brings it up to date.")
     status = config.conditions[condition].density_status
@@ -46,7 +45,7 @@ def curves(target: str, output: Path | None, condition: str | None, as_json: boo
     if output is not None and output.suffix.lower() == ".csv":
         np.savetxt(output, table, fmt="%.2f", delimiter=",", header=",".join(("tone", *CMYK)), comments="")
     elif output is not None:
-        keywords = {"DESCRIPTOR": f"Tone correction of {condition}, version {active.version['version']}, to {target}"}
+        keywords = {"DESCRIPTOR": f"Tone correction of {condition}, version {active.version.version}, to {target}"}
         fields = ["SAMPLE_ID", "CMYK_I", *(f"CMYK_{ink}" for ink in CMYK)]
         output.write_bytes(
             formats.write_table(fields, [[n + 1, *row] for n, row in enumerate(table.tolist())], keywords)

@@ -26,7 +26,7 @@ def dashboard(listen: str | None, as_json: bool) -> None:
     config = config.with_changes(web=config.web.with_changes(listen=listen or config.web.listen))
     if not (config.state_dir / DATABASE_NAME).exists():
         raise InputError(f"there is no database in {config.state_dir}: `qcd train` or `qcd run` makes one")
-    server = Dashboard(config, options.open_ledger(config).database)
+    server = Dashboard(config, options.open_station(config).database)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         url = server.start()

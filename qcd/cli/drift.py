@@ -1,12 +1,13 @@
 """`qcd drift`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import click
 
 from qcd.cli import options
 from qcd.cli.listing import format_options, print_listing, selection_options
-from qcd.cli.output import progress
+from qcd.cli.output import Row, progress
 
 _TABLE_ROWS = 50
 _COLUMNS = (
@@ -45,6 +46,7 @@ def drift(
 
     config, chosen = options.read_config(), selection.Selection.parse(**filters)
     cut_short = not (by or limit or as_json or as_csv)
+    found: Sequence[Row]
     with options.open_reader(config).reading() as connection:
         selection.check_condition(connection, config, chosen.condition)
         if by:
@@ -52,7 +54,7 @@ def drift(
         else:
             found = selection.drift_rows(connection, chosen, _TABLE_ROWS + 1 if cut_short else limit)[::-1]
     if cut_short and len(found) > _TABLE_ROWS:
-        del found[0]
+        found = found[1:]
         progress(f"The newest {_TABLE_ROWS} sheets. For more, give --limit, --csv or --json.")
     query = selection.summary_query(chosen, by) if by else selection.drift_query(chosen)
     print_listing(query.selected_columns.keys(), found, as_json, as_csv, () if by else _COLUMNS)

@@ -21,12 +21,11 @@ def ingest(paths: tuple[Path, ...], condition: str | None, layout: Path | None, 
 
     Example: qcd ingest old-exports/
     """
-    from qcd.ingest.documents import Placing
-    from qcd.ingest.ingesting import ingest_paths
+    from qcd.ingest.given import GivenFiles, ingest_paths
 
     config = options.read_config()
     receipts = []
-    for receipt in ingest_paths(options.open_pipeline(config), Placing(config, condition, layout), paths):
+    for receipt in ingest_paths(options.open_pipeline(config), GivenFiles(config, condition, layout), paths):
         receipts.append(receipt)
         if not as_json:
             say(str(receipt))

@@ -1,12 +1,12 @@
 """What `drift`, `query` and `report` share: the options that choose sheets, and output as a table, CSV or JSON."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
 import click
 
-from qcd.cli.output import json_option, print_rows
+from qcd.cli.output import Row, cells, json_option, print_rows
 from qcd.errors import InputError
 from qcd.text import printable
 
@@ -29,7 +29,7 @@ def format_options(command: Command) -> Command:
 
 
 def print_listing(
-    names: Sequence[str], rows: Sequence[Mapping[str, object]], as_json: bool, as_csv: bool, shown: Sequence[str] = ()
+    names: Sequence[str], rows: Sequence[Row], as_json: bool, as_csv: bool, shown: Sequence[str] = ()
 ) -> None:
     """JSON and CSV have every column. A table has those `shown`, if any are given."""
     if as_json and as_csv:
@@ -40,12 +40,12 @@ def print_listing(
     import pandas as pd
 
     # As objects, or one null would turn a column of whole numbers into floats.
-    cells = [[_csv_cell(row[name]) for name in names] for row in rows]
-    table = pd.DataFrame(cells, columns=list(names), dtype=object)
-    click.echo(table.to_csv(index=False, header=[str(_csv_cell(n)) for n in names], lineterminator="\n"), nl=False)
+    values = [[csv_cell(row[name]) for name in names] for row in map(cells, rows)]
+    table = pd.DataFrame(values, columns=list(names), dtype=object)
+    click.echo(table.to_csv(index=False, header=[str(csv_cell(n)) for n in names], lineterminator="\n"), nl=False)
 
 
-def _csv_cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
     if not isinstance(value, str):

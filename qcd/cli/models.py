@@ -3,8 +3,9 @@
 import click
 
 from qcd.cli import options
-from qcd.cli.output import cell, json_option, print_json, print_rows, print_table, say
+from qcd.cli.output import cell, cells, json_option, print_json, print_rows, print_table, say
 from qcd.errors import InputError
+from qcd.terms import ModelEvent
 
 _COLUMNS = (
     "condition",
@@ -63,9 +64,9 @@ def show(version: int, condition: str | None, as_json: bool) -> None:
     if not found:
         raise InputError(f"{condition} has no model version {version}")
     if as_json:
-        print_json({**found[0], "history": events})
+        print_json({**cells(found[0]), "history": events})
         return
-    for name, value in found[0].items():
+    for name, value in cells(found[0]).items():
         say(f"{name:20} {cell(value)}")
     say("")
     print_table(events, _HISTORY)
@@ -78,20 +79,19 @@ def show(version: int, condition: str | None, as_json: bool) -> None:
 @json_option
 def compare(old: int | None, new: int | None, condition: str | None, as_json: bool) -> None:
     """How two versions differ; by default the baseline and the active one. Example: qcd models compare 1 3"""
-    from qcd.ingest.stored_models import ModelShelf
     from qcd.views.comparing import compare_versions
 
     config = options.read_config()
-    shelf = ModelShelf(config, options.open_reader(config))
-    result = compare_versions(shelf, config.condition_named(condition), old, new)
+    models = options.open_models(config)
+    result = compare_versions(models, config.condition_named(condition), old, new)
     if as_json:
         print_json(result)
         return
     say(
-        f"From version {result['old']} to {result['new']}, across CMYK: mean ΔE00 {result['mean_de00']:.2f}, "
-        f"95th percentile {result['p95_de00']:.2f}, maximum {result['max_de00']:.2f}"
+        f"From version {result.old} to {result.new}, across CMYK: mean ΔE00 {result.mean_de00:.2f}, "
+        f"95th percentile {result.p95_de00:.2f}, maximum {result.max_de00:.2f}"
     )
-    print_table([{"ink": ink, **change} for ink, change in result["inks"].items()])
+    print_table([{"ink": ink, **cells(change)} for ink, change in result.inks.items()])
 
 
 @models.command()
@@ -101,10 +101,11 @@ def compare(old: int | None, new: int | None, condition: str | None, as_json: bo
 @json_option
 def promote(version: int, condition: str | None, who: str, as_json: bool) -> None:
     """Make a version the active one. The baseline stays. Example: qcd models promote 3"""
-    from qcd.learning import versions
+    from qcd.learning import registry
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        message = versions.promote(book, book.config.condition_named(condition), version, who)
+    config = options.read_config()
+    with options.open_station(config).transaction() as tx:
+        message = registry.promote(tx, config.condition_named(condition), version, who)
     options.confirm(message, as_json)
 
 
@@ -114,10 +115,11 @@ def promote(version: int, condition: str | None, who: str, as_json: bool) -> Non
 @json_option
 def rollback(condition: str | None, who: str, as_json: bool) -> None:
     """Go back to the version that the active one replaced. Example: qcd models rollback"""
-    from qcd.learning import versions
+    from qcd.learning import registry
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        message = versions.roll_back(book, book.config.condition_named(condition), who)
+    config = options.read_config()
+    with options.open_station(config).transaction() as tx:
+        message = registry.roll_back(tx, config.condition_named(condition), who)
     options.confirm(message, as_json)
 
 
@@ -128,14 +130,15 @@ def rollback(condition: str | None, who: str, as_json: bool) -> None:
 @options.who_option
 @json_option
 def approve(version: int, why: str, condition: str | None, who: str, as_json: bool) -> None:
-    """Make a version the baseline. That restarts the trend charts and closes alerts against the old one.
+    """Make a version the baseline. That restarts the trends and closes alerts against the old one.
 
     Example: qcd models approve 3 --why 'new blankets'
     """
-    from qcd.learning import versions
+    from qcd.learning import registry
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        message = versions.approve(book, book.config.condition_named(condition), version, who, why)
+    config = options.read_config()
+    with options.open_station(config).transaction() as tx:
+        message = registry.approve(tx, config.condition_named(condition), version, who, why)
     options.confirm(message, as_json)
 
 
@@ -148,7 +151,8 @@ def note(text: str, condition: str | None, who: str, as_json: bool) -> None:
     """Log a change to the press, which the trends then mark. Example: qcd models note 'blankets changed'"""
     from qcd.store import versions
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        condition = book.config.condition_named(condition)
-        versions.add_event(book.connection, condition, book.now, "noted", who=who, message=text)
+    config = options.read_config()
+    with options.open_station(config).transaction() as tx:
+        condition = config.condition_named(condition)
+        versions.add_event(tx.connection, condition, tx.now, ModelEvent.NOTED, who=who, message=text)
     options.confirm(f"Noted for {condition}.", as_json)

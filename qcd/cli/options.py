@@ -10,9 +10,9 @@ from qcd.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from qcd.config import Config
-    from qcd.ingest.judging import Judge
-    from qcd.ingest.ledger import Ledger
     from qcd.ingest.pipeline import Pipeline
+    from qcd.ingest.stored_models import StoredModels
+    from qcd.station import Station
     from qcd.store.database import Database
 
 PATH = click.Path(path_type=Path)
@@ -44,25 +44,30 @@ def open_reader(config: "Config") -> "Database":
     return database
 
 
-def open_judge(config: "Config") -> "Judge":
-    """It stores nothing."""
-    from qcd.ingest.judging import Judge
+def open_station_to_read(config: "Config") -> "Station":
+    from qcd.station import Station
 
-    return Judge(config, open_reader(config))
+    return Station(config, open_reader(config))
 
 
-def open_ledger(config: "Config") -> "Ledger":
-    from qcd.ingest.ledger import Ledger
+def open_models(config: "Config") -> "StoredModels":
+    from qcd.ingest.stored_models import StoredModels
 
-    ledger = Ledger(config)
-    click.get_current_context().call_on_close(ledger.database.close)
-    return ledger
+    return StoredModels(open_station_to_read(config))
+
+
+def open_station(config: "Config") -> "Station":
+    from qcd.station import Station
+
+    station = Station.open(config)
+    click.get_current_context().call_on_close(station.database.close)
+    return station
 
 
 def open_pipeline(config: "Config") -> "Pipeline":
     from qcd.ingest.pipeline import Pipeline
 
-    return Pipeline(open_ledger(config))
+    return Pipeline(open_station(config))
 
 
 def confirm(message: str, as_json: bool) -> None:

@@ -7,6 +7,10 @@ import click
 import msgspec
 
 from qcd.text import local_time, printable
+from qcd.views import plain
+
+# A record, or cells by the names of their columns.
+Row = msgspec.Struct | Mapping[str, object]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -40,9 +44,14 @@ def cell(value: object) -> str:
     return local_time(value) if isinstance(value, datetime) else printable(str(value))
 
 
-def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> None:
-    if not rows:
+def cells(row: Row) -> Mapping[str, object]:
+    return row if isinstance(row, Mapping) else plain(row)
+
+
+def print_table(records: Sequence[Row], columns: Sequence[str] = ()) -> None:
+    if not records:
         return
+    rows = [cells(record) for record in records]
     columns = columns or list(rows[0])
     lines = [
         [printable(name) for name in columns],
@@ -61,9 +70,7 @@ def print_table(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = (
     )
 
 
-def print_rows(
-    rows: Sequence[Mapping[str, object]], as_json: bool, columns: Sequence[str] = (), empty: str = "None."
-) -> None:
+def print_rows(rows: Sequence[Row], as_json: bool, columns: Sequence[str] = (), empty: str = "None.") -> None:
     """A listing: every column as JSON, or the chosen ones as a table."""
     if as_json:
         print_json(rows)

@@ -39,11 +39,10 @@ def predict(
 
     from qcd import formats
     from qcd.cli.inspect import readings_json
-    from qcd.ingest.stored_models import ModelShelf
     from qcd.sheet import Reading
 
-    shelf = ModelShelf(config, options.open_reader(config))
-    model = shelf.version(condition, version) if version else shelf.current(condition)
+    models = options.open_models(config)
+    model = models.version(condition, version) if version else models.current(condition)
     numbered = Reading(tuple(str(n + 1) for n in range(len(cmyk))), tones=np.array(cmyk))
     reading, prediction = model.predict_reading(formats.read_layout(layout) if layout else numbered)
     if output is not None:

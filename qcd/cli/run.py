@@ -34,8 +34,8 @@ def run() -> None:
 
     read_config()  # a mistake is reported before the slow imports
 
-    from qcd.daemon.life import Daemon
     from qcd.daemon.process import log_to_stderr, run_to_exit
+    from qcd.daemon.service import Daemon
     from qcd.daemon.web_side import WebSide
 
     log_to_stderr()

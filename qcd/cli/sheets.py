@@ -8,16 +8,17 @@ from qcd.cli import options
 from qcd.cli.output import json_option, print_json, print_rows, print_table, say
 from qcd.errors import InputError
 
-_COLUMNS = (
-    "sheet_id",
+_COLUMNS = ("sheet_id", "measured_at", "condition", "job", "role", "verdict", "mean_de00", "file_name", "reason")
+_FACTS = (
+    "file_name",
     "measured_at",
-    "condition",
     "job",
     "role",
-    "verdict",
-    "mean_de00",
-    "file_name",
-    "reason",
+    "mode",
+    "instrument",
+    "baseline_version",
+    "excluded",
+    "ok_mean_de00",
 )
 
 
@@ -60,30 +61,18 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
     """One sheet: its inks, limits and worst patches (predicted, then measured). Example: qcd sheets show 12"""
     from qcd.cli.output import cell
     from qcd.cli.verdict import print_verdict
-    from qcd.ingest.stored_models import ModelShelf
     from qcd.views.sheet import stored_view
 
-    config = options.read_config()
-    view = stored_view(ModelShelf(config, options.open_reader(config)), sheet_id, patches)
+    view = stored_view(options.open_models(options.read_config()), sheet_id)
+    facts = view.as_json(patches)
     if as_json:
-        print_json(view)
+        print_json(facts)
         return
-    facts = (
-        "file_name",
-        "measured_at",
-        "job",
-        "role",
-        "mode",
-        "instrument",
-        "baseline_version",
-        "excluded",
-        "ok_mean_de00",
-    )
-    say(f"Sheet {sheet_id}: " + ", ".join(f"{name} {cell(view[name])}" for name in facts if view[name] is not None))
-    print_verdict(view)
-    if len(view["judgements"]) > 1:
+    say(f"Sheet {sheet_id}: " + ", ".join(f"{name} {cell(facts[name])}" for name in _FACTS if facts[name] is not None))
+    print_verdict(view, patches)
+    if len(view.history) > 1:
         say("")
-        print_table(view["judgements"])
+        print_table(view.history)
 
 
 @sheets.command()
@@ -102,9 +91,9 @@ def raw(sheet_ids: tuple[int, ...], job: str | None, folder: Path, as_json: bool
             raise InputError("no such sheets: give their ids, or --job")
         folder.mkdir(parents=True, exist_ok=True)
         for file in found:
-            target = folder / f"{file['sheet_id']}-{file['id']}-{Path(file['name']).name[-200:]}"
-            target.write_bytes(files.file_bytes(connection, file["id"]) or b"")
-            written.append({"sheet_id": file["sheet_id"], "path": target})
+            target = folder / f"{file.sheet_id}-{file.id}-{Path(file.name).name[-200:]}"
+            target.write_bytes(files.file_bytes(connection, file.id) or b"")
+            written.append({"sheet_id": file.sheet_id, "path": target})
     print_rows(written, as_json)
 
 
@@ -117,8 +106,8 @@ def exclude(sheet_id: int, note: str, who: str, as_json: bool) -> None:
     """Keep a sheet out of training. Its verdict stays. Example: qcd sheets exclude 12 --note 'still wet'"""
     from qcd.store.sheets import exclude_sheet
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        exclude_sheet(book.connection, sheet_id, f"{note} ({who})")
+    with options.open_station(options.read_config()).transaction() as tx:
+        exclude_sheet(tx.connection, sheet_id, f"{note} ({who})")
     options.confirm(f"Sheet {sheet_id} is excluded.", as_json)
 
 
@@ -129,8 +118,8 @@ def ok(sheet_id: int, as_json: bool) -> None:
     """Mark a job's OK sheet. Later sheets also report their variation from it. Example: qcd sheets ok 12"""
     from qcd.store.sheets import mark_ok_sheet
 
-    with options.open_ledger(options.read_config()).entry() as book:
-        message = mark_ok_sheet(book.connection, sheet_id, book.now)
+    with options.open_station(options.read_config()).transaction() as tx:
+        message = mark_ok_sheet(tx.connection, sheet_id, tx.now)
     options.confirm(message, as_json)
 
 
@@ -151,7 +140,7 @@ def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layou
         raise InputError("give the ids of the sheets, or --held")
     config = options.read_config()
     pipeline = options.open_pipeline(config)
-    with pipeline.ledger.database.reading() as connection:
+    with pipeline.station.reading() as connection:
         chosen = list(dict.fromkeys([*sheet_ids, *(stored.held(connection) if held else ())]))
     receipts = pipeline.rejudge(chosen, condition and config.condition_named(condition), layout)
     print_rows([vars(receipt) for receipt in receipts], as_json, empty="No sheet is held.")

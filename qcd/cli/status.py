@@ -1,12 +1,14 @@
 """`qcd status`."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
 from qcd.cli.output import cell, json_option, print_json, say
+
+if TYPE_CHECKING:
+    from qcd.views.status import ConditionStatus, Status
 
 # 3 is the code that init systems give for a service that is not running.
 _EXIT_CODES = {"ok": 0, "warning": 1, "critical": 1, "stopped": 3}
@@ -27,31 +29,31 @@ def status(as_json: bool) -> None:
     config = options.read_config()
     state = read_status(config, options.open_reader(config))
     print_json(state) if as_json else _print_status(state)
-    click.get_current_context().exit(_EXIT_CODES[state["health"]])
+    click.get_current_context().exit(_EXIT_CODES[state.health])
 
 
-def _print_status(state: Mapping[str, Any]) -> None:
-    daemon, alerts = state["daemon"], state["open_alerts"]
-    running = "the daemon is running" if daemon["running"] else "the daemon is not running"
-    say(f"{state['health'].upper()}: {running}; {len(alerts)} open alert{'s' * (len(alerts) != 1)}")
-    if daemon["dashboard"]:
-        say(f"dashboard: {daemon['dashboard']}")
-    for name, source in state["sources"].items():
-        say(f"source {name}: {source['state']}" + (f": {source['detail']}" if source["detail"] else ""))
-    for part, problem in state["problems"].items():
+def _print_status(state: "Status") -> None:
+    daemon, alerts = state.daemon, state.open_alerts
+    running = "the daemon is running" if daemon.running else "the daemon is not running"
+    say(f"{state.health.upper()}: {running}; {len(alerts)} open alert{'s' * (len(alerts) != 1)}")
+    if daemon.dashboard:
+        say(f"dashboard: {daemon.dashboard}")
+    for name, source in state.sources.items():
+        say(f"source {name}: {source.state}" + (f": {source.detail}" if source.detail else ""))
+    for part, problem in state.problems.items():
         say(f"{part}: {problem}")
-    for name, condition in state["conditions"].items():
+    for name, condition in state.conditions.items():
         say(f"condition {name}: {'; '.join(_describe(condition))}")
     for alert in alerts:
-        say(f"alert {alert['alert_id']} ({alert['severity']}, {alert['state']}): {alert['message']}")
+        say(f"alert {alert.alert_id} ({alert.severity}, {alert.state}): {alert.message}")
 
 
-def _describe(condition: Mapping[str, Any]) -> list[str]:
-    last, parts = condition["last_sheet"], ["no sheet yet"]
+def _describe(condition: "ConditionStatus") -> list[str]:
+    last, parts = condition.last_sheet, ["no sheet yet"]
     if last is not None:
-        figure = last["reason"] if last["verdict"] == "held" else f"mean ΔE00 {cell(last['mean_de00'])}"
-        parts = [f"last sheet {cell(last['measured_at'])}: {last['verdict']}, {figure}"]
-    if condition["baseline_version"] is None:
-        return [*parts, "judged against its aim" if condition["has_aim"] else "no model yet: run `qcd train CHART`"]
-    parts.append(f"baseline version {condition['baseline_version']}, active {condition['active_version']}")
-    return parts if condition["noise_learned"] else [*parts, "still learning the noise, so trend limits are wide"]
+        figure = last.reason if last.verdict == "held" else f"mean ΔE00 {cell(last.mean_de00)}"
+        parts = [f"last sheet {cell(last.measured_at)}: {last.verdict}, {figure}"]
+    if condition.baseline_version is None:
+        return [*parts, "judged against its aim" if condition.has_aim else "no model yet: run `qcd train CHART`"]
+    parts.append(f"baseline version {condition.baseline_version}, active {condition.active_version}")
+    return parts if condition.noise_learned else [*parts, "still learning the noise, so trend limits are wide"]

@@ -27,13 +27,13 @@ def train(
 
     Example: qcd train chart-1.txt chart-2.txt
     """
-    from qcd.ingest.documents import Placing
+    from qcd.ingest.given import GivenFiles
 
     config = options.read_config()
     condition = config.condition_named(condition)
-    documents = [Placing(config, condition, layout).load(chart) for chart in charts]
+    documents = [GivenFiles(config, condition, layout).load(chart) for chart in charts]
 
-    from qcd.learning.training import train_version
+    from qcd.learning.train import train_version
 
     result = train_version(options.open_pipeline(config), condition, documents, baseline, who, progress)
     if as_json:
@@ -76,13 +76,13 @@ def retrain(
 
     Example: qcd retrain --from strip-1.txt strip-2.txt
     """
-    from qcd.ingest.documents import Placing
+    from qcd.ingest.given import GivenFiles
     from qcd.learning.candidates import build
-    from qcd.learning.retraining import Retrainer
+    from qcd.learning.retrain import Retrainer
 
     config = options.read_config()
     condition = config.condition_named(condition)
-    documents = [Placing(config, condition, layout).load(path) for path in (*files, *more_files)]
+    documents = [GivenFiles(config, condition, layout).load(path) for path in (*files, *more_files)]
     retrainer = Retrainer(options.open_pipeline(config), condition)
     attempt = retrainer.from_documents(documents) if documents else retrainer.from_newest()
     decision = retrainer.decide(attempt, build(attempt.order) if attempt.order else None, promote=True, who=who)

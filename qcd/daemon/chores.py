@@ -10,15 +10,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from qcd.alerts.book import Fault
+from qcd.alerts.current import Fault
 from qcd.config import DATABASE_NAME, Config
-from qcd.daemon.jobs import Problems
+from qcd.daemon.schedule import Problems
 from qcd.errors import StoreUnavailable
-from qcd.ingest.ledger import Ledger
-from qcd.quality.retraining import has_passed
+from qcd.station import Station
 from qcd.store import backup, retention
 from qcd.store.database import Database, put
 from qcd.store.schema import chores
+from qcd.terms import AlertKind
+from qcd.text import has_passed
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +40,9 @@ class Chores:
     """For one configuration. A reload makes another, which tries at once whatever has failed."""
 
     def __init__(
-        self, ledger: Ledger, problems: Problems, write_report: WriteReport | None, stopping: threading.Event
+        self, station: Station, problems: Problems, write_report: WriteReport | None, stopping: threading.Event
     ) -> None:
-        self._ledger, self._config = ledger, ledger.config
+        self._station, self._config = station, station.config
         self._problems, self._stopping = problems, stopping
         self._retry_at: dict[str, float] = {}
         # The backup comes first, so that it still holds what retention then deletes.
@@ -58,7 +59,7 @@ class Chores:
     def run_due(self) -> None:
         if not self._planned:
             return
-        with self._ledger.database.reading() as connection:
+        with self._station.reading() as connection:
             done = last_done(connection)
         for name, (hours, work) in self._planned.items():
             period, last, now = timedelta(hours=hours), done.get(name), datetime.now(UTC)
@@ -71,9 +72,10 @@ class Chores:
         if not self._stopping.is_set():
             work(since, now)
         if not self._stopping.is_set():
-            with self._ledger.entry() as book:
-                put(book.connection, chores, name=name, done_at=now)
-                book.reconcile([], f"The {name} succeeded", name, condition=None)
+            with self._station.transaction() as tx:
+                put(tx.connection, chores, name=name, done_at=now)
+                if name == "backup":
+                    tx.alerts.resolve_all(None, AlertKind.BACKUP, "The backup succeeded")
 
     def _back_up(self, folder: Path, _: datetime, now: datetime) -> None:
         target = backup.dated_name(folder, now)
@@ -83,23 +85,23 @@ class Chores:
         except (StoreUnavailable, OSError) as error:
             if self._stopping.is_set():
                 return
-            with self._ledger.entry() as book:
-                book.report(Fault(None, "backup", "", f"The scheduled backup failed: {error}"))
+            with self._station.transaction() as tx:
+                tx.alerts.report(Fault(None, AlertKind.BACKUP, "", f"The scheduled backup failed: {error}"))
             raise
         log.info("backed up to %s", target)
 
     def _report(self, write: WriteReport, folder: Path, since: datetime, now: datetime) -> None:
-        write(self._config, self._ledger.database, since, now, folder)
+        write(self._config, self._station.database, since, now, folder)
         log.info("wrote a report to %s", folder)
 
     def _delete_old(self, days: int, _: datetime, now: datetime) -> None:
-        with self._ledger.database.reading() as connection:
+        with self._station.reading() as connection:
             before = retention.cutoff(connection, days, now)
         total = 0
         # The pause lets other writers in.
         while before and not self._stopping.wait(0.05):
-            with self._ledger.database.writing() as connection:
-                deleted = retention.delete_some(connection, before, now)
+            with self._station.transaction() as tx:
+                deleted = retention.delete_some(tx.connection, before, now)
             if not deleted:
                 break
             total += deleted

@@ -16,6 +16,7 @@ from qcd.ingest.documents import Document, Origin, parse, unreadable
 from qcd.ingest.ordering import in_measuring_order
 from qcd.ingest.pipeline import Pipeline
 from qcd.store import files, retention
+from qcd.terms import Unjudged, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Intake(threading.Thread):
     def __init__(self, origin: Origin, pipeline: Pipeline) -> None:
         super().__init__(name=f"source {origin.name}", daemon=True)
         self.origin, self.pipeline = origin, pipeline
-        with pipeline.ledger.database.reading() as connection:
+        with pipeline.station.reading() as connection:
             stored = files.stored_stamps(connection, origin.name)
             caught_up_at = files.caught_up_at(connection, origin.name)
             self.last_sheet_at = files.last_sheet_at(connection, origin.name) or caught_up_at or datetime.now(UTC)
@@ -150,9 +151,11 @@ class Intake(threading.Thread):
     def _store(self, batch: list[tuple[_Waiting, Document]], backlog: bool) -> None:
         documents = self._not_deleted([document for _, document in batch])
         for receipt in self.pipeline.store(documents, backlog):
-            level = logging.WARNING if receipt.result in ("fail", "held", "rejected") else logging.INFO
+            level = (
+                logging.WARNING if receipt.result in (Verdict.FAIL, Verdict.HELD, Unjudged.REJECTED) else logging.INFO
+            )
             log.log(level, "%s: %s", self.origin.name, receipt)
-            if receipt.result not in ("rejected", "duplicate"):
+            if receipt.result not in (Unjudged.REJECTED, Unjudged.DUPLICATE):
                 self.last_sheet_at = datetime.now(UTC)
         for waiting, document in batch:
             waiting.backlog = False
@@ -163,19 +166,19 @@ class Intake(threading.Thread):
 
     def _not_deleted(self, documents: list[Document]) -> list[Document]:
         """An export whose sheet retention has deleted looks new after a copy or a chmod. It is only noted as seen."""
-        database, digests = self.pipeline.ledger.database, [files.digest(document.data) for document in documents]
-        with database.reading() as connection:
+        station, digests = self.pipeline.station, [document.sha256 for document in documents]
+        with station.reading() as connection:
             deleted = retention.deleted_among(connection, digests)
         if deleted:
-            with database.writing() as connection:
+            with station.transaction() as tx:
                 for document, digest in zip(documents, digests, strict=True):
                     if digest in deleted and document.stamp is not None:
-                        files.note_arrival(connection, self.origin.name, document.name, document.stamp)
+                        files.note_arrival(tx.connection, self.origin.name, document.name, document.stamp)
         return [document for document, digest in zip(documents, digests, strict=True) if digest not in deleted]
 
     def _note_caught_up(self) -> None:
-        with self.pipeline.ledger.entry() as book:
-            files.note_caught_up(book.connection, self.origin.name, book.now)
+        with self.pipeline.station.transaction() as tx:
+            files.note_caught_up(tx.connection, self.origin.name, tx.now)
         self.catching_up = False
 
     def _until_stored(self, store: Callable[[], None]) -> bool:

@@ -5,43 +5,44 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import get_args
 
-from qcd.alerts.book import Fault
+from qcd.alerts.current import Fault
 from qcd.config import Config, Weekday, WorkingHours
 from qcd.daemon.intake import Intake
-from qcd.store.database import Row
+from qcd.store.records import Alert
+from qcd.terms import AlertKind
 from qcd.text import local_time
 
-_KINDS = ("source", "instrument", "overdue", "worker", "disk")
+_KINDS = (AlertKind.SOURCE, AlertKind.INSTRUMENT, AlertKind.OVERDUE, AlertKind.WORKER, AlertKind.DISK)
 
 
-def is_over(alert: Row, standing: Sequence[Fault], source_states: Mapping[str, str]) -> bool:
+def is_over(alert: Alert, standing: Sequence[Fault], source_states: Mapping[str, str]) -> bool:
     """Whether it is one of this module's, which belong to no condition, and its cause is known to have ended."""
-    if alert["condition"] is not None or alert["kind"] not in _KINDS or any(fault.is_of(alert) for fault in standing):
+    if alert.condition is not None or alert.kind not in _KINDS or any(fault.is_of(alert) for fault in standing):
         return False
     # A source that is starting has yet to show its faults, and one that is down brings no overdue sheet.
-    state = source_states.get(alert["subject"])
-    return state != "starting" and not (state == "down" and alert["kind"] == "overdue")
+    state = source_states.get(alert.subject)
+    return state != "starting" and not (state == "down" and alert.kind == AlertKind.OVERDUE)
 
 
 def source_faults(intake: Intake, hours: WorkingHours, now: datetime) -> Iterator[Fault]:
     name, health, limit = intake.origin.name, intake.health(), intake.origin.source.overdue_minutes
     if not (intake.is_alive() or intake.stopping) or intake.is_stuck():
         what = "is stuck" if intake.is_alive() else "died and is being restarted"
-        yield Fault(None, "worker", name, f"The worker of {name} {what}: see the service's log", "critical")
+        yield Fault(None, AlertKind.WORKER, name, f"The worker of {name} {what}: see the service's log", "critical")
     elif health.fault:
-        yield Fault(None, "source", name, f"{name}: {health.fault}", "critical")
+        yield Fault(None, AlertKind.SOURCE, name, f"{name}: {health.fault}", "critical")
     # A source that is down is overdue too, which needs no second alert.
     elif limit and working_time(hours, intake.last_sheet_at, now) > timedelta(minutes=limit):
         message = f"No sheet from {name} since {local_time(intake.last_sheet_at)}: check the instrument and its export"
-        yield Fault(None, "overdue", name, message)
+        yield Fault(None, AlertKind.OVERDUE, name, message)
     if health.instrument_fault:
-        yield Fault(None, "instrument", name, f"{name}: {health.instrument_fault}")
+        yield Fault(None, AlertKind.INSTRUMENT, name, f"{name}: {health.instrument_fault}")
 
 
 def disk_faults(config: Config, already_low: bool) -> Iterator[Fault]:
     free_mb = shutil.disk_usage(config.state_dir).free / 1e6
     if free_mb < config.alerts.low_disk_mb * (1.1 if already_low else 1):
-        yield Fault(None, "disk", "state", f"Only {free_mb:.0f} MB are free for {config.state_dir}: make room")
+        yield Fault(None, AlertKind.DISK, "state", f"Only {free_mb:.0f} MB are free for {config.state_dir}: make room")
 
 
 def working_time(hours: WorkingHours, start: datetime, end: datetime) -> timedelta:

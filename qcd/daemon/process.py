@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from qcd.daemon.life import Daemon
+from qcd.daemon.service import Daemon
 from qcd.errors import StoreUnavailable
 from qcd.host import access
 from qcd.store.database import StoreDamaged

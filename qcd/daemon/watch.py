@@ -6,15 +6,17 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import Connection
 
-from qcd.alerts.book import AlertBook, Fault
 from qcd.alerts.channels import Message
+from qcd.alerts.current import CurrentAlerts, Fault
+from qcd.config import Config
 from qcd.daemon import monitors
 from qcd.daemon.intake import Intake
-from qcd.ingest.ledger import Ledger
-from qcd.store.database import Row, first
-from qcd.store.schema import sheets
+from qcd.station import Station
+from qcd.store import sheets
+from qcd.store.records import Alert
+from qcd.terms import AlertKind
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,6 @@ _FLAPS, _FLAPPING_SECONDS, CALM_SECONDS = 3, 3600.0, 600.0
 # A database that takes nothing for this long is worth a message, though no alert can be recorded.
 UNSTORED_SECONDS = 60.0
 _BETWEEN_BATCHES = timedelta(seconds=5)
-_NEWEST_SHEET = select(sheets.c.backlog, sheets.c.received_at).order_by(sheets.c.id.desc()).limit(1)
 
 
 class Watch:
@@ -34,45 +35,48 @@ class Watch:
         self._unstored_since: float | None = None
         self._told = False
 
-    def look(self, ledger: Ledger, intakes: Mapping[str, Intake]) -> None:
+    def look(self, station: Station, intakes: Mapping[str, Intake]) -> None:
         self._watch_store(next((intake.store_fault for intake in intakes.values() if intake.store_fault), None))
-        with ledger.database.reading() as connection:
-            book = AlertBook(connection, ledger.config, datetime.now(UTC))
-            reminding = bool(book.reminders_due()) and not _amid_old_files(book, intakes)
+        with station.reading() as connection:
+            now = datetime.now(UTC)
+            alerts = CurrentAlerts(connection, station.config, now)
+            reminding = bool(alerts.reminders_due()) and not _amid_old_files(connection, now, intakes)
         # Before the faults, so that a source that comes up in between is not taken to be well.
         states = {name: intake.state().state for name, intake in intakes.items()}
-        faults = [*monitors.disk_faults(ledger.config, bool(book.current("disk")))]
+        faults = [*monitors.disk_faults(station.config, bool(alerts.of(None, AlertKind.DISK)))]
         for intake in intakes.values():
-            faults += monitors.source_faults(intake, ledger.config.working_hours, book.now)
+            faults += monitors.source_faults(intake, station.config.working_hours, now)
         self._seen_at |= {(fault.kind, fault.subject): time.monotonic() for fault in faults}
-        new = [fault for fault in faults if not any(map(fault.is_of, book.current()))]
-        if not (new or reminding or self._ended(book, faults, states)):
+        new = [fault for fault in faults if not any(map(fault.is_of, alerts.all()))]
+        if not (new or reminding or self._ended(station.config, alerts, faults, states)):
             return
-        with ledger.entry() as book:
+        with station.transaction() as tx:
             for fault in new:
-                book.report(fault)
-            for alert, message in self._ended(book, faults, states):
-                book.resolve(alert, message)
+                tx.alerts.report(fault)
+            for alert, message in self._ended(station.config, tx.alerts, faults, states):
+                tx.alerts.resolve(alert, message)
             if reminding:
-                book.remind()
+                tx.alerts.remind()
         for fault in new:
             log.warning("%s", fault.message)
             self._began[fault.kind, fault.subject].append(time.monotonic())
 
-    def _ended(self, book: AlertBook, faults: list[Fault], states: Mapping[str, str]) -> list[tuple[Row, str]]:
+    def _ended(
+        self, config: Config, alerts: CurrentAlerts, faults: list[Fault], states: Mapping[str, str]
+    ) -> list[tuple[Alert, str]]:
         ended = []
-        for alert in book.current():
-            condition = book.config.conditions.get(alert["condition"])
-            if condition is not None and condition.retired and alert["kind"] != "held":
+        for alert in alerts.all():
+            condition = config.conditions.get(alert.condition or "")
+            if condition is not None and condition.retired and alert.kind != AlertKind.HELD:
                 ended.append((alert, "The condition was retired"))
-            elif monitors.is_over(alert, faults, states) and not self._is_flapping(alert["kind"], alert["subject"]):
-                ended.append((alert, f"The fault has ended. It was: {alert['message']}"))
+            elif monitors.is_over(alert, faults, states) and not self._is_flapping(alert.kind, alert.subject):
+                ended.append((alert, f"The fault has ended. It was: {alert.message}"))
         return ended
 
     def _is_flapping(self, kind: str, subject: str) -> bool:
         began = self._began[kind, subject]
         often = len(began) == _FLAPS and began[-1] - began[0] < _FLAPPING_SECONDS
-        return often and kind != "overdue" and time.monotonic() - self._seen_at[kind, subject] < CALM_SECONDS
+        return often and kind != AlertKind.OVERDUE and time.monotonic() - self._seen_at[kind, subject] < CALM_SECONDS
 
     def _watch_store(self, fault: str | None) -> None:
         if fault is None:
@@ -86,9 +90,9 @@ class Watch:
             self._told = True
 
 
-def _amid_old_files(book: AlertBook, intakes: Mapping[str, Intake]) -> bool:
+def _amid_old_files(connection: Connection, now: datetime, intakes: Mapping[str, Intake]) -> bool:
     """At a first start or during `qcd ingest`, whose quiet alerts may yet resolve."""
     if any(intake.catching_up and intake.busy for intake in intakes.values()):
         return True
-    newest = first(book.connection, _NEWEST_SHEET)
-    return newest is not None and newest["backlog"] and abs(book.now - newest["received_at"]) < _BETWEEN_BATCHES
+    newest = sheets.newest_sheet(connection)
+    return newest is not None and newest.backlog and abs(now - newest.received_at) < _BETWEEN_BATCHES

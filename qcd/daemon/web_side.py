@@ -7,8 +7,8 @@ from typing import Protocol
 
 from qcd.config import Config
 from qcd.daemon.chores import WriteReport
-from qcd.daemon.jobs import Problems
-from qcd.ingest.ledger import Ledger
+from qcd.daemon.schedule import Problems
+from qcd.station import Station
 from qcd.store.database import Database
 
 RETRY_SECONDS = 15.0
@@ -36,13 +36,13 @@ class DashboardKeeper:
         self._retry_at = 0.0
         self.url: str | None = None
 
-    def keep_up(self, ledger: Ledger) -> None:
+    def keep_up(self, station: Station) -> None:
         web = self._web
-        if web is None or not ledger.config.web.enabled or self.url or time.monotonic() < self._retry_at:
+        if web is None or not station.config.web.enabled or self.url or time.monotonic() < self._retry_at:
             return
 
         def start() -> None:
-            server = web.dashboard(ledger.config, ledger.database)
+            server = web.dashboard(station.config, station.database)
             self.url, self._server = server.start(), server
 
         if not self._problems.attempt("dashboard", start):

@@ -3,14 +3,18 @@
 import logging
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 from zoneinfo import ZoneInfo
 
 from qcd import formats
-from qcd.config import Config, Source
+from qcd.config import Source
 from qcd.drivers.exports import read_export, valid_name
-from qcd.errors import InputError
+from qcd.ingest.routing import Destination, destination, job_name
 from qcd.sheet import Reading
+from qcd.store.files import digest
+from qcd.store.records import StoredSheet
+from qcd.terms import Role
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,14 @@ class Document:
     @property
     def measured_at(self) -> datetime | None:
         return self.first.measured_at if self.readings else None
+
+    @cached_property
+    def sha256(self) -> bytes:
+        return digest(self.data)
+
+    @cached_property
+    def destination(self) -> Destination:
+        return destination(self.origin.source, self.name, self.first.header)
 
     def set_aside(self, error: Exception) -> "Document":
         """This document as a rejected one, after a fault of qcd's own, so that it blocks no other."""
@@ -102,33 +114,17 @@ def load(origin: Origin, name: str, path: Path) -> Document:
         return unreadable(origin, name, error)
 
 
-@dataclass(frozen=True)
-class Placing:
-    """What the command line says about its files. A file in a source's folder has that source's settings."""
-
-    config: Config
-    condition: str | None = None
-    layout: Path | None = None
-
-    def origin(self, folder: Path) -> tuple[Origin, Path | None]:
-        """For the files in `folder`: their origin, and its own folder if it is a configured source."""
-        folder = folder.resolve()
-        name, source, root = "ingest", Source(driver="folder"), None
-        for key, configured in self.config.sources.items():
-            if configured.path is not None and folder.is_relative_to(configured.path.resolve()):
-                name, source, root = key, configured, configured.path.resolve()
-        given: dict[str, object] = {} if self.layout is None else {"layout": self.layout}
-        if self.condition is not None or root is None:
-            given["condition"] = self.config.condition_named(self.condition)
-        # The routes stay, since they also tell a reference strip from production.
-        routes = tuple(route.with_changes(**given) for route in source.routes)
-        return Origin(name, source.with_changes(routes=routes, **given)), root
-
-    def load(self, path: Path) -> Document:
-        """One file that has measurements, or an error that names it."""
-        origin, root = self.origin(path.parent)
-        name = (path.parent.resolve() / path.name).relative_to(root).as_posix() if root else path.name
-        document = load(origin, name, path)
-        if document.problem:
-            raise InputError(f"{path}: {document.problem}")
-        return document
+def new_sheet(document: Document, now: datetime, backlog: bool) -> StoredSheet:
+    """The record that the document would get, if it belongs to no stored sheet."""
+    goal, path = document.destination, PurePosixPath(document.name)
+    return StoredSheet(
+        condition=goal.condition,
+        source=document.origin.name,
+        scan=f"{path.parent}/{formats.scan_name(path.name)}".lower(),
+        measured_at=measuring_time(document.first, now),
+        received_at=now,
+        job=job_name(document.origin.source, document.name, document.first.header),
+        role=Role.REFERENCE if goal.reference else Role.PRODUCTION,
+        backlog=backlog,
+        defect=document.partial or goal.problem,
+    )

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import TypeVar
 
 from qcd.ingest.documents import Document
-from qcd.ingest.pipeline import BATCH
 
 Waiting = TypeVar("Waiting")
 
+# Sheets in one transaction: enough to share the cost of a commit, and few enough to keep no one waiting.
+BATCH = 50
 _BATCH_BYTES = 4_000_000
 _KEPT_BYTES = 8_000_000
 

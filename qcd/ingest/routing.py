@@ -16,14 +16,6 @@ class Destination:
     # Why there is no condition.
     problem: str | None = None
 
-    def columns(self) -> dict[str, str | None]:
-        """Of a new sheet."""
-        return {
-            "condition": self.condition,
-            "role": "reference" if self.reference else "production",
-            "defect": self.problem,
-        }
-
 
 def destination(source: Source, name: str, header: str) -> Destination:
     matched = {

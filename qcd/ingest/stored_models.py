@@ -2,24 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from functools import lru_cache
+from typing import Literal
 
 import msgspec
 from sqlalchemy import Connection
 
-from qcd.alerts.book import AlertBook, Fault
+from qcd.alerts.current import Fault
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
-from qcd.config import Config
 from qcd.errors import InputError
 from qcd.layout import Floats, Layout
 from qcd.models import stored
 from qcd.models.base import Prediction, PressModel
 from qcd.models.update import Corrected, Correction, fit_correction
 from qcd.sheet import WAVELENGTHS, Reading, Sheet
+from qcd.station import Station
 from qcd.store import files, versions
-from qcd.store.database import Database, Row, update
-from qcd.store.schema import models
+from qcd.store.records import ModelVersion, PackedModel
+from qcd.terms import AlertKind, ModelEvent
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +33,15 @@ class ModelLost(InputError):
     """A stored model neither loads nor rebuilds."""
 
 
-def pack_model(model: PressModel, training: Sequence[Sheet]) -> Row:
-    """A row of `models`, with all that a rebuild needs."""
-    cmyk = training[0].cmyk[:: len(training[0]) // _WITNESS_PATCHES + 1]
-    spectra = model.predict(cmyk)
-    return {
-        "model": _dump(model),
-        "training": msgspec.msgpack.encode([stored.dump_chart(sheet) for sheet in training]),
-        "witness": stored.dump_chart(Sheet(Layout.of(cmyk), spectra_to_lab(spectra), spectra)),
-    }
+def pack_model(model: PressModel, training: Sequence[Sheet]) -> PackedModel:
+    """With all that a rebuild needs."""
+    tones = training[0].tones[:: len(training[0]) // _WITNESS_PATCHES + 1]
+    spectra = model.predict(tones)
+    return PackedModel(
+        _dump(model),
+        msgspec.msgpack.encode([stored.dump_chart(sheet) for sheet in training]),
+        stored.dump_chart(Sheet(Layout.of(tones, training[0].layout.inks), spectra_to_lab(spectra), spectra)),
+    )
 
 
 def unpack_model(model: bytes, base: PressModel | None) -> PressModel:
@@ -51,101 +52,104 @@ def _dump(model: PressModel) -> bytes:
     return model.correction.dump() if isinstance(model, Corrected) else stored.dump(model)
 
 
-def training_sheets(connection: Connection, version: Row) -> list[Sheet]:
-    packed = versions.model_of(connection, version)["training"]
+def training_sheets(connection: Connection, version: ModelVersion) -> list[Sheet]:
+    packed = versions.model_of(connection, version).training
     return [stored.load_chart(sheet) for sheet in msgspec.msgpack.decode(packed, type=list[bytes])]
 
 
-class ModelShelf:
-    def __init__(self, config: Config, database: Database) -> None:
-        self.config, self.database = config, database
+class StoredModels:
+    def __init__(self, station: Station) -> None:
+        self.station = station
         self.load = lru_cache(maxsize=4)(self._load)
         # A rebuild takes seconds, so one that failed is not tried again for each sheet.
         self._lost: dict[int, ModelLost] = {}
 
     def version(self, condition: str, number: int) -> "StoredModel":
-        with self.database.reading() as connection:
+        with self.station.reading() as connection:
             return StoredModel(self, versions.get_version(connection, condition, number))
 
-    def current(self, condition: str, role: str = "active") -> "StoredModel":
+    def current(self, condition: str, role: Literal["active", "baseline"] = "active") -> "StoredModel":
         """The condition's `active` or `baseline` version."""
-        with self.database.reading() as connection:
-            number = versions.condition_states(connection)[condition][f"{role}_version"]
+        with self.station.reading() as connection:
+            state = versions.condition_state(connection, condition)
+        number = state.active_version if role == "active" else state.baseline_version
         if number is None:
             raise InputError(f"{condition} has no model yet: run `qcd train CHART`")
         return self.version(condition, number)
 
     def _load(self, condition: str, number: int) -> PressModel:
-        with self.database.reading() as connection:
+        with self.station.reading() as connection:
             version = versions.get_version(connection, condition, number)
             packed = versions.model_of(connection, version)
-        if version["id"] in self._lost:
-            raise self._lost[version["id"]]
-        base = None if version["base_version"] is None else self.load(condition, version["base_version"])
+        if version.id in self._lost:
+            raise self._lost[version.id]
+        base = None if version.base_version is None else self.load(condition, version.base_version)
         try:
-            return unpack_model(packed["model"], base)
+            return unpack_model(packed.model, base)
         except stored.UnreadableModel as error:
             problem = f"version {number} of {condition} could not be loaded ({error})"
         try:
             return self._rebuild(version, packed, base, problem)
         except (InputError, stored.UnreadableModel, msgspec.DecodeError) as error:
             lost = ModelLost(f"{problem}, or rebuilt ({error}): run `qcd train CHART --baseline`")
-            raise self._lost.setdefault(version["id"], lost) from None
+            raise self._lost.setdefault(version.id, lost) from None
 
-    def _rebuild(self, version: Row, packed: Row, base: PressModel | None, problem: str) -> PressModel:
+    def _rebuild(self, version: ModelVersion, packed: PackedModel, base: PressModel | None, problem: str) -> PressModel:
         from qcd.models.training import train  # scikit-learn and XGBoost are too heavy to import for judging
 
-        with self.database.reading() as connection:
+        with self.station.reading() as connection:
             sheets = training_sheets(connection, version)
-        model = train(sheets, version["kind"]).model if base is None else Corrected(base, fit_correction(base, sheets))
-        witness = stored.load_chart(packed["witness"])
-        error = delta_e00(witness.lab, spectra_to_lab(model.predict(witness.cmyk))).mean()
+        model = train(sheets, version.kind).model if base is None else Corrected(base, fit_correction(base, sheets))
+        witness = stored.load_chart(packed.witness)
+        error = delta_e00(witness.lab, spectra_to_lab(model.predict(witness.tones))).mean()
         if not error <= REBUILD_MEAN_DE00:
             raise InputError(f"the new one is a mean {error:.2f} ΔE00 from the stored predictions")
         message = f"{problem}; rebuilt from its training data, a mean {error:.3f} ΔE00 from its stored predictions"
         log.warning("%s", message)
-        if self.database.writable:
-            with self.database.writing() as connection:
-                now, condition = datetime.now(UTC), version["condition"]
-                update(connection, models, version["id"], model=_dump(model))
-                versions.add_event(connection, condition, now, "rebuilt", version=version["version"], message=message)
-                book = AlertBook(connection, self.config, now)
-                book.resolve(book.report(Fault(condition, "model", "rebuilt", message, "info")), "Nothing to do")
+        if self.station.database.writable:
+            with self.station.transaction() as tx:
+                versions.replace_model(tx.connection, version, _dump(model))
+                details = {"version": version.version, "message": message}
+                versions.add_event(tx.connection, version.condition, tx.now, ModelEvent.REBUILT, **details)
+                alert = tx.alerts.report(Fault(version.condition, AlertKind.MODEL, "rebuilt", message, "info"))
+                tx.alerts.resolve(alert, "Nothing to do")
         return model
 
 
 class StoredModel:
     """A PressModel whose predictions are kept in the database, by layout."""
 
-    def __init__(self, shelf: ModelShelf, version: Row) -> None:
-        self._shelf, self.version = shelf, version
+    def __init__(self, models: StoredModels, version: ModelVersion) -> None:
+        self._models, self.version = models, version
 
     @property
     def loaded(self) -> PressModel:
-        return self._shelf.load(self.version["condition"], self.version["version"])
+        return self._models.load(self.version.condition, self.version.version)
 
-    def predict(self, cmyk: Floats) -> Floats:
-        return self.predict_patches(cmyk).spectra
+    def predict(self, tones: Floats) -> Floats:
+        return self.predict_patches(tones).spectra
 
-    def predict_patches(self, cmyk: Floats) -> Prediction:
-        database, key = self._shelf.database, files.digest(cmyk.tobytes())
-        with database.reading() as connection:
-            cached = versions.cached_prediction(connection, self.version["id"], key)
-        if cached is not None:
-            return stored.load_prediction(cached)
-        prediction = self.loaded.predict_patches(cmyk)
-        if database.writable:
-            with database.writing() as connection:
-                versions.cache_prediction(connection, self.version["id"], key, stored.dump_prediction(prediction))
+    def predict_patches(self, tones: Floats) -> Prediction:
+        station, key = self._models.station, files.digest(tones.tobytes())
+        with station.reading() as connection:
+            cached = versions.cached_prediction(connection, self.version.id, key)
+        # One that is damaged, or in another format, is simply made again.
+        with suppress(stored.UnreadableModel):
+            if cached is not None:
+                return stored.load_prediction(cached)
+        prediction = self.loaded.predict_patches(tones)
+        if station.database.writable:
+            with station.transaction() as tx:
+                versions.cache_prediction(tx.connection, self.version.id, key, stored.dump_prediction(prediction))
         return prediction
 
     def predict_reading(self, layout: Reading) -> tuple[Reading, Prediction]:
         """The layout as this version would have it measured, over the bands that its chart had."""
-        assert layout.cmyk is not None
-        prediction = self.predict_patches(layout.cmyk)
-        bands = (self.version["first_nm"] <= WAVELENGTHS) & (self.version["last_nm"] >= WAVELENGTHS)
+        assert layout.tones is not None
+        prediction = self.predict_patches(layout.tones)
+        bands = (self.version.first_nm <= WAVELENGTHS) & (self.version.last_nm >= WAVELENGTHS)
         spectra = prediction.spectra[:, bands]
-        reading = Reading(layout.ids, layout.names, layout.cmyk, WAVELENGTHS[bands], spectra, mode=self.version["mode"])
+        reading = Reading(layout.ids, layout.names, layout.tones, WAVELENGTHS[bands], spectra, mode=self.version.mode)
         return reading, prediction
 
     def parts(self) -> list[bytes]:

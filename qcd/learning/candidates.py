@@ -13,6 +13,7 @@ from qcd.models.base import PressModel
 from qcd.models.plausibility import distance, implausible
 from qcd.models.update import Corrected, fit_correction
 from qcd.sheet import Sheet
+from qcd.store.records import PackedModel
 
 # A candidate's error must be below this share of the active model's, or the gain may be chance.
 GAIN = 0.95
@@ -40,8 +41,7 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True):
     holdout_mean_de00: float | None = None
     de00_from_baseline: float | None = None
     patches: int = 0
-    # Its row of `models`.
-    packed: dict[str, bytes] = {}
+    packed: PackedModel | None = None
 
 
 def build(order: Order) -> Candidate:
@@ -63,7 +63,7 @@ def build(order: Order) -> Candidate:
     if not order.full_chart and moved > order.max_de00_from_baseline:
         reason = f"it is more than {order.max_de00_from_baseline:g} ΔE00 from the baseline: measure a full chart"
         return refuse(figures, refusal=reason, needs_chart=True)
-    return msgspec.structs.replace(figures, patches=sum(map(len, sheets)), packed=dict(pack_model(model, sheets)))
+    return msgspec.structs.replace(figures, patches=sum(map(len, sheets)), packed=pack_model(model, sheets))
 
 
 def _load(parts: list[bytes]) -> PressModel:

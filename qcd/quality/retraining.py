@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from statistics import fmean
 
 from qcd.config import Retraining
@@ -36,11 +35,6 @@ class Due:
 
 def is_full_chart(patches: int, trained_patches: int) -> bool:
     return patches >= min(FULL_CHART_PATCHES, max(_LEAST_CHART_PATCHES, trained_patches / 2))
-
-
-def has_passed(period: timedelta, since: datetime | None, now: datetime) -> bool:
-    """A `since` in the future means that the clock was put back, which must not stall what is due."""
-    return since is None or not timedelta(0) <= now - since < period
 
 
 def newest(recent: Sequence[Vetted], settings: Retraining, trained_patches: int) -> tuple[int, ...]:

@@ -2,12 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from sqlalchemy import (
     URL,
     Connection,
@@ -25,11 +26,15 @@ from sqlalchemy.pool import StaticPool
 
 from qcd.errors import StoreUnavailable
 
-Row = Mapping[str, Any]
+_Record = TypeVar("_Record")
 
 BUSY_SECONDS = 10.0
 # For another thread of this process, which may be rebuilding a model, or waiting for the database itself.
 _TURN_SECONDS = 30.0
+
+
+class StoreMigrated(StoreUnavailable):
+    """A newer qcd has changed its tables."""
 
 
 class StoreDamaged(StoreUnavailable):
@@ -74,6 +79,8 @@ class Database:
     def __init__(self, path: Path | None, writable: bool = True) -> None:
         self.path = path
         self.writable = writable
+        # Of its tables, once that is known. Nothing is written to a database that has moved on.
+        self.revision: str | None = None
         # FULL, because NORMAL can lose committed rows when the power fails.
         # WAL is asked for each time, because a restored backup is not in that mode.
         settings = ("journal_mode=WAL", "foreign_keys=ON", "synchronous=FULL", "journal_size_limit=16777216")
@@ -94,6 +101,7 @@ class Database:
         try:
             with transaction(self.writer, "BEGIN IMMEDIATE") as connection:
                 self._thread.connection = connection
+                self.check_revision(connection)
                 yield connection
         finally:
             self._thread.connection = None
@@ -106,19 +114,26 @@ class Database:
         with self.writing() if joined else transaction(self.reader, "BEGIN") as connection:
             yield connection
 
+    def check_revision(self, connection: Connection) -> None:
+        if self.revision is None:
+            return
+        if (found := connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()) != self.revision:
+            raise StoreMigrated(f"a newer qcd has migrated {self.path} to revision {found}: run that qcd instead")
+
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
 
 
-def rows(connection: Connection, query: Executable, **parameters: Any) -> list[Row]:
+def rows(connection: Connection, kind: type[_Record], query: Executable, /, **parameters: object) -> list[_Record]:
+    """As records, which take the columns that they name."""
     result = connection.execute(query, parameters)
-    names = list(result.keys())
-    return [dict(zip(names, row, strict=True)) for row in result]
+    names = list(map(str, result.keys()))
+    return [msgspec.convert(dict(zip(names, row, strict=True)), kind) for row in result]
 
 
-def first(connection: Connection, query: Executable, **parameters: Any) -> Row | None:
-    return next(iter(rows(connection, query, **parameters)), None)
+def first(connection: Connection, kind: type[_Record], query: Executable, /, **parameters: object) -> _Record | None:
+    return next(iter(rows(connection, kind, query, **parameters)), None)
 
 
 # Building a statement costs more than running it, and each sheet runs a dozen.
@@ -143,6 +158,6 @@ def put(connection: Connection, table: Table, /, **values: object) -> int:
     return connection.execute(_insert(table, True), values).lastrowid
 
 
-def update(connection: Connection, table: Table, key: int | str, /, **values: Any) -> bool:
+def update(connection: Connection, table: Table, key: int | str, /, **values: object) -> bool:
     """Whether there was such a row."""
     return connection.execute(_update(table), {"_key": key, **values}).rowcount > 0

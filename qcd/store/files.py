@@ -7,7 +7,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
 
-from qcd.store.database import Row, insert, put, rows
+from qcd.store.database import first, insert, put, rows
+from qcd.store.records import StoredFile
 from qcd.store.schema import arrivals, contents, files, sheets, sources
 
 _COPIES = select(files).where(files.c.sha256 == bindparam("sha256"))
@@ -26,13 +27,17 @@ def digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def copies(connection: Connection, sha256: bytes) -> list[Row]:
+def copies(connection: Connection, sha256: bytes) -> list[StoredFile]:
     """The stored files that have these very bytes."""
-    return rows(connection, _COPIES, sha256=sha256)
+    return rows(connection, StoredFile, _COPIES, sha256=sha256)
 
 
 def pack(data: bytes) -> bytes:
     return zlib.compress(data, 1)
+
+
+def get_file(connection: Connection, file_id: int) -> StoredFile | None:
+    return first(connection, StoredFile, select(files).where(files.c.id == file_id))
 
 
 def add_file(connection: Connection, packed: bytes | None, **values: object) -> int:
@@ -48,9 +53,9 @@ def file_bytes(connection: Connection, file_id: int) -> bytes | None:
     return None if packed is None else zlib.decompress(packed)
 
 
-def of_sheets(connection: Connection, sheet_ids: Sequence[int], job: str | None) -> list[Row]:
+def of_sheets(connection: Connection, sheet_ids: Sequence[int], job: str | None) -> list[StoredFile]:
     chosen = sheets.c.id.in_(sheet_ids) if job is None else sheets.c.id.in_(sheet_ids) | (sheets.c.job == job)
-    return rows(connection, select(files).join(sheets).where(chosen).order_by(files.c.id))
+    return rows(connection, StoredFile, select(files).join(sheets).where(chosen).order_by(files.c.id))
 
 
 def latest_rejections(connection: Connection, source: str, count: int) -> list[str | None]:

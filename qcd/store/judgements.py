@@ -1,80 +1,82 @@
-"""A judgement's rows: its figures, its findings, its patches and their layout."""
+"""A judgement's rows: its figures, its findings, its inks and its patches."""
 
 from itertools import repeat
 
 import msgspec
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
+from qcd.inks import CMYK
 from qcd.layout import Floats
-from qcd.quality.records import Findings, Judgement
+from qcd.quality.records import Findings, InkChange, Judgement
 from qcd.sheet import Sheet
-from qcd.store.database import Row, first, insert, rows, update
-from qcd.store.files import digest
-from qcd.store.schema import (
-    findings,
-    judgements,
-    layout_patches,
-    layouts,
-    patches,
-    sheets,
-)
+from qcd.store.database import insert, rows, update
+from qcd.store.layouts import layout_id
+from qcd.store.records import Drift, PastJudgement, StoredSheet
+from qcd.store.schema import findings, ink_figures, judgements, patches, sheets
+from qcd.terms import Verdict
 
-FIGURES = ("mean_de00", "p95_de00", "max_de00", "mean_rmse", "active_mean_de00", "active_mean_rmse")
+FIGURES = Drift.__struct_fields__
 _PATCH_SCALES = np.array([[1e4], [1e4], [1e4], [1e5], [1e7]])
-_LAYOUT = select(layouts.c.id).where(layouts.c.sha256 == bindparam("sha256"))
 
 
-def findings_of(connection: Connection, record: Row) -> Findings:
-    query = select(findings.c.json).where(findings.c.judgement_id == record["judgement_id"])
-    return msgspec.json.decode(connection.execute(query).scalar_one(), type=Findings)
-
-
-def layout_id(connection: Connection, sheet: Sheet) -> int:
-    """Sheets that share ids and CMYK share one stored layout."""
-    sha256 = digest(msgspec.msgpack.encode((sheet.ids, sheet.cmyk.tobytes())))
-    if (known := connection.scalar(_LAYOUT, {"sha256": sha256})) is not None:
-        return int(known)
-    new = insert(connection, layouts, sha256=sha256, cmyk_sha256=cmyk_digest(sheet.cmyk))
-    values = zip(repeat(new), range(1, len(sheet) + 1), sheet.ids, *sheet.cmyk.T.tolist())
-    connection.exec_driver_sql("INSERT INTO layout_patches VALUES (?, ?, ?, ?, ?, ?, ?)", list(values))
-    return new
-
-
-def cmyk_digest(cmyk: Floats) -> bytes:
-    """Of the colours alone, in any order."""
-    rounded = cmyk.round(1) + 0.0
-    return digest(rounded[np.lexsort(rounded.T)].tobytes())
-
-
-def layout_cmyk(connection: Connection, layout: int) -> Floats:
-    query = select(*layout_patches.c["c", "m", "y", "k"]).where(layout_patches.c.layout_id == layout)
-    return np.array([tuple(row) for row in connection.execute(query.order_by(layout_patches.c.position))])
+def stored_judgement(connection: Connection, record: StoredSheet) -> Judgement:
+    """The latest one, without the figures of its patches."""
+    if record.verdict is None:
+        return Judgement(Verdict.HELD, ("waiting for the condition's mode",))
+    query = select(findings.c.json, findings.c.reasons).where(findings.c.judgement_id == record.judgement_id)
+    found, reasons = connection.execute(query).one()
+    stored = select(ink_figures).where(ink_figures.c.judgement_id == record.judgement_id)
+    inks = connection.execute(stored.order_by(ink_figures.c.position))
+    return Judgement(
+        record.verdict,
+        tuple(reasons),
+        gross=bool(record.gross),
+        inks={row.ink: InkChange(row.density_change, row.tvi_change) for row in inks},
+        findings=msgspec.json.decode(found, type=Findings),
+        hold=record.hold,
+        **{name: getattr(record, name) for name in FIGURES},
+    )
 
 
 def add_judgement(
-    connection: Connection, record: Row, judgement: Judgement, sheet: Sheet | None, **values: object
-) -> None:
+    connection: Connection, record: StoredSheet, judgement: Judgement, sheet: Sheet | None, **values: object
+) -> int:
     """Adds to the sheet's judgements, and makes this the latest. Earlier ones never change."""
-    for ink, change in judgement.inks.items():
+    for ink in judgement.inks.keys() & CMYK:
+        change = judgement.inks[ink]
         values |= {f"{ink.lower()}_density": change.density_change, f"{ink.lower()}_tvi": change.tvi_change}
     judgement_id = insert(
         connection,
         judgements,
-        sheet_id=record["id"],
-        condition=record["condition"],
-        layout_id=None if sheet is None else layout_id(connection, sheet),
+        sheet_id=record.id,
+        condition=record.condition,
+        layout_id=None if sheet is None else layout_id(connection, sheet.layout),
         verdict=judgement.verdict,
         reason="; ".join(judgement.reasons) or None,
+        hold=judgement.hold,
         gross=judgement.gross,
         **{name: getattr(judgement, name) for name in FIGURES},
         **values,
     )
-    insert(connection, findings, judgement_id=judgement_id, json=msgspec.json.encode(judgement.findings).decode())
+    packed = msgspec.json.encode(judgement.findings).decode()
+    insert(connection, findings, judgement_id=judgement_id, json=packed, reasons=judgement.reasons)
     if sheet is not None:
         _add_patches(connection, judgement_id, sheet, judgement)
-    kept = {name: record[name] for name in ("condition", "role", "defect")}
-    update(connection, sheets, record["id"], judgement_id=judgement_id, **kept)
+    if sheet is not None and judgement.verdict != Verdict.HELD:
+        _add_inks(connection, judgement_id, sheet, judgement)
+    kept = {"condition": record.condition, "role": record.role, "defect": record.defect}
+    update(connection, sheets, record.id, judgement_id=judgement_id, **kept)
+    return judgement_id
+
+
+def _add_inks(connection: Connection, judgement_id: int, sheet: Sheet, judgement: Judgement) -> None:
+    changes = {ink: judgement.inks.get(ink) or InkChange() for ink in sheet.layout.inks}
+    values = [
+        (judgement_id, position, ink, None, change.density_change, change.tvi_change)
+        for position, (ink, change) in enumerate(changes.items())
+    ]
+    connection.exec_driver_sql("INSERT INTO ink_figures VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
 def _add_patches(connection: Connection, judgement_id: int, sheet: Sheet, judgement: Judgement) -> None:
@@ -86,24 +88,25 @@ def _add_patches(connection: Connection, judgement_id: int, sheet: Sheet, judgem
     connection.exec_driver_sql("INSERT INTO patches VALUES (?, ?, ?, ?, ?, ?, ?)", list(values))
 
 
-def patch_errors(connection: Connection, record: Row) -> tuple[Floats, Floats]:
+def patch_errors(connection: Connection, record: StoredSheet) -> tuple[Floats, Floats]:
     """Each patch's stored ΔE00 and RMSE, or NaN."""
-    query = select(*patches.c["de00_e5", "rmse_e7"]).where(patches.c.judgement_id == record["judgement_id"])
+    query = select(*patches.c["de00_e5", "rmse_e7"]).where(patches.c.judgement_id == record.judgement_id)
     stored = np.array([tuple(row) for row in connection.execute(query.order_by("position"))], float).reshape(-1, 2)
     de00, rmse = stored.T / _PATCH_SCALES[3:]
     return de00, rmse
 
 
-def has_counted(connection: Connection, record: Row) -> bool:
+def has_counted(connection: Connection, record: StoredSheet) -> bool:
     """Whether the sheet has had a verdict under its present condition."""
     query = select(judgements.c.id).where(
-        judgements.c.sheet_id == record["id"],
-        judgements.c.condition == record["condition"],
+        judgements.c.sheet_id == record.id,
+        judgements.c.condition == record.condition,
         judgements.c.hold.is_(None),
     )
-    return first(connection, query.limit(1)) is not None
+    return connection.scalar(query.limit(1)) is not None
 
 
-def of_sheet(connection: Connection, sheet_id: int) -> list[Row]:
+def of_sheet(connection: Connection, sheet_id: int) -> list[PastJudgement]:
     """Oldest first."""
-    return rows(connection, select(judgements).where(judgements.c.sheet_id == sheet_id).order_by(judgements.c.id))
+    query = select(judgements).where(judgements.c.sheet_id == sheet_id)
+    return rows(connection, PastJudgement, query.order_by(judgements.c.id))

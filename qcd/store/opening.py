@@ -8,7 +8,7 @@ from sqlalchemy.pool import NullPool
 
 from qcd.config import DATABASE_NAME
 from qcd.errors import InputError, StoreUnavailable
-from qcd.host import access
+from qcd.host import access, presence
 from qcd.store.backup import copy_database
 from qcd.store.database import Database, make_engine, transaction
 from qcd.store.schema import REVISION
@@ -16,7 +16,7 @@ from qcd.store.schema import REVISION
 _MIGRATION_SECONDS = 3600
 
 
-def open_database(state_dir: Path, writable: bool = True) -> Database:
+def open_database(state_dir: Path, writable: bool = True, as_daemon: bool = False) -> Database:
     """A reader of a folder with no database yet gets an empty one in memory, and leaves nothing behind."""
     path = state_dir / DATABASE_NAME
     if writable:
@@ -35,7 +35,10 @@ def open_database(state_dir: Path, writable: bool = True) -> Database:
         raise
     if found != REVISION:
         database.close()
+        if found is not None and not as_daemon and presence.look(state_dir):
+            raise InputError(f"an older qcd daemon is using {path}: restart it, so that it upgrades the database")
         _migrate(path)
+    database.revision = REVISION
     return database
 
 

@@ -6,6 +6,7 @@ A sheet's way through them: files (with their contents), readings (one for each 
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 from sqlalchemy import (
     Boolean,
     Column,
@@ -19,9 +20,10 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 def utc_text(time: datetime) -> str:
@@ -40,12 +42,28 @@ class UtcTime(TypeDecorator[datetime]):
         return None if value is None else datetime.fromisoformat(value)
 
 
+class Json(TypeDecorator[Any]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: object, dialect: Dialect) -> str | None:
+        return None if value is None else msgspec.json.encode(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else msgspec.json.decode(value)
+
+
 def _id() -> Column[int]:
     return Column("id", Integer, primary_key=True)
 
 
 def _needed(name: str, *definition: Any) -> Column[Any]:
     return Column(name, *definition, nullable=False)
+
+
+def _added(name: str, kind: Any, default: str) -> Column[Any]:
+    """By a later revision, so that older rows have the default."""
+    return Column(name, kind, nullable=False, server_default=text(default))
 
 
 def _part_of(name: str, owner: str) -> Column[int]:
@@ -56,6 +74,8 @@ def _floats(*names: str) -> list[Column[float]]:
     return [Column(name, Float) for name in names]
 
 
+_CMYK = """'["C","M","Y","K"]'"""
+
 # Named constraints, because SQLite's batch migrations drop the others.
 metadata = MetaData(naming_convention={"fk": "fk_%(table_name)s_%(column_0_name)s", "pk": "pk_%(table_name)s"})
 
@@ -65,6 +85,8 @@ sources = Table(
     Column("name", Text, primary_key=True),
     # When all that the source held at its first start had been stored.
     _needed("caught_up_at", UtcTime),
+    # The folder that it had then. Another one has a backlog of its own.
+    Column("path", Text),
 )
 
 # What each source has already handed over, so that nothing is read twice.
@@ -87,6 +109,8 @@ files = Table(
     _needed("sha256", LargeBinary),
     Column("sheet_id", Integer, ForeignKey("sheets.id", ondelete="CASCADE")),
     Column("rejection", Text),
+    Column("dismissed_at", UtcTime),
+    Index("files_by_name", "name", "source"),
     Index("files_by_content", "sha256"),
     Index("files_by_sheet", "sheet_id"),
 )
@@ -105,7 +129,6 @@ sheets = Table(
     _needed("measured_at", UtcTime),
     _needed("received_at", UtcTime),
     Column("job", Text),
-    # production, make-ready, history or reference
     _needed("role", Text),
     # Found at the source's first start, or given to `ingest`.
     _needed("backlog", Boolean),
@@ -115,6 +138,12 @@ sheets = Table(
     Column("ok_marked_at", UtcTime),
     # The latest judgement. Null while the file in the condition's mode may still arrive.
     Column("judgement_id", Integer),
+    Column("ok_marked_by", Text),
+    # Where all its patches lie on one known side.
+    Column("side", Text),
+    # Older than sheets that came before it, so that it says nothing of how the press prints now.
+    _added("late", Boolean, "0"),
+    Index("sheets_in_turn", "condition", "late", "id"),
     Index("sheets_by_condition", "condition", "measured_at"),
     Index("sheets_by_role", "condition", "role", "measured_at"),
     Index("sheets_by_time", "measured_at"),
@@ -151,7 +180,8 @@ layouts = Table(
     metadata,
     _id(),
     _needed("sha256", LargeBinary),
-    _needed("cmyk_sha256", LargeBinary),
+    _needed("tones_sha256", LargeBinary),
+    _added("inks", Json, _CMYK),
     Index("layouts_by_content", "sha256", unique=True),
 )
 
@@ -162,6 +192,11 @@ layout_patches = Table(
     Column("position", Integer, primary_key=True),
     _needed("patch_id", Text),
     *_floats("c", "m", "y", "k"),
+    # By ink.
+    Column("other_tones", Json),
+    Column("name", Text),
+    Column("side", Text),
+    Column("zone", Integer),
     sqlite_with_rowid=False,
 )
 
@@ -176,13 +211,13 @@ judgements = Table(
     _needed("judged_at", UtcTime),
     _needed("verdict", Text),
     Column("reason", Text),
-    # What a held sheet lacks: model, mode, layout, route, patches or screening.
     Column("hold", Text),
     _needed("gross", Boolean),
     Column("baseline_version", Integer),
     Column("active_version", Integer),
     *_floats("mean_de00", "p95_de00", "max_de00", "mean_rmse", "active_mean_de00", "active_mean_rmse"),
     *_floats("ok_mean_de00", "ok_max_de00"),
+    # The process inks again, beside `ink_figures`: a year of them is plotted from here in one pass.
     *_floats(*(f"{ink}_{cause}" for ink in "cmyk" for cause in ("density", "tvi"))),
     Index("judgements_by_sheet", "sheet_id"),
     sqlite_autoincrement=True,
@@ -190,7 +225,23 @@ judgements = Table(
 Index("holds", judgements.c.hold, judgements.c.condition, sqlite_where=judgements.c.hold.is_not(None))
 
 # Apart from `judgements`, whose narrow rows keep long trends quick to read.
-findings = Table("findings", metadata, _part_of("judgement_id", "judgements.id"), _needed("json", Text))
+findings = Table(
+    "findings",
+    metadata,
+    _part_of("judgement_id", "judgements.id"),
+    _needed("json", Text),
+    _added("reasons", Json, "'[]'"),
+)
+
+ink_figures = Table(
+    "ink_figures",
+    metadata,
+    _part_of("judgement_id", "judgements.id"),
+    Column("position", Integer, primary_key=True),
+    _needed("ink", Text),
+    *_floats("density", "density_change", "tvi_change"),
+    sqlite_with_rowid=False,
+)
 
 patches = Table(
     "patches",
@@ -202,16 +253,47 @@ patches = Table(
     sqlite_with_rowid=False,
 )
 
+# A job's sheets name it, and one of them may bear its OK mark.
+jobs = Table(
+    "jobs",
+    metadata,
+    _id(),
+    _needed("condition", Text),
+    _needed("name", Text),
+    _needed("stage", Text),
+    # The only inks that it prints, where someone has said so.
+    Column("inks", Json),
+    Index("jobs_by_name", "name", "condition", unique=True),
+    Index("jobs_by_stage", "stage", "condition"),
+)
+
+# What people did to the record. It outlives the sheets that it names.
+corrections = Table(
+    "corrections",
+    metadata,
+    _id(),
+    _needed("time", UtcTime),
+    _needed("who", Text),
+    _needed("action", Text),
+    Column("condition", Text),
+    Column("job", Text),
+    Column("sheet_id", Integer),
+    Column("file_id", Integer),
+    _needed("message", Text),
+    Column("note", Text),
+)
+
 conditions = Table(
     "conditions",
     metadata,
     Column("condition", Text, primary_key=True),
     Column("baseline_version", Integer),
     Column("active_version", Integer),
-    # The control charts' state, as JSON.
+    # The trends' state, as JSON.
     Column("trends", Text),
     Column("noise_learned", Boolean),
-    Column("last_instrument", Text),
+    # Those that have measured its sheets.
+    Column("instruments", Json),
     # When retraining was last decided, and the newest judgement that the decision took in.
     Column("retrained_at", UtcTime),
     Column("retrained_through", Integer),
@@ -236,6 +318,9 @@ versions = Table(
     _needed("first_nm", Float),
     _needed("last_nm", Float),
     *_floats("holdout_mean_de00", "holdout_mean_rmse", "de00_from_baseline"),
+    _added("inks", Json, _CMYK),
+    # Its Lab, by which a condition is ruled out with no model loaded.
+    Column("paper", Json),
     Index("versions_by_number", "condition", "version", unique=True),
 )
 
@@ -298,6 +383,8 @@ alerts = Table(
     _needed("current", Boolean),
     # The run of sheets that escalates, resolves or reopens it, as JSON.
     Column("run", Text),
+    # Of the last sheet that raised it.
+    Column("job", Text),
     Index("current_alerts", "current", "condition"),
     sqlite_autoincrement=True,
 )
@@ -312,9 +399,14 @@ alert_events = Table(
     _needed("severity", Text),
     Column("ink", Text),
     _needed("message", Text),
+    # The sheet that brought it about, or the person.
+    Column("sheet_id", Integer),
+    Column("job", Text),
+    Column("who", Text),
     Index("events_by_alert", "alert_id"),
     sqlite_autoincrement=True,
 )
+Index("events_by_job", alert_events.c.job, sqlite_where=alert_events.c.job.is_not(None))
 
 outbox = Table(
     "outbox",
@@ -329,14 +421,37 @@ outbox = Table(
     _needed("body", Text),
     _needed("attempts", Integer),
     Column("sent_at", UtcTime),
+    _added("is_reminder", Boolean, "0"),
+    # The recipients that have it, while others have not.
+    _added("delivered_to", Json, "'[]'"),
     Index("unsent", "sent_at", "channel"),
     sqlite_autoincrement=True,
 )
 
-# The files of the sheets that retention has deleted, which must not come back as new.
+# The files of the sheets that retention or a person has deleted, which must not come back as new.
 deleted_files = Table(
-    "deleted_files", metadata, Column("sha256", LargeBinary, primary_key=True), sqlite_with_rowid=False
+    "deleted_files",
+    metadata,
+    Column("sha256", LargeBinary, primary_key=True),
+    _added("by_person", Boolean, "0"),
+    sqlite_with_rowid=False,
 )
 
 # When each scheduled chore last succeeded, so that a restart forgets nothing.
 chores = Table("chores", metadata, Column("name", Text, primary_key=True), _needed("done_at", UtcTime))
+
+# One row, by which a hub tells two stations of one name apart.
+station = Table("station", metadata, _needed("identity", Text))
+
+# What a hub must fetch again: a sheet or an alert by its id, or a job by its name. Triggers add to it.
+changes = Table(
+    "changes",
+    metadata,
+    _id(),
+    _needed("kind", Text),
+    Column("row_id", Integer),
+    Column("job", Text),
+    _added("deleted", Boolean, "0"),
+    # After a restore from a backup the ids come again, but not these.
+    _added("token", Integer, "(random())"),
+)

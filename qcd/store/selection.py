@@ -4,23 +4,55 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
+from msgspec import UNSET, UnsetType, field
 from sqlalchemy import ColumnElement, Connection, Float, Select, cast, func, select
 
 from qcd.config import Config
 from qcd.errors import InputError
-from qcd.store.database import Row, rows
+from qcd.store.database import rows
+from qcd.store.records import Record
 from qcd.store.schema import judgements, sheets
-from qcd.store.views import drift
+from qcd.store.views import DriftRow, drift
+from qcd.terms import Role, Verdict
 from qcd.text import parse_time
 
 Grouping = Literal["condition", "day", "job"]
 
-VERDICTS = ("pass", "warn", "fail", "held")
+VERDICTS = tuple(Verdict)
 INK_FIGURES = tuple(f"{ink}_{cause}" for ink in "cmyk" for cause in ("density", "tvi"))
 
 JUDGED = sheets.join(judgements, judgements.c.id == sheets.c.judgement_id)
 # History was production too, before the baseline's chart. Make-ready sheets and reference strips never were.
-IS_PRODUCTION = sheets.c.role.in_(("production", "history"))
+IS_PRODUCTION = sheets.c.role.in_((Role.PRODUCTION, Role.HISTORY))
+
+
+class DriftWithInks(DriftRow, frozen=True):
+    c_density: float | None
+    c_tvi: float | None
+    m_density: float | None
+    m_tvi: float | None
+    y_density: float | None
+    y_tvi: float | None
+    k_density: float | None
+    k_tvi: float | None
+
+
+class Summary(Record, frozen=True, kw_only=True):
+    # Where it is by day, or by job.
+    day: str | UnsetType = UNSET
+    job: str | UnsetType | None = UNSET
+    condition: str | None
+    sheets: int
+    passed: int = field(name="pass")
+    warn: int
+    fail: int
+    within_tolerance: float | None
+    held: int
+    make_ready: int
+    mean_de00: float | None
+    max_de00: float | None
+    first_at: datetime
+    last_at: datetime
 
 
 @dataclass(frozen=True)
@@ -78,10 +110,12 @@ def drift_query(selection: Selection) -> Select[Any]:
     return selection.of(drift, *judgements.c[INK_FIGURES]).join(drift, drift.c.sheet_id == sheets.c.id)
 
 
-def drift_rows(connection: Connection, selection: Selection, limit: int | None = None, skip: int = 0) -> list[Row]:
+def drift_rows(
+    connection: Connection, selection: Selection, limit: int | None = None, skip: int = 0
+) -> list[DriftWithInks]:
     """Newest first."""
     query = drift_query(selection).order_by(sheets.c.measured_at.desc(), sheets.c.id.desc())
-    return rows(connection, query.limit(limit).offset(skip))
+    return rows(connection, DriftWithInks, query.limit(limit).offset(skip))
 
 
 def summary_query(selection: Selection, by: Grouping) -> Select[Any]:
@@ -91,24 +125,24 @@ def summary_query(selection: Selection, by: Grouping) -> Select[Any]:
     day = func.date(sheets.c.measured_at, "localtime").label("day")
     keys: list[Any] = [*([day] if by == "day" else [sheets.c.job] if by == "job" else []), sheets.c.condition]
     verdict = judgements.c.verdict
-    counted = IS_PRODUCTION & (verdict != "held")
-    judged, within = func.count().filter(counted), func.count().filter(counted, verdict != "fail")
+    counted = IS_PRODUCTION & (verdict != Verdict.HELD)
+    judged, within = func.count().filter(counted), func.count().filter(counted, verdict != Verdict.FAIL)
     start = func.min(sheets.c.measured_at).label("first_at")
     query = selection.of(
         *keys,
         judged.label("sheets"),
         *(func.count().filter(IS_PRODUCTION, verdict == name).label(name) for name in ("pass", "warn", "fail")),
         (cast(within, Float) / func.nullif(judged, 0, type_=Float)).label("within_tolerance"),
-        func.count().filter(verdict == "held").label("held"),
-        func.count().filter(sheets.c.role == "make-ready").label("make_ready"),
+        func.count().filter(verdict == Verdict.HELD).label("held"),
+        func.count().filter(sheets.c.role == Role.MAKE_READY).label("make_ready"),
         func.avg(judgements.c.mean_de00).filter(counted).label("mean_de00"),
         func.max(judgements.c.max_de00).filter(counted).label("max_de00"),
         start,
         func.max(sheets.c.measured_at).label("last_at"),
     )
-    return query.where(sheets.c.role != "reference").group_by(*keys).order_by(start)
+    return query.where(sheets.c.role != Role.REFERENCE).group_by(*keys).order_by(start)
 
 
-def summary_rows(connection: Connection, selection: Selection, by: Grouping) -> list[Row]:
+def summary_rows(connection: Connection, selection: Selection, by: Grouping) -> list[Summary]:
     """Oldest first."""
-    return rows(connection, summary_query(selection, by))
+    return rows(connection, Summary, summary_query(selection, by))

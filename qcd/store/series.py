@@ -1,4 +1,4 @@
-"""The figures of many sheets as arrays, quickly enough to chart a year of them."""
+"""The figures of many sheets as arrays, quickly enough to plot a year of them."""
 
 import numpy as np
 from sqlalchemy import Connection, Integer, case, cast, func

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from qcd.errors import InputError
-from qcd.store.database import Database, Row
+from qcd.store.database import Database
 
 MAX_ROWS = 1_000_000
 
@@ -20,7 +20,7 @@ _STORED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\+00:00")
 _STEPS_BETWEEN_SIGNALS = 100_000
 
 
-def run_query(database: Database, sql: str, parameters: Parameters = ()) -> tuple[list[str], list[Row]]:
+def run_query(database: Database, sql: str, parameters: Parameters = ()) -> tuple[list[str], list[dict[str, object]]]:
     """The columns' names, and the rows. Stored times become datetimes, and blobs hexadecimal text."""
     with database.reading() as connection, _only_reading(connection.connection.driver_connection) as cursor:
         found = cursor.execute(sql, parameters).fetchmany(MAX_ROWS + 1)

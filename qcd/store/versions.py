@@ -3,26 +3,33 @@
 from collections import defaultdict
 from datetime import datetime
 
+import msgspec
+from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.errors import InputError
-from qcd.store.database import Row, first, insert, put, rows, update
+from qcd.store.database import first, insert, put, rows, update
+from qcd.store.records import ConditionState, ModelVersion, PackedModel, VersionChange
 from qcd.store.schema import conditions, judgements, metadata, model_events, models, predictions, versions
+from qcd.terms import ModelEvent
 
 KEPT_AUTOMATIC_VERSIONS = 20
 KEPT_PREDICTIONS = 200
 
-_CONDITIONS = select(conditions)
+_CONDITION = select(conditions).where(conditions.c.condition == bindparam("name"))
 _VERSION = select(versions).where(
     versions.c.condition == bindparam("condition"), versions.c.version == bindparam("version")
 )
 
 
-def condition_states(connection: Connection) -> dict[str, Row]:
-    """By name. A condition that nothing was stored for yet has only nulls."""
-    states: dict[str, Row] = defaultdict(lambda: dict.fromkeys(conditions.c.keys()))
-    states.update({state["condition"]: state for state in rows(connection, _CONDITIONS)})
-    return states
+def condition_states(connection: Connection) -> dict[str, ConditionState]:
+    """By name. A condition that nothing was stored for yet has an empty state."""
+    stored = connection.execute(select(conditions)).mappings()
+    return defaultdict(ConditionState, {row["condition"]: msgspec.convert(row, ConditionState) for row in stored})
+
+
+def condition_state(connection: Connection, condition: str | None) -> ConditionState:
+    return first(connection, ConditionState, _CONDITION, name=condition) or ConditionState()
 
 
 def save_condition(connection: Connection, condition: str, **changes: object) -> None:
@@ -34,7 +41,7 @@ def rename_condition(connection: Connection, old: str, new: str) -> None:
     tables = [table for table in metadata.sorted_tables if "condition" in table.c]
 
     def stored(name: str) -> bool:
-        return any(first(connection, select(table).where(table.c.condition == name).limit(1)) for table in tables)
+        return any(connection.scalar(select(table.c.condition).where(table.c.condition == name)) for table in tables)
 
     if not stored(old):
         raise InputError(f"nothing is stored under the condition {old!r}")
@@ -44,35 +51,40 @@ def rename_condition(connection: Connection, old: str, new: str) -> None:
         connection.execute(table.update().where(table.c.condition == old).values(condition=new))
 
 
-def get_version(connection: Connection, condition: str, version: int) -> Row:
-    if (found := first(connection, _VERSION, condition=condition, version=version)) is None:
+def get_version(connection: Connection, condition: str, version: int) -> ModelVersion:
+    if (found := first(connection, ModelVersion, _VERSION, condition=condition, version=version)) is None:
         raise InputError(f"{condition} has no model version {version}")
     return found
 
 
-def model_of(connection: Connection, version: Row) -> Row:
-    if (found := first(connection, select(models).where(models.c.version_id == version["id"]))) is None:
-        raise InputError(f"version {version['version']} of {version['condition']} has been pruned")
+def model_of(connection: Connection, version: ModelVersion) -> PackedModel:
+    if (found := first(connection, PackedModel, select(models).where(models.c.version_id == version.id))) is None:
+        raise InputError(f"version {version.version} of {version.condition} has been pruned")
     return found
 
 
-def add_version(connection: Connection, condition: str, model: Row, **values: object) -> int:
+def add_version(connection: Connection, version: ModelVersion, model: PackedModel) -> int:
     """The new version's number."""
+    condition = version.condition
     newest = connection.scalar(select(func.max(versions.c.version)).where(versions.c.condition == condition))
     number: int = (newest or 0) + 1
-    version_id = insert(connection, versions, condition=condition, version=number, **values)
-    insert(connection, models, version_id=version_id, **model)
+    version_id = insert(connection, versions, **asdict(version) | {"id": None, "version": number})
+    insert(connection, models, version_id=version_id, **asdict(model))
     save_condition(connection, condition)
     return number
 
 
-def add_event(connection: Connection, condition: str, time: datetime, event: str, **values: object) -> None:
+def replace_model(connection: Connection, version: ModelVersion, model: bytes) -> None:
+    update(connection, models, version.id, model=model)
+
+
+def add_event(connection: Connection, condition: str, time: datetime, event: ModelEvent, **values: object) -> None:
     insert(connection, model_events, condition=condition, time=time, event=event, **values)
 
 
-def events_of(connection: Connection, condition: str, *events: str) -> list[Row]:
+def events_of(connection: Connection, condition: str, *events: ModelEvent) -> list[VersionChange]:
     query = select(model_events).where(model_events.c.condition == condition, model_events.c.event.in_(events))
-    return rows(connection, query.order_by(model_events.c.id))
+    return rows(connection, VersionChange, query.order_by(model_events.c.id))
 
 
 def newest_judgement(connection: Connection) -> int:
@@ -81,12 +93,14 @@ def newest_judgement(connection: Connection) -> int:
 
 def prune(connection: Connection, condition: str) -> None:
     """Drops the models of old automatic versions. Their rows stay, so every sheet's record still reads."""
-    history = rows(connection, select(versions).where(versions.c.condition == condition).order_by(versions.c.id))
-    automatic = [version["version"] for version in history if version["origin"] != "train"]
+    history = rows(
+        connection, ModelVersion, select(versions).where(versions.c.condition == condition).order_by(versions.c.id)
+    )
+    automatic = [version.version for version in history if version.origin != "train"]
     old = set(automatic[:-KEPT_AUTOMATIC_VERSIONS])
-    old -= {event["version"] for event in events_of(connection, condition, "approved")}
-    old -= {condition_states(connection)[condition]["active_version"]}
-    old -= {version["base_version"] for version in history if version["version"] not in old}
+    old -= {event.version for event in events_of(connection, condition, ModelEvent.APPROVED)}
+    old -= {condition_state(connection, condition).active_version}
+    old -= {version.base_version for version in history if version.version not in old}
     doomed = select(versions.c.id).where(versions.c.condition == condition, versions.c.version.in_(old))
     connection.execute(models.delete().where(models.c.version_id.in_(doomed)))
 

@@ -1,40 +1,36 @@
 """How two model versions differ, in colour and in what an operator would read from them."""
 
-from typing import Any
-
 import numpy as np
+from msgspec import Struct
 
-from qcd.colorimetry.density import densities, murray_davies
-from qcd.ingest.stored_models import ModelShelf
-from qcd.inks import CMYK
-from qcd.layout import Floats
-from qcd.models.base import PressModel
+from qcd.colorimetry.density import read_ramps
+from qcd.ingest.stored_models import StoredModels
 from qcd.models.plausibility import distance
 
-# Paper, then each ink at 50 %, then each solid.
-_PATCHES = np.vstack([np.zeros(4), 50 * np.eye(4), 100 * np.eye(4)])
+
+class InkDifference(Struct, frozen=True):
+    density_change: float
+    # In points at 50 %.
+    tvi_change: float
 
 
-def compare_versions(shelf: ModelShelf, condition: str, old: int | None, new: int | None) -> dict[str, Any]:
+class Comparison(Struct, frozen=True):
+    condition: str
+    old: int
+    new: int
+    mean_de00: float
+    p95_de00: float
+    max_de00: float
+    inks: dict[str, InkDifference]
+
+
+def compare_versions(models: StoredModels, condition: str, old: int | None, new: int | None) -> Comparison:
     """None stands for the baseline as `old`, and for the active version as `new`."""
-    before = shelf.version(condition, old) if old else shelf.current(condition, "baseline")
-    after = shelf.version(condition, new) if new else shelf.current(condition, "active")
-    apart = distance(before.loaded, after.loaded)
-    status = shelf.config.conditions[condition].density_status
-    change = _readings(after.loaded, status) - _readings(before.loaded, status)
-    return {
-        "condition": condition,
-        "old": before.version["version"],
-        "new": after.version["version"],
-        **{name: getattr(apart, name) for name in ("mean_de00", "p95_de00", "max_de00")},
-        "inks": {
-            ink: {"density_change": density, "tvi_change": tvi}
-            for ink, (density, tvi) in zip(CMYK, change.T.tolist(), strict=True)
-        },
-    }
-
-
-def _readings(model: PressModel, status: Any) -> Floats:
-    read = densities(model.predict(_PATCHES), status)
-    paper, tints, solids = read[0], read[1:5].diagonal(), read[5:].diagonal()
-    return np.array([solids, murray_davies(tints, paper, solids)])
+    before = models.version(condition, old) if old else models.current(condition, "baseline")
+    after = models.version(condition, new) if new else models.current(condition, "active")
+    apart, inks = distance(before.loaded, after.loaded), after.version.inks
+    status = models.station.config.conditions[condition].density_status
+    was, now = (np.column_stack(read_ramps(m.loaded.predict, inks, np.array([50.0]), status)) for m in (before, after))
+    changes = {ink: InkDifference(*change) for ink, change in zip(inks, (now - was).tolist(), strict=True)}
+    numbers = before.version.version, after.version.version
+    return Comparison(condition, *numbers, apart.mean_de00, apart.p95_de00, apart.max_de00, changes)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Literal
 
 from qcd.alerts.channels import Sender
-from qcd.alerts.delivery import unsent_counts
 from qcd.config import DATABASE_NAME, Config, Secret, Source
 from qcd.config.loading import load_config
 from qcd.daemon import monitors
@@ -21,8 +20,10 @@ from qcd.daemon.heartbeat import Pulse
 from qcd.drivers.protocols import protocol_of
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, presence
-from qcd.ingest.judging import Judge
+from qcd.ingest.standards import Standards
+from qcd.station import Station
 from qcd.store import versions
+from qcd.store.alerts import unsent_counts
 from qcd.store.database import Database
 from qcd.store.opening import open_database
 from qcd.text import local_time
@@ -160,28 +161,28 @@ def _stored(config: Config) -> Findings:
 
 
 def _models(config: Config, database: Database) -> Findings:
-    judge = Judge(config, database)
+    standards = Standards(Station(config, database))
     with database.reading() as connection:
         states = versions.condition_states(connection)
     for name, condition in config.conditions.items():
         check, train = f"condition {name}", f"qcd train CHART --baseline --condition {shlex.quote(name)}"
         if condition.retired:
             continue
-        if states[name]["baseline_version"] is None:
+        if states[name].baseline_version is None:
             yield Finding(check, "advice" if condition.aim else "problem", "it has no model", train)
         else:
-            yield from _tried(check, train, partial(_model, judge, name, train))
+            yield from _tried(check, train, partial(_model, standards, name, train))
 
 
-def _model(judge: Judge, name: str, train: str) -> Findings:
-    check, mode = f"condition {name}", judge.config.conditions[name].mode
-    baseline, active = (judge.shelf.current(name, role).version for role in ("baseline", "active"))
+def _model(standards: Standards, name: str, train: str) -> Findings:
+    check, mode = f"condition {name}", standards.config.conditions[name].mode
+    baseline, active = standards.models.current(name, "baseline").version, standards.models.current(name).version
     for version in (baseline, active):
-        judge.shelf.load(name, version["version"])
-    if baseline["mode"] != mode:
-        yield Finding(check, "problem", f"its baseline is in {baseline['mode']}, and it is judged in {mode}", train)
+        standards.models.load(name, version.version)
+    if baseline.mode != mode:
+        yield Finding(check, "problem", f"its baseline is in {baseline.mode}, and it is judged in {mode}", train)
     else:
-        yield Finding(check, "ok", f"baseline version {baseline['version']} and active {active['version']} load")
+        yield Finding(check, "ok", f"baseline version {baseline.version} and active {active.version} load")
 
 
 def _backups(config: Config, last: datetime | None) -> Findings:

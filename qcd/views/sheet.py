@@ -1,150 +1,167 @@
-"""One sheet in full, as plain values: for `check`, `sheets show`, the sheet page and reports."""
+"""One sheet in full: for `check`, `sheets show`, the sheet page and reports."""
 
 from contextlib import suppress
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import cast
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, Struct, UnsetType
 
 from qcd.colorimetry.cie import lab_to_srgb, spectra_to_lab
 from qcd.colorimetry.density import Status
 from qcd.errors import InputError
-from qcd.ingest import scans
-from qcd.ingest.judging import Outcome
-from qcd.ingest.stored_models import ModelLost, ModelShelf
+from qcd.ingest import matching
+from qcd.ingest.stored_models import ModelLost, StoredModels
 from qcd.inks import CMYK
-from qcd.layout import Floats
+from qcd.layout import Floats, Positions
 from qcd.quality.figures import Readout
-from qcd.quality.patches import PatchKinds, Positions
-from qcd.quality.records import Findings
+from qcd.quality.patches import PatchKinds
+from qcd.quality.records import InkChange, Judgement
 from qcd.sheet import WAVELENGTHS, Sheet
 from qcd.store import judgements, sheets
-from qcd.store.database import Row
-
-View = dict[str, Any]
+from qcd.store.records import PastJudgement, StoredReading, StoredSheet
+from qcd.terms import Hold
+from qcd.views import plain
 
 WORST_PATCHES = 5
 
-
-def outcome_view(condition: str | None, outcome: Outcome) -> View:
-    judgement = outcome.judgement
-    inks = {ink: msgspec.to_builtins(change) for ink, change in judgement.inks.items()}
-    worst = []
-    if (sheet := outcome.sheet) is not None:
-        worst = _patches(sheet, judgement.de00, judgement.rmse, _worst_first(sheet, judgement.de00)[:WORST_PATCHES])
-    return {
-        "verdict": judgement.verdict,
-        "reasons": list(judgement.reasons),
-        "condition": condition,
-        "patches": len(outcome.reading.ids),
-        **{name: getattr(judgement, name) for name in judgements.FIGURES},
-        "inks": {ink: {"density_change": None, "tvi_change": None} | inks.get(ink, {}) for ink in CMYK},
-        **_findings(judgement.findings),
-        "worst_patches": worst,
-    }
+_OF_RECORD = ("source", "measured_at", "received_at", "job", "role", "excluded", "baseline_version", "active_version")
+_OF_READING = ("file_name", "file_id", "mode", "instrument", "serial_number")
 
 
-def stored_view(shelf: ModelShelf, sheet_id: int, most_patches: int | None = WORST_PATCHES) -> View:
-    """With the worst patches first, each beside the prediction of the baseline that judged it."""
-    with shelf.database.reading() as connection:
-        record = sheets.get_sheet(connection, sheet_id)
-        stored, reading = sheets.readings_of(connection, sheet_id), scans.judged_reading(connection, record)
-        sheet = scans.stored_sheet(connection, record)
-        history = judgements.of_sheet(connection, sheet_id)
-        de00, rmse = judgements.patch_errors(connection, record)
-        findings = judgements.findings_of(connection, record) if history else Findings()
-    worst = []
-    if sheet is not None:
-        predicted = _predicted(shelf, record, findings, sheet)
-        worst = _patches(sheet, de00, rmse, _worst_first(sheet, de00)[:most_patches], predicted)
-    shown = ("condition", "source", "measured_at", "received_at", "job", "role", "excluded", *judgements.FIGURES)
-    return {
-        "sheet_id": sheet_id,
-        "verdict": record["verdict"] or "held",
-        "reasons": record["reason"].split("; ")
-        if record["reason"]
-        else []
-        if history
-        else ["waiting for the condition's mode"],
-        **{
-            name: record[name] for name in (*shown, "baseline_version", "active_version", "ok_mean_de00", "ok_max_de00")
-        },
-        **{name: reading[name] for name in ("file_name", "file_id", "patches", "mode", "instrument", "serial_number")},
-        "is_ok_sheet": record["ok_marked_at"] is not None,
-        "inks": {
-            ink: {f"{cause}_change": record[f"{ink.lower()}_{cause}"] for cause in ("density", "tvi")} for ink in CMYK
-        },
-        **_findings(findings),
-        "worst_patches": worst,
-        "readings": [{name: row[name] for name in ("file_id", "file_name", "mode")} for row in stored],
-        "judgements": [
-            {name: row[name] for name in ("judged_at", "condition", "verdict", "reason", "baseline_version")}
-            for row in history
-        ],
-    }
+class Patch(Struct, frozen=True):
+    # From 1.
+    position: int
+    id: str
+    cmyk: list[float]
+    lab: list[float]
+    swatch: str
+    de00: float | None
+    rmse: float | None
+    predicted_lab: list[float] | UnsetType = UNSET
+    predicted_swatch: str | UnsetType = UNSET
 
 
-def spectra_view(shelf: ModelShelf, sheet_id: int, position: int | None) -> View | None:
-    """One patch (by default the worst) with its two spectra, and the dot gain that the baseline predicts.
+class PatchInFull(Patch, frozen=True, kw_only=True):
+    wavelengths: list[float]
+    spectrum: list[float] | None
+    predicted_spectrum: list[float] | None
+    # Of the whole sheet, by ink and tone.
+    predicted_tvi: dict[str, dict[str, float]]
 
-    None where the sheet was held before it had nominal CMYK.
-    """
-    with shelf.database.reading() as connection:
-        record = sheets.get_sheet(connection, sheet_id)
-        if (sheet := scans.stored_sheet(connection, record)) is None:
+
+@dataclass(frozen=True, eq=False)
+class SheetView:
+    condition: str | None
+    patches: int
+    judgement: Judgement
+    # None where it was held before it had a layout.
+    sheet: Sheet | None
+    # The spectra of the baseline that judged it.
+    predicted: Floats | None
+
+    def worst_patches(self, most: int | None = WORST_PATCHES) -> list[Patch]:
+        de00 = self.judgement.de00
+        return self._patches((np.arange(self.patches) if de00 is None else np.argsort(-de00, kind="stable"))[:most])
+
+    def patch_in_full(self, position: int | None) -> PatchInFull | None:
+        """By default the worst."""
+        if self.sheet is None:
             return None
-        findings, (de00, rmse) = judgements.findings_of(connection, record), judgements.patch_errors(connection, record)
-    if position is not None and not 1 <= position <= len(sheet):
-        raise InputError(f"sheet {sheet_id} has no patch at position {position}")
-    order = _worst_first(sheet, de00)[:1] if position is None else np.array([position - 1])
-    predicted = _predicted(shelf, record, findings, sheet)
-    (patch,) = _patches(sheet, de00, rmse, order, predicted)
-    for name, spectra in (("spectrum", sheet.spectra), ("predicted_spectrum", predicted)):
-        patch[name] = None if spectra is None else spectra[order[0]].tolist()
-    return patch | {"wavelengths": WAVELENGTHS.tolist(), "predicted_tvi": _predicted_tvi(sheet, predicted, findings)}
+        if position is not None and not 1 <= position <= len(self.sheet):
+            raise InputError(f"the sheet has no patch at position {position}")
+        (patch,) = self.worst_patches(1) if position is None else self._patches(np.array([position - 1]))
+        measured, predicted = (_row(spectra, patch.position - 1) for spectra in (self.sheet.spectra, self.predicted))
+        return PatchInFull(
+            **msgspec.structs.asdict(patch),
+            wavelengths=WAVELENGTHS.tolist(),
+            spectrum=measured,
+            predicted_spectrum=predicted,
+            predicted_tvi=self._predicted_tvi(self.sheet),
+        )
+
+    def as_json(self, most_patches: int | None = WORST_PATCHES) -> dict[str, object]:
+        """In the documented shape, where the findings lie beside the figures."""
+        judgement, findings = self.judgement, self.judgement.findings
+        inks = dict.fromkeys(self.sheet.layout.inks if self.sheet else CMYK, InkChange()) | judgement.inks
+        return plain({
+            "verdict": judgement.verdict,
+            "reasons": list(judgement.reasons),
+            "condition": self.condition,
+            "patches": self.patches,
+            **{name: getattr(judgement, name) for name in judgements.FIGURES},
+            **msgspec.structs.asdict(findings),
+            "inks": inks,
+            "misread": [position + 1 for position in findings.misread],
+            "worst_patches": self.worst_patches(most_patches),
+        })  # fmt: skip
+
+    def _patches(self, order: Positions) -> list[Patch]:
+        if (sheet := self.sheet) is None:
+            return []
+        errors = (_errors(values, order) for values in (self.judgement.de00, self.judgement.rmse))
+        columns = [(order + 1).tolist(), [sheet.ids[n] for n in order], sheet.cmyk[order].tolist()]
+        columns += [*_colours(sheet.lab[order]), *errors]
+        if self.predicted is not None:
+            columns += _colours(spectra_to_lab(self.predicted[order]))
+        return [Patch(*values) for values in zip(*columns, strict=True)]
+
+    def _predicted_tvi(self, sheet: Sheet) -> dict[str, dict[str, float]]:
+        if self.predicted is None or (figures := self.judgement.findings.figures) is None:
+            return {}
+        expected = Sheet(sheet.layout, spectra_to_lab(self.predicted), self.predicted)
+        status = cast(Status, figures.density_status)
+        return Readout(expected, PatchKinds(sheet.tones), np.ones(len(sheet), bool), status).figures(expected.lab).tvi
 
 
-def _predicted(shelf: ModelShelf, record: Row, findings: Findings, sheet: Sheet) -> Floats | None:
-    if record["baseline_version"] and findings.against == "baseline" and record["hold"] in (None, "screening"):
+@dataclass(frozen=True, eq=False)
+class StoredSheetView(SheetView):
+    record: StoredSheet
+    # The one that was judged, and all of them.
+    reading: StoredReading
+    readings: list[StoredReading]
+    history: list[PastJudgement]
+
+    def as_json(self, most_patches: int | None = WORST_PATCHES) -> dict[str, object]:
+        record = self.record
+        return {
+            "sheet_id": record.id,
+            **super().as_json(most_patches),
+            **{name: getattr(record, name) for name in (*_OF_RECORD, "ok_mean_de00", "ok_max_de00")},
+            **{name: getattr(self.reading, name) for name in _OF_READING},
+            "is_ok_sheet": record.ok_marked_at is not None,
+            "readings": [{"file_id": r.file_id, "file_name": r.file_name, "mode": r.mode} for r in self.readings],
+            "judgements": [plain(past) for past in self.history],
+        }
+
+
+def stored_view(models: StoredModels, sheet_id: int) -> StoredSheetView:
+    with models.station.reading() as connection:
+        record = sheets.get_sheet(connection, sheet_id)
+        readings, reading = sheets.readings_of(connection, sheet_id), matching.judged_reading(connection, record)
+        sheet, history = matching.stored_sheet(connection, record), judgements.of_sheet(connection, sheet_id)
+        de00, rmse = judgements.patch_errors(connection, record)
+        judgement = replace(judgements.stored_judgement(connection, record), de00=de00, rmse=rmse)
+    predicted = None
+    by_baseline = judgement.findings.against == "baseline" and record.hold in (None, Hold.SCREENING)
+    if sheet is not None and record.condition and record.baseline_version and by_baseline:
         # What was measured and judged can still be shown.
         with suppress(ModelLost):
-            return shelf.version(record["condition"], record["baseline_version"]).predict(sheet.cmyk)
-    return None
+            predicted = models.version(record.condition, record.baseline_version).predict(sheet.tones)
+    return StoredSheetView(
+        record.condition, reading.patches, judgement, sheet, predicted, record, reading, readings, history
+    )
 
 
-def _predicted_tvi(sheet: Sheet, predicted: Floats | None, findings: Findings) -> dict[str, dict[str, float]]:
-    if predicted is None or findings.figures is None:
-        return {}
-    expected = Sheet(sheet.layout, spectra_to_lab(predicted), predicted)
-    status = cast(Status, findings.figures.density_status)
-    return Readout(expected, PatchKinds(sheet.cmyk), np.ones(len(sheet), bool), status).figures(expected.lab).tvi
+def _colours(lab: Floats) -> tuple[list[list[float]], list[str]]:
+    """Each one's Lab, and its swatch."""
+    return lab.tolist(), [f"#{rgb.tobytes().hex()}" for rgb in lab_to_srgb(lab).round().astype(np.uint8)]
 
 
-def _findings(findings: Findings) -> View:
-    view = {name: msgspec.to_builtins(value) for name, value in msgspec.structs.asdict(findings).items()}
-    return view | {"misread": [position + 1 for position in findings.misread]}
+def _errors(values: Floats | None, order: Positions) -> list[float | None]:
+    return [None] * len(order) if values is None else [None if v != v else v for v in values[order].tolist()]
 
 
-def _worst_first(sheet: Sheet, de00: Floats | None) -> Positions:
-    return np.arange(len(sheet)) if de00 is None else np.argsort(-de00, kind="stable")
-
-
-def _patches(
-    sheet: Sheet, de00: Floats | None, rmse: Floats | None, order: Positions, predicted: Floats | None = None
-) -> list[View]:
-    columns = {"cmyk": sheet.cmyk, "lab": sheet.lab, "de00": de00, "rmse": rmse}
-    if predicted is not None:
-        columns["predicted_lab"] = spectra_to_lab(predicted)
-    listed: View = {name: _values(values, order) for name, values in columns.items()}
-    listed["position"], listed["id"] = (order + 1).tolist(), [sheet.ids[n] for n in order]
-    for lab, swatch in (("lab", "swatch"), ("predicted_lab", "predicted_swatch")):
-        if lab in columns:
-            rgb = lab_to_srgb(np.array(listed[lab])).round().astype(np.uint8)
-            listed[swatch] = [f"#{colour.tobytes().hex()}" for colour in rgb]
-    return [dict(zip(listed, values, strict=True)) for values in zip(*listed.values(), strict=True)]
-
-
-def _values(values: Floats | None, order: Positions) -> list[Any]:
-    if values is None:
-        return [None] * len(order)
-    return [None if value != value else value for value in values[order].tolist()]
+def _row(spectra: Floats | None, row: int) -> list[float] | None:
+    return None if spectra is None else spectra[row].tolist()

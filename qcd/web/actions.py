@@ -1,4 +1,4 @@
-"""What the dashboard's forms change. Each is one entry in the ledger, as its command is."""
+"""What the dashboard's forms change. Each is one transaction, as its command is."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,12 +6,11 @@ from functools import partial
 from flask import Flask, flash, redirect, request
 from werkzeug import Response
 
-from qcd.alerts.book import AlertBook
 from qcd.errors import InputError
-from qcd.ingest.ledger import Ledger
-from qcd.learning import versions
-from qcd.store import sheets
-from qcd.store import versions as stored_versions
+from qcd.learning import registry
+from qcd.station import Transaction
+from qcd.store import sheets, versions
+from qcd.terms import ModelEvent
 from qcd.text import local_time, parse_time
 from qcd.web import asked
 from qcd.web.rendering import link
@@ -25,8 +24,8 @@ _MESSAGE_CHARACTERS = 200
 
 def add_actions(app: Flask, site: Site) -> None:
     def act(action: Callable[..., Done], **path: int) -> Response:
-        with Ledger(site.config, site.database).entry() as book:
-            message, page = action(book, **path)
+        with site.station.transaction() as tx:
+            message, page = action(site, tx, **path)
         # It travels in a cookie.
         flash(message if len(message) <= _MESSAGE_CHARACTERS else f"{message[:_MESSAGE_CHARACTERS]}…")
         return redirect(page, 303)
@@ -40,24 +39,24 @@ def _who() -> str:
     return asked.text("who") or (signed_in or "the dashboard")[: asked.MAX_TEXT]
 
 
-def _acknowledge(book: AlertBook, alert_id: int) -> Done:
-    book.acknowledge(alert_id, _who(), asked.text("note"))
+def _acknowledge(site: Site, tx: Transaction, alert_id: int) -> Done:
+    tx.alerts.acknowledge(alert_id, _who(), asked.text("note"))
     return f"Alert {alert_id} is acknowledged.", "/alerts"
 
 
-def _silence(book: AlertBook, alert_id: int) -> Done:
-    end = parse_time(asked.text("until"), book.now, ahead=True)
-    book.silence(alert_id, end, _who(), asked.text("note"))
+def _silence(site: Site, tx: Transaction, alert_id: int) -> Done:
+    end = parse_time(asked.text("until"), tx.now, ahead=True)
+    tx.alerts.silence(alert_id, end, _who(), asked.text("note"))
     return f"Alert {alert_id} is silenced until {local_time(end)}.", "/alerts"
 
 
-def _mark_ok(book: AlertBook, sheet_id: int) -> Done:
-    job = sheets.mark_ok_sheet(book.connection, sheet_id, book.now)
+def _mark_ok(site: Site, tx: Transaction, sheet_id: int) -> Done:
+    job = sheets.mark_ok_sheet(tx.connection, sheet_id, tx.now)
     return f"Sheet {sheet_id} is the OK sheet of {job}.", f"/sheets/{sheet_id}"
 
 
-def _condition(book: AlertBook) -> str:
-    return book.config.condition_named(asked.text("condition") or None)
+def _condition(site: Site) -> str:
+    return site.config.condition_named(asked.text("condition") or None)
 
 
 def _version() -> int:
@@ -66,31 +65,31 @@ def _version() -> int:
     return number
 
 
-def _back_to_models(book: AlertBook, message: str) -> Done:
-    return message, link("/models", condition=_condition(book))
+def _back_to_models(site: Site, message: str) -> Done:
+    return message, link("/models", condition=_condition(site))
 
 
-def _promote(book: AlertBook) -> Done:
-    return _back_to_models(book, versions.promote(book, _condition(book), _version(), _who()))
+def _promote(site: Site, tx: Transaction) -> Done:
+    return _back_to_models(site, registry.promote(tx, _condition(site), _version(), _who()))
 
 
-def _approve(book: AlertBook) -> Done:
+def _approve(site: Site, tx: Transaction) -> Done:
     who, why = asked.text("who"), asked.text("why")
-    return _back_to_models(book, versions.approve(book, _condition(book), _version(), who, why))
+    return _back_to_models(site, registry.approve(tx, _condition(site), _version(), who, why))
 
 
-def _roll_back(book: AlertBook) -> Done:
+def _roll_back(site: Site, tx: Transaction) -> Done:
     # A second click, or a retrain since the page was drawn, must not undo a version that the person never saw.
-    if stored_versions.condition_states(book.connection)[_condition(book)]["active_version"] != _version():
+    if versions.condition_state(tx.connection, _condition(site)).active_version != _version():
         raise InputError(f"version {_version()} is no longer the active one, so nothing was rolled back")
-    return _back_to_models(book, versions.roll_back(book, _condition(book), _who()))
+    return _back_to_models(site, registry.roll_back(tx, _condition(site), _who()))
 
 
-def _note(book: AlertBook) -> Done:
+def _note(site: Site, tx: Transaction) -> Done:
     if not (note := asked.text("note")):
         raise InputError("the note is empty")
-    stored_versions.add_event(book.connection, _condition(book), book.now, "noted", who=_who(), message=note)
-    return _back_to_models(book, "Noted. The trends will mark it.")
+    versions.add_event(tx.connection, _condition(site), tx.now, ModelEvent.NOTED, who=_who(), message=note)
+    return _back_to_models(site, "Noted. The trends will mark it.")
 
 
 _ACTIONS: dict[str, Callable[..., Done]] = {

@@ -20,7 +20,6 @@ from qcd.config import Config
 from qcd.errors import InputError, StoreUnavailable
 from qcd.store import files
 from qcd.store.database import Database
-from qcd.store.pages import get_file
 from qcd.text import printable
 from qcd.views.status import read_status
 from qcd.web import asked, pages
@@ -108,10 +107,10 @@ def _download(file: IO[bytes], name: str) -> Response:
 
 def _raw_file(site: Site, file_id: int) -> Response:
     with site.database.reading() as connection:
-        file, data = get_file(connection, file_id), files.file_bytes(connection, file_id)
+        file, data = files.get_file(connection, file_id), files.file_bytes(connection, file_id)
     if file is None or data is None:
         abort(404, "No copy of this file is kept.")
-    return _download(BytesIO(data), PurePosixPath(file["name"]).name)
+    return _download(BytesIO(data), PurePosixPath(file.name).name)
 
 
 def _report(site: Site) -> Response:
@@ -126,11 +125,11 @@ def _report(site: Site) -> Response:
 def _health(site: Site) -> Response:
     """Whether qcd is monitoring, and not whether the press prints well. It needs no password, so it names nothing."""
     status = read_status(site.config, site.database)
-    if not status["daemon"]["running"]:
+    if not status.daemon.running:
         return _json({"status": "stopped"}, 503)
-    if "database" in status["problems"]:
+    if "database" in status.problems:
         return _json({"status": "unavailable"}, 503)
-    if any(source["state"] == "down" for source in status["sources"].values()):
+    if any(source.state == "down" for source in status.sources.values()):
         return _json({"status": "source down"}, 503)
     return _json({"status": "ok"})
 

@@ -21,7 +21,7 @@ class PressMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         press = self.press
-        open_alerts = Counter(alert["severity"] for alert in press["open_alerts"])
+        open_alerts = Counter(alert.severity for alert in press["open_alerts"])
         yield _gauge("daemon_up", "1 while the daemon runs", [], [(press["daemon"]["running"],)])
         sources = [(name, source["state"] == "up") for name, source in press["sources"].items()]
         yield _gauge("source_up", "1 while the source is listening", ["source"], sources)

@@ -1,13 +1,16 @@
 """The data of the sheet page, and of the listings: sheets, alerts, held and rejected files, and models."""
 
+from collections.abc import Sequence
+
 from qcd.config import Condition
 from qcd.errors import InputError
+from qcd.quality.records import CheckKind
 from qcd.store import pages, selection, versions, views
-from qcd.store.database import Row
 from qcd.store.selection import Selection
+from qcd.views import plain
 from qcd.views.comparing import compare_versions
-from qcd.views.sheet import spectra_view, stored_view
-from qcd.web.press import ink_bars
+from qcd.views.sheet import stored_view
+from qcd.web.press import ink_bars, limit_used
 from qcd.web.site import Page, Site
 
 ROWS = 50
@@ -17,23 +20,23 @@ EVENTS_OF_AN_ALERT = 6
 
 
 def sheet_page(site: Site, sheet_id: int, position: int | None = None) -> Page:
-    with site.shelf() as shelf:
-        view, patch = stored_view(shelf, sheet_id, MOST_PATCHES), spectra_view(shelf, sheet_id, position)
-    tolerances = site.config.conditions.get(view["condition"], Condition()).tolerances
-    limit = next((check["limit"] for check in view["checks"] if check["name"] == "Maximum ΔE00"), tolerances.max_de00)
-    return view | {
-        "ink_bars": ink_bars(view["inks"], view["checks"], tolerances),
-        "patch_tolerance": limit,
-        "patch": patch,
+    with site.models() as models:
+        view = stored_view(models, sheet_id)
+    tolerances = site.config.conditions.get(view.condition or "", Condition()).tolerances
+    checks, patch = view.judgement.findings.checks, view.patch_in_full(position)
+    return view.as_json(MOST_PATCHES) | {
+        "ink_bars": ink_bars(view.judgement.inks, checks, tolerances),
+        "patch_tolerance": limit_used(CheckKind.MAX_DE00, checks, tolerances),
+        "patch": patch and plain(patch),
     }
 
 
 def patch_page(site: Site, sheet_id: int, position: int) -> Page:
-    with site.shelf() as shelf:
-        patch = spectra_view(shelf, sheet_id, position)
+    with site.models() as models:
+        patch = stored_view(models, sheet_id).patch_in_full(position)
     if patch is None:
         raise InputError(f"sheet {sheet_id} has no patches with nominal CMYK")
-    return {"sheet_id": sheet_id, "patch": patch}
+    return {"sheet_id": sheet_id, "patch": plain(patch)}
 
 
 def sheets_page(site: Site, chosen: Selection, page: int) -> Page:
@@ -46,10 +49,11 @@ def sheets_page(site: Site, chosen: Selection, page: int) -> Page:
 
 def alerts_page(site: Site, page: int) -> Page:
     with site.database.reading() as connection:
-        found = _paged(page, alerts=views.latest_alerts(connection, ROWS + 1, only_open=False, skip=_before(page)))
-        for alert in found["alerts"]:
-            alert["events"] = pages.latest_events(connection, alert["alert_id"], EVENTS_OF_AN_ALERT)
-    return found
+        found = views.latest_alerts(connection, ROWS + 1, only_open=False, skip=_before(page))
+        events = {
+            alert.alert_id: pages.latest_events(connection, alert.alert_id, EVENTS_OF_AN_ALERT) for alert in found
+        }
+    return _paged(page, alerts=[plain(alert) | {"events": events[alert.alert_id]} for alert in found])
 
 
 def files_page(site: Site, page: int) -> Page:
@@ -68,24 +72,24 @@ def models_page(site: Site, condition: str | None, page: int) -> Page:
     return {
         "condition": condition,
         "conditions": names,
-        **{name: state[name] for name in ("baseline_version", "active_version")},
-        "usable": [version["version"] for version in every if not version["is_pruned"]],
+        **{name: getattr(state, name) for name in ("baseline_version", "active_version")},
+        "usable": [version.version for version in every if not version.is_pruned],
         **_paged(page, versions=every[_before(page) :], history=history[_before(page) :]),
     }
 
 
 def comparison_page(site: Site, condition: str | None, old: int | None, new: int | None) -> Page:
     condition = site.config.condition_named(condition or None)
-    with site.shelf() as shelf:
-        found = compare_versions(shelf, condition, old, new)
-    return found | {"ink_bars": ink_bars(found["inks"], [], site.config.conditions[condition].tolerances)}
+    with site.models() as models:
+        found = compare_versions(models, condition, old, new)
+    return plain(found) | {"ink_bars": ink_bars(found.inks, [], site.config.conditions[condition].tolerances)}
 
 
 def _before(page: int) -> int:
     return (page - 1) * ROWS
 
 
-def _paged(page: int, **listings: list[Row]) -> Page:
+def _paged(page: int, **listings: Sequence[object]) -> Page:
     """Each listing starts at this page, and runs past it if there is another."""
     more = any(len(found) > ROWS for found in listings.values())
     return {"page": page, "more": more, **{name: found[:ROWS] for name, found in listings.items()}}

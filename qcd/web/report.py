@@ -9,7 +9,6 @@ import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -20,12 +19,12 @@ from sqlalchemy import Connection
 from qcd.config import Config
 from qcd.errors import InputError
 from qcd.quality.records import Check
+from qcd.quality.wording import check_name
 from qcd.store import pages, selection, views
-from qcd.store.database import Database, Row
+from qcd.store.database import Database
 from qcd.store.selection import INK_FIGURES, Selection
 from qcd.text import instrument_text
 from qcd.web.pages import sheet_page
-from qcd.web.press import CAUSES
 from qcd.web.rendering import STATIC, plotly_script, render
 from qcd.web.site import Page, Site
 from qcd.web.trends import trend_data
@@ -90,13 +89,15 @@ def run_report(site: Site, chosen: Selection) -> Report:
         totals = selection.summary_rows(connection, chosen, "condition")
         if chosen.job and not totals:
             raise InputError(f"no sheets of the job {chosen.job!r} were found: `qcd drift --by job` lists the jobs")
-        parts = [_part(site, connection, chosen, total) for total in totals if total["condition"]]
+        parts = [_part(site, connection, chosen, total) for total in totals if total.condition]
         now = datetime.now(UTC)
         # Those about qcd itself, such as a source that was down, belong to no condition.
         general = [] if chosen.job else pages.alerts_during(connection, None, chosen.since, chosen.until or now)
         period = (chosen.since, chosen.until or now, 0 if chosen.job else MOST_LISTED)
-        changes = views.during(connection, views.model_history.c.time, *period, condition=chosen.condition)
-        rejected = views.during(connection, views.rejected_files.c.received_at, *period)
+        changes = views.during(
+            connection, views.HistoryRow, views.model_history.c.time, *period, condition=chosen.condition
+        )
+        rejected = views.during(connection, views.RejectedRow, views.rejected_files.c.received_at, *period)
     ends = [f"{time.astimezone():%Y-%m-%d %H%M}" for time in (chosen.since, chosen.until or now) if time]
     subject = f"job {chosen.job}" if chosen.job else f"report {chosen.condition or ''} {' to '.join(ends)}"
     return _report(
@@ -105,15 +106,15 @@ def run_report(site: Site, chosen: Selection) -> Report:
         any(part["trends"]["sheets"] for part in parts),
         **vars(chosen),
         parts=parts,
-        unrouted=sum(total["held"] for total in totals if not total["condition"]),
+        unrouted=sum(total.held for total in totals if not total.condition),
         alerts=general,
         changes=changes,
         rejected=rejected,
     )
 
 
-def _part(site: Site, connection: Connection, chosen: Selection, total: Row) -> Page:
-    chosen = replace(chosen, condition=total["condition"])
+def _part(site: Site, connection: Connection, chosen: Selection, total: selection.Summary) -> Page:
+    chosen = replace(chosen, condition=total.condition)
     trends, ok_id = trend_data(site, connection, chosen), chosen.job and pages.ok_sheet_id(connection, chosen)
     first, last = pages.received_between(connection, chosen)
     if not chosen.job:
@@ -126,7 +127,7 @@ def _part(site: Site, connection: Connection, chosen: Selection, total: Row) -> 
         "trends": trends,
         "worst_inks": sorted(inks, key=lambda ink: -abs(ink[1]["worst"]) / ink[1]["tolerance"]),
         "days": [] if chosen.job else selection.summary_rows(connection, chosen, "day"),
-        "jobs": [] if chosen.job else [row for row in selection.summary_rows(connection, chosen, "job") if row["job"]],
+        "jobs": [] if chosen.job else [row for row in selection.summary_rows(connection, chosen, "job") if row.job],
         "ok_sheet": sheet_page(site, ok_id) if ok_id else None,
         "sheets": selection.drift_rows(connection, *listed)[::-1],
         "alerts": pages.alerts_during(connection, chosen.condition, first, last),
@@ -136,8 +137,8 @@ def _part(site: Site, connection: Connection, chosen: Selection, total: Row) -> 
     }
 
 
-def _instrument(setup: Row) -> str:
-    return instrument_text(setup["instrument"], setup["serial_number"], setup["backing"]) or "not stated in the files"
+def _instrument(setup: pages.Setup) -> str:
+    return instrument_text(setup.instrument, setup.serial_number, setup.backing) or "not stated in the files"
 
 
 class _Status(msgspec.Struct, frozen=True):
@@ -160,7 +161,7 @@ def _limits_used(connection: Connection, chosen: Selection) -> Page:
     methods: set[tuple[str | None, ...]] = set()
     for found in map(msgspec.json.Decoder(_Limits).decode, pages.findings_used(connection, chosen)):
         methods.add((found.against, found.limit_set, found.figures.density_status))
-        checks = [((_limit_name(check.name), check.limit, check.binding), check.result) for check in found.checks]
+        checks = [((_limit_name(check), check.limit, check.binding), check.result) for check in found.checks]
         used.update({limit: None for limit, result in checks if result != "not evaluated"}.keys())
         failed.update({limit for limit, result in checks if result == "fail"})
     against, limit_sets, statuses = (sorted(filter(None, {method[n] for method in methods})) for n in range(3))
@@ -168,10 +169,9 @@ def _limits_used(connection: Connection, chosen: Selection) -> Page:
     return {"limits": limits, "against": against, "limit_sets": limit_sets, "density_statuses": statuses}
 
 
-@cache
-def _limit_name(check: str) -> str:
+def _limit_name(check: Check) -> str:
     """A sheet records only the ink nearest to each ink tolerance, so those go by one name."""
-    return next((f"Any ink's {ending}" for _, ending, _ in CAUSES if check.endswith(ending)), check)
+    return check.name if check.ink is None else f"Any ink's {check_name(check.kind)}"
 
 
 def _report(subject: str, template: str, has_charts: bool, /, **values: object) -> Report:

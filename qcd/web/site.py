@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from qcd.config import Config
-from qcd.ingest.stored_models import ModelShelf
+from qcd.ingest.stored_models import StoredModels
+from qcd.station import Station
 from qcd.store.database import Database
 
 # Plain values, which a template shows and the JSON API gives as they are.
@@ -18,11 +20,15 @@ class Site:
     config: Config
     database: Database
 
+    @cached_property
+    def station(self) -> Station:
+        return Station(self.config, self.database)
+
     @contextmanager
-    def shelf(self) -> Iterator[ModelShelf]:
+    def models(self) -> Iterator[StoredModels]:
         """Emptied afterwards, so that a model loaded for a page does not stay in the daemon's memory."""
-        shelf = ModelShelf(self.config, self.database)
+        models = StoredModels(self.station)
         try:
-            yield shelf
+            yield models
         finally:
-            shelf.load.cache_clear()
+            models.load.cache_clear()

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from qcd.layout import Floats
-from qcd.quality.patches import Positions
+from qcd.layout import Floats, Positions
 
 SPANS = 200
 MOST_PEAKS = 500

@@ -13,6 +13,7 @@ from qcd.quality import trends
 from qcd.store import pages, selection, versions, views
 from qcd.store.selection import INK_FIGURES, VERDICTS, Selection
 from qcd.store.series import FIGURES, read_series
+from qcd.views import plain
 from qcd.web.site import Page, Site
 from qcd.web.thinning import thin
 
@@ -29,15 +30,15 @@ def trends_page(site: Site, chosen: Selection, everything: bool) -> Page:
         selection.check_condition(connection, site.config, chosen.condition)
         if chosen.condition is None:
             newest = selection.drift_rows(connection, Selection(job=chosen.job), 1)
-            chosen = replace(chosen, condition=(newest and newest[0]["condition"]) or next(iter(names), None))
+            chosen = replace(chosen, condition=(newest[0].condition if newest else None) or next(iter(names), None))
         last = views.last_sheet(connection, chosen.condition or "")
         if last and not (everything or chosen.job or chosen.since or chosen.until):
-            chosen = replace(chosen, since=(last["measured_at"] - DEFAULT_PERIOD).replace(second=0, microsecond=0))
+            chosen = replace(chosen, since=(last.measured_at - DEFAULT_PERIOD).replace(second=0, microsecond=0))
         return {
             **vars(chosen),
             "conditions": list(dict.fromkeys([*names, *filter(None, [chosen.condition])])),
             "jobs": pages.latest_jobs(connection),
-            "last_sheet_at": last and last["measured_at"],
+            "last_sheet_at": last and last.measured_at,
             **trend_data(site, connection, chosen),
         }
 
@@ -87,10 +88,10 @@ def _markers(connection: Connection, chosen: Selection, times: Floats) -> Page:
     since = start if chosen.job else chosen.since or start
     until = end + _AFTER_JOB if chosen.job else chosen.until or datetime.now(UTC)
     period = chosen.condition or "", since, until
-    alerts = [{**opening, "event": "alert"} for opening in pages.alert_openings(connection, *period)]
-    changes = [{**change, "ink": None} for change in pages.model_changes(connection, *period)]
-    markers = sorted([*alerts, *changes], key=lambda marker: marker["time"])
+    alerts = [opening.with_changes(event="alert") for opening in pages.alert_openings(connection, *period)]
+    changes = pages.model_changes(connection, *period)
+    markers = sorted([*alerts, *changes], key=lambda marker: marker.time)
     return {
-        "markers": [{name: marker[name] for name in ("time", "event", "ink", "message")} for marker in markers],
+        "markers": [plain(marker) for marker in markers],
         "only_latest_markers": pages.MOST_MARKERS in (len(alerts), len(changes)),
     }

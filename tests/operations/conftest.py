@@ -7,23 +7,22 @@ from datetime import timedelta
 
 import pytest
 
-from qcd.alerts import delivery
-from qcd.daemon import intake, jobs, life
+from qcd.daemon import delivery, intake, schedule, service
 from tests.shop import wait_for
 
 
 @pytest.fixture
 def running(monkeypatch):
     """`with running(shop) as daemon`: the real daemon on a thread, with its waits shortened."""
-    monkeypatch.setattr(jobs, "TURN", timedelta(seconds=0.1))
-    monkeypatch.setattr(life, "_TICK_SECONDS", 0.05)
+    monkeypatch.setattr(schedule, "TURN", timedelta(seconds=0.1))
+    monkeypatch.setattr(service, "_TICK_SECONDS", 0.05)
     monkeypatch.setattr(intake, "_POLL_SECONDS", 0.1)
     for name, seconds in (("_POLL_SECONDS", 0.05), ("FIRST_RETRY_SECONDS", 0.02), ("LONGEST_RETRY_SECONDS", 0.2)):
         monkeypatch.setattr(delivery, name, seconds)
 
     @contextmanager
     def run(shop, web=None):
-        started = life.Daemon(lambda: shop.config, web)
+        started = service.Daemon(lambda: shop.config, web)
         with ThreadPoolExecutor(1) as pool:
             ended = pool.submit(started.run)
             try:

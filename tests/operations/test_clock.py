@@ -3,8 +3,8 @@ from datetime import datetime
 
 from apscheduler.schedulers import base
 
-from qcd.daemon import chores, jobs, watch
-from qcd.ingest import ledger
+from qcd import station
+from qcd.daemon import chores, schedule, watch
 from qcd.store.backup import dated_backups
 from tests.shop import MAGENTA, wait_for
 
@@ -20,7 +20,7 @@ def test_jobs_go_on_and_nothing_is_deleted_when_the_clock_jumps(shop, running, m
             return datetime.fromtimestamp(time.time(), tz)
 
     monkeypatch.setattr(time, "time", lambda: real_time() + jump)
-    for module in (base, chores, jobs, ledger, watch):
+    for module in (base, chores, schedule, station, watch):
         monkeypatch.setattr(module, "datetime", Jumping)
     shop.configure('[backup]\nfolder = "backups"\n[retention]\ndays = 30')
     with running(shop):

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from qcd.alerts import delivery
-from qcd.alerts.book import Fault
+from qcd.alerts.current import Fault
+from qcd.daemon import delivery
 from qcd.errors import InputError
-from qcd.ingest.ledger import Ledger
+from qcd.station import Station
 from tests.operations.servers import mail_server, refusing_address, webhook
 from tests.shop import MAGENTA, wait_for
 
@@ -25,11 +25,11 @@ def events(hook):
 
 
 def raise_alerts(shop, *messages):
-    ledger = Ledger(shop.config)
-    with ledger.entry() as book:
+    station = Station.open(shop.config)
+    with station.transaction() as tx:
         for number, message in enumerate(messages):
-            book.report(Fault("coated", "tolerance", str(number), message))
-    ledger.database.close()
+            tx.alerts.report(Fault("coated", "tolerance", str(number), message))
+    station.database.close()
 
 
 def test_every_message_arrives_in_order_past_channels_that_fail_or_hang(shop, running, caplog, monkeypatch):

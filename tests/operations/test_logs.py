@@ -1,16 +1,18 @@
 import json
 
 from qcd.alerts import logs
-from qcd.alerts.book import Fault
-from qcd.ingest.ledger import Ledger
+from qcd.alerts.current import Fault
+from qcd.station import Station
 
 
 def record(shop, count):
-    ledger = Ledger(shop.config)
+    station = Station.open(shop.config)
     for _ in range(count):
-        with ledger.entry() as book:
-            book.resolve(book.report(Fault("coated", "trend", "M", "forged, event 999]\nsecond line")), "Over")
-    ledger.database.close()
+        with station.transaction() as tx:
+            tx.alerts.resolve(
+                tx.alerts.report(Fault("coated", "trend", "M", "forged, event 999]\nsecond line")), "Over"
+            )
+    station.database.close()
 
 
 def test_the_logs_rotate_without_a_gap(empty_shop, monkeypatch):

@@ -1,16 +1,25 @@
+import json
 import lzma
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 from sqlalchemy import create_engine
 
 from qcd import migrations
 from qcd.errors import InputError
+from qcd.host import presence
+from qcd.simulator.press import Fault
 from qcd.store import opening, schema
 from qcd.store.opening import open_database
 from tests.operations.make_release_database import RELEASES
-from tests.shop import MAGENTA
+from tests.shop import MAGENTA, wait_for
+
+VIEWS_OF_0_1 = (
+    "drift", "patch_drift", "ink_drift", "judgement_history", "alert_history", "model_versions", "model_history",
+    "rejected_files",
+)  # fmt: skip
 
 
 def structure(path):
@@ -41,18 +50,18 @@ def test_the_migrations_give_exactly_the_schema(tmp_path):
     assert migrations.revisions()[0] == schema.REVISION
 
 
-def test_this_release_has_its_database():
-    assert (RELEASES / f"{schema.REVISION}.db.xz").stat().st_size < 500_000
+def test_each_earlier_revision_has_its_database():
+    assert all((RELEASES / f"{revision}.db.xz").stat().st_size < 500_000 for revision in migrations.revisions()[1:])
 
 
-@pytest.mark.parametrize("release", sorted(RELEASES.glob("*.xz")), ids=lambda path: path.name)
+@pytest.mark.parametrize("release", sorted(RELEASES.glob("????.db.xz")), ids=lambda path: path.name)
 def test_the_database_of_each_release_opens_whole_and_judges(empty_shop, release):
     shop, backup = empty_shop, empty_shop.folder / "release.db"
     backup.write_bytes(lzma.decompress(release.read_bytes()))
     shop.json("restore", backup)
     assert shop.json("status")["conditions"]["coated"]["active_version"] == 2
     for name in shop.column("SELECT name FROM sqlite_master WHERE type = 'view'"):
-        assert shop.query(f"SELECT * FROM {name}"), name
+        assert shop.query(f"SELECT * FROM {name}") or name not in VIEWS_OF_0_1, name
     assert set(shop.column("SELECT verdict FROM drift")) == {"pass", "warn", "fail", "held"}
     assert shop.column("SELECT origin FROM model_versions ORDER BY version") == ["train", "update"]
     assert [finding for finding in shop.json("doctor") if finding["state"] == "problem"] == []
@@ -117,3 +126,54 @@ def test_a_newer_or_foreign_database_is_refused_untouched(shop, running, sql, re
     with pytest.raises(InputError, match=refusal):
         shop.invoke("status")
     assert [path.read_bytes() for path in shop.state.glob("qcd*")] == [before]
+
+
+@pytest.fixture
+def shop_of_0_1(empty_shop):
+    """Release 0.1 wrote it: a chart model, an update, three jobs, an OK sheet and open alerts, all simulated."""
+    empty_shop.state.mkdir()
+    (empty_shop.state / "qcd.db").write_bytes(lzma.decompress((RELEASES / "0001-with-jobs.db.xz").read_bytes()))
+    empty_shop.configure(source="job_pattern = '^(\\d+)_'")
+    return empty_shop
+
+
+def test_a_state_folder_of_0_1_keeps_every_view_and_its_models_work(shop_of_0_1):
+    shop = shop_of_0_1
+
+    def views():
+        return {name: sorted(map(repr, shop.query(f"SELECT * FROM {name}"))) for name in VIEWS_OF_0_1}
+
+    before = views()
+    assert shop.column("SELECT sheet_id FROM drift WHERE is_ok_sheet") == [2]
+    assert {alert["kind"] for alert in shop.json("status")["open_alerts"]} == {"tolerance", "trend"}
+    assert shop.column("SELECT version_num FROM alembic_version") == [schema.REVISION]
+    assert views() == before
+    assert shop.column("SELECT ok_sheet_id FROM job_history ORDER BY job") == [2, None, None]
+    assert len(shop.json("sheets", "show", 10)["reasons"]) > 1
+
+    predicted = json.loads((RELEASES / "0001-with-jobs.json").read_text(encoding="utf-8"))
+    for version, by_colour in predicted.items():
+        patches = shop.json("predict", *by_colour, "--version", version)["readings"][0]["patches"]
+        assert np.array([patch["lab"] for patch in patches]) == pytest.approx(np.array([*by_colour.values()]), abs=1e-3)
+
+    strips = [shop.export(Fault(tvi={"C": 7})) for _ in range(3)]
+    assert shop.json("retrain", "--from", *strips)["version"] == 3
+    for active in (2, 1):
+        shop.json("models", "rollback")
+        assert shop.column("SELECT version FROM model_versions WHERE is_active") == [active]
+
+
+def test_a_command_never_migrates_under_a_running_daemon(shop_of_0_1):
+    with presence.sole_daemon(shop_of_0_1.state), pytest.raises(InputError, match="older qcd daemon"):
+        shop_of_0_1.invoke("drift")
+    assert shop_of_0_1.column("SELECT version_num FROM alembic_version") == ["0001"]
+
+
+def test_a_daemon_whose_database_was_migrated_stops_and_leaves_what_waits(shop):
+    with shop.daemon() as daemon:
+        shop.query("UPDATE alembic_version SET version_num = '9999'")
+        shop.export()
+        wait_for(lambda: daemon.poll() is not None)
+    assert daemon.returncode == 2
+    assert "migrated" in shop.log and "Traceback" not in shop.log
+    assert shop.query("SELECT * FROM arrivals") == []

@@ -11,7 +11,7 @@ import pytest
 
 from qcd.config import WorkingHours
 from qcd.daemon import intake, monitors, sources, watch
-from qcd.ingest import pipeline
+from qcd.ingest import documents
 from qcd.store import database
 from tests.operations.servers import webhook
 from tests.shop import MAGENTA, wait_for
@@ -135,8 +135,8 @@ def test_a_locked_database_is_waited_out_and_a_long_reader_is_no_obstacle(shop, 
 
 
 def test_a_file_that_makes_qcd_fail_is_set_aside_and_an_unreadable_one_is_not_archived(shop, running, monkeypatch):
-    route = pipeline.destination
-    monkeypatch.setattr(pipeline, "destination", lambda s, name, h: 1 / 0 if name == "b.txt" else route(s, name, h))
+    route = documents.destination
+    monkeypatch.setattr(documents, "destination", lambda s, name, h: 1 / 0 if name == "b.txt" else route(s, name, h))
     monkeypatch.setattr(intake, "INCOMPLETE_SECONDS", 0)
     monkeypatch.setattr(intake, "QUIET_SECONDS", 0)
     shop.configure(source='archive = "done"')

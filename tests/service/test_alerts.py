@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from qcd.errors import InputError
-from qcd.ingest.documents import Placing
-from qcd.ingest.ledger import Ledger
+from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
+from qcd.station import Station
 from tests.shop import CHART_TIME, MAGENTA
 
 CHANNEL = '[channels.hook]\nurl = "json://127.0.0.1:1/"'
@@ -63,9 +63,9 @@ def test_a_second_ink_escalates_the_open_alert(shop):
 
 def test_a_marginal_fault_is_few_alerts_and_few_messages(shop):
     shop.configure(CHANNEL)
-    chance, pipeline = random.Random(1), Pipeline(Ledger(shop.config))
+    chance, pipeline = random.Random(1), Pipeline(Station.open(shop.config))
     paths = [shop.export(MAGENTA if chance.random() < 0.25 else None) for _ in range(300)]
-    receipts = pipeline.store([Placing(shop.config).load(path) for path in paths], backlog=False)
+    receipts = pipeline.store([GivenFiles(shop.config).load(path) for path in paths], backlog=False)
     assert 60 < sum(receipt.result == "fail" for receipt in receipts) < 90
     assert len(shop.query("SELECT * FROM alert_history")) <= 3
     assert 1 <= len(shop.query("SELECT * FROM outbox")) <= 10

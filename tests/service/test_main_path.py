@@ -10,7 +10,7 @@ import pytest
 
 from qcd import formats
 from qcd.errors import InputError
-from qcd.ingest import ordering, pipeline, stored_models
+from qcd.ingest import alerting, judging, ordering, stored_models
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.shop import MAGENTA, wait_for
@@ -143,13 +143,13 @@ def test_bad_files_are_recorded_and_left_and_block_nothing(shop):
 
 
 def test_a_file_that_makes_qcd_raise_is_set_aside_with_its_bytes(shop, monkeypatch):
-    record_verdict = pipeline.record_verdict
+    watch_sheet = alerting.watch_sheet
 
-    def fragile(book, record, reading_id, name, *more):
-        outcome = record_verdict(book, record, reading_id, name, *more)
-        return 1 / 0 if name == "poison.txt" else outcome
+    def fragile(tx, config, record, name, *more):
+        watch_sheet(tx, config, record, name, *more)
+        assert name != "poison.txt"
 
-    monkeypatch.setattr(pipeline, "record_verdict", fragile)
+    monkeypatch.setattr(alerting, "watch_sheet", fragile)
     paths = [shop.export(), shop.export(MAGENTA, "poison.txt"), shop.export()]
     assert [receipt["result"] for receipt in shop.json("ingest", *paths)] == ["pass", "rejected", "pass"]
     assert shop.events() == []
@@ -233,3 +233,25 @@ def test_more_files_than_fit_in_memory_are_still_stored_in_order_of_measurement(
     shop.export(name="0 undated.txt", measured_at=None)
     shop.json("ingest", shop.exports)
     assert shop.column("SELECT file_name FROM drift ORDER BY sheet_id") == [*names, "0 undated.txt"]
+
+
+def test_a_new_format_of_models_and_predictions_rebuilds_them_and_judges_on(shop, monkeypatch):
+    assert shop.ingest(None) == ["pass"]
+    for name in ("MODEL_FORMAT", "PREDICTION_FORMAT"):
+        monkeypatch.setattr(stored_models.stored, name, getattr(stored_models.stored, name) + 1)
+    assert shop.ingest(None, MAGENTA) == ["pass", "fail"]
+    assert shop.column("SELECT event FROM model_history")[-1] == "rebuilt"
+
+
+def test_a_sheet_is_judged_with_no_lock_held_and_again_if_its_baseline_moves_meanwhile(shop, monkeypatch):
+    shop.json("train", shop.chart(MAGENTA))
+    judge = judging.judge
+
+    def approve_meanwhile(*arguments, **options):
+        # From another connection, which would wait for ever if the pipeline held the lock.
+        shop.query("UPDATE conditions SET baseline_version = 2")
+        return judge(*arguments, **options)
+
+    monkeypatch.setattr(judging, "judge", approve_meanwhile)
+    assert shop.ingest(MAGENTA) == ["pass"]
+    assert shop.column("SELECT baseline_version FROM judgement_history") == [2]

@@ -7,12 +7,12 @@ import psutil
 import pytest
 
 from qcd.errors import InputError
-from qcd.ingest.ledger import Ledger
 from qcd.ingest.pipeline import Pipeline
 from qcd.learning.candidates import build
-from qcd.learning.retraining import Retrainer
-from qcd.learning.trainer import Trainer
+from qcd.learning.retrain import Retrainer
+from qcd.learning.worker import Trainer
 from qcd.simulator.press import Fault
+from qcd.station import Station
 from qcd.store import versions
 from tests.shop import MAGENTA, Shop, wait_for
 
@@ -20,7 +20,7 @@ NO_COOLDOWN = "retraining = { cooldown_minutes = 0 }"
 
 
 def run_due(shop):
-    Trainer(Pipeline(Ledger(shop.config))).run_due()
+    Trainer(Pipeline(Station.open(shop.config))).run_due()
     return shop.column("SELECT event FROM model_history WHERE who = 'qcd'")
 
 
@@ -224,7 +224,7 @@ def test_a_file_dated_in_the_future_turns_no_sheet_into_history(shop):
 
 def test_what_happens_during_a_retrain_is_not_missed(shop):
     shop.ingest(*[MAGENTA] * 6)
-    retrainer = Retrainer(Pipeline(Ledger(shop.config)), "coated")
+    retrainer = Retrainer(Pipeline(Station.open(shop.config)), "coated")
     attempt = retrainer.if_due(scheduled=False)
     shop.invoke("sheets", "exclude", 6, "--note", "wet")
     assert "excluded meanwhile" in retrainer.decide(attempt, build(attempt.order), True, "qcd").message

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 from qcd.errors import InputError
 from qcd.ingest.documents import Document, stated_time
-from qcd.ingest.judging import Outcome
 from qcd.ingest.pipeline import Pipeline
+from qcd.ingest.preparing import Outcome, prepare
 from qcd.ingest.stored_models import pack_model
-from qcd.learning.versions import approve, make_active
+from qcd.learning.registry import approve, make_active
 from qcd.models.plausibility import distance
 from qcd.models.training import train
 from qcd.quality.aims import distance_from_aim
 from qcd.sheet import WAVELENGTHS, Reading, Sheet
 from qcd.store import versions
+from qcd.store.records import ModelVersion
+from qcd.terms import ModelEvent
 
 
 @dataclass(frozen=True)
@@ -40,47 +42,41 @@ def train_version(
     who: str,
     progress: Callable[[str], None] | None = None,
 ) -> Training:
-    settings, aim = pipeline.config.conditions[condition], pipeline.judge.aims.get(condition)
+    settings, aim = pipeline.config.conditions[condition], pipeline.standards.aims.get(condition)
     readings, charts = zip(*(_chart(pipeline, condition, document) for document in documents), strict=True)
     trained = train(charts, settings.model, progress=progress)
     try:
-        moved = distance(trained.model, pipeline.judge.shelf.current(condition, "baseline").loaded).mean_de00
+        moved = distance(trained.model, pipeline.standards.models.current(condition, "baseline").loaded).mean_de00
     except InputError:
         moved = None
     names = ", ".join(document.name for document in documents)
     packed = pack_model(trained.model, [trained.chart])
-    with pipeline.ledger.entry() as book:
-        state = versions.condition_states(book.connection)[condition]
-        number = versions.add_version(
-            book.connection,
-            condition,
-            packed,
-            created_at=book.now,
+    with pipeline.station.transaction() as tx:
+        state = versions.condition_state(tx.connection, condition)
+        version = ModelVersion(
+            condition=condition,
+            created_at=tx.now,
             origin="train",
             kind=settings.model,
             mode=settings.mode,
             trained_on=names,
             patches=len(trained.chart),
-            measured_at=min(filter(None, (stated_time(reading, book.now) for reading in readings)), default=None),
+            measured_at=min(filter(None, (stated_time(reading, tx.now) for reading in readings)), default=None),
             first_nm=max(WAVELENGTHS[0], min(reading.wavelengths[0] for reading in readings)),
             last_nm=min(WAVELENGTHS[-1], max(reading.wavelengths[-1] for reading in readings)),
             holdout_mean_de00=trained.holdout_mean_de00,
             holdout_mean_rmse=trained.holdout_mean_rmse,
             de00_from_baseline=moved,
         )
+        number = versions.add_version(tx.connection, version, packed)
         message = f"Version {number} was trained on {names}: held-out mean ΔE00 {trained.holdout_mean_de00:.2f}"
-        details = {
-            "version": number,
-            "replaced_version": state["active_version"],
-            "who": who,
-            "message": message,
-        }
-        versions.add_event(book.connection, condition, book.now, "trained", **details)
-        make_active(book, condition, number)
-        as_baseline = as_baseline or state["baseline_version"] is None
-        if as_baseline:
-            approve(book, condition, number, who, f"trained on {names}")
-        elif versions.get_version(book.connection, condition, state["baseline_version"])["mode"] != settings.mode:
+        details = {"version": number, "replaced_version": state.active_version, "who": who, "message": message}
+        versions.add_event(tx.connection, condition, tx.now, ModelEvent.TRAINED, **details)
+        make_active(tx, condition, number)
+        if as_baseline or state.baseline_version is None:
+            as_baseline = True
+            approve(tx, condition, number, who, f"trained on {names}")
+        elif versions.get_version(tx.connection, condition, state.baseline_version).mode != settings.mode:
             raise InputError(f"the baseline of {condition} is in another mode than {settings.mode}: give --baseline")
     return Training(
         condition,
@@ -98,7 +94,7 @@ def train_version(
 
 
 def _chart(pipeline: Pipeline, condition: str, document: Document) -> tuple[Reading, Sheet]:
-    prepared = pipeline.judge.prepare(list(document.readings.values()), condition, document.origin.source.layout)
+    prepared = prepare(pipeline.standards, list(document.readings.values()), condition, document.origin.source.layout)
     if isinstance(prepared, Outcome):
         raise InputError(f"{document.name}: {prepared.judgement.reasons[0]}")
     return prepared

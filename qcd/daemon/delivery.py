@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, bindparam, func, select
-
 from qcd.alerts.channels import Message, Sender
 from qcd.errors import StoreUnavailable
-from qcd.store.database import Database, Row, first, update
+from qcd.station import Station
+from qcd.store.alerts import next_message
+from qcd.store.database import update
+from qcd.store.records import QueuedMessage
 from qcd.store.schema import outbox
 
 log = logging.getLogger(__name__)
@@ -23,24 +24,11 @@ LONGEST_RETRY_SECONDS = 120.0
 SUSPECT_ATTEMPTS = 12
 _FAREWELL_SECONDS = 5.0
 
-_UNSENT = outbox.c.sent_at.is_(None)
-_NEXT = (
-    select(outbox)
-    .where(_UNSENT, outbox.c.channel == bindparam("channel"), outbox.c.id > bindparam("after"))
-    .order_by(outbox.c.id)
-    .limit(1)
-)
-
-
-def unsent_counts(connection: Connection) -> dict[str, int]:
-    query = select(outbox.c.channel, func.count()).where(_UNSENT).group_by(outbox.c.channel)
-    return dict(iter(connection.execute(query)))
-
 
 class _Courier(threading.Thread):
-    def __init__(self, channel: str, sender: Sender, database: Database) -> None:
+    def __init__(self, channel: str, sender: Sender, station: Station) -> None:
         super().__init__(name=f"channel {channel}", daemon=True)
-        self.channel, self.sender, self._database = channel, sender, database
+        self.channel, self.sender, self._station = channel, sender, station
         self.failure: str | None = None
         self.unrecorded: deque[Message] = deque(maxlen=10)
         self.stopping = False
@@ -67,23 +55,23 @@ class _Courier(threading.Thread):
             if sent := self._send(self.unrecorded[0]):
                 self.unrecorded.popleft()
             return sent
-        with self._database.reading() as connection:
-            row = first(connection, _NEXT, channel=self.channel, after=max(self._unmarked, default=0))
+        with self._station.reading() as connection:
+            row = next_message(connection, self.channel, max(self._unmarked, default=0))
         if row is None:
             self.failure = None
         elif self._send_row(row):
-            self._unmarked[row["id"]] = datetime.now(UTC)
+            self._unmarked[row.id] = datetime.now(UTC)
         if row or self._unmarked:
             self._mark(row)
         return row is not None and not self.failure
 
-    def _send_row(self, row: Row) -> bool:
-        message = Message(row["severity"], row["title"], row["body"])
+    def _send_row(self, row: QueuedMessage) -> bool:
+        message = Message(row.severity, row.title, row.body)
         if self._send(message):
             return True
         # Apprise cannot tell a dead channel from one that refuses this text, which would block all behind it.
-        stand_in = Message(row["severity"], f"qcd: alert {row['alert_id']}", "See qcd alerts for the message.")
-        if row["attempts"] < SUSPECT_ATTEMPTS or not self._send(stand_in):
+        stand_in = Message(row.severity, f"qcd: alert {row.alert_id}", "See qcd alerts for the message.")
+        if row.attempts < SUSPECT_ATTEMPTS or not self._send(stand_in):
             return False
         # Once more, in case the channel came back in between.
         self.sender.send(message)
@@ -100,23 +88,23 @@ class _Courier(threading.Thread):
         self.failure = failure
         return failure is None
 
-    def _mark(self, tried: Row | None) -> None:
-        with self._database.writing() as connection:
+    def _mark(self, tried: QueuedMessage | None) -> None:
+        with self._station.transaction() as tx:
             if tried is not None:
-                update(connection, outbox, tried["id"], attempts=tried["attempts"] + 1)
+                update(tx.connection, outbox, tried.id, attempts=tried.attempts + 1)
             for message_id, sent_at in self._unmarked.items():
-                update(connection, outbox, message_id, sent_at=sent_at)
+                update(tx.connection, outbox, message_id, sent_at=sent_at)
         self._unmarked.clear()
 
 
 class Delivery:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, station: Station) -> None:
+        self._station = station
         self._couriers: dict[str, _Courier] = {}
 
     def use(self, senders: Mapping[str, Sender]) -> None:
         """A channel keeps its thread, so that nothing is sent twice, and tries again at once."""
-        couriers = {name: self._couriers.get(name) or _Courier(name, s, self._database) for name, s in senders.items()}
+        couriers = {name: self._couriers.get(name) or _Courier(name, s, self._station) for name, s in senders.items()}
         for name, courier in (self._couriers | couriers).items():
             courier.sender, courier.stopping = senders.get(name, courier.sender), name not in senders
             courier.woken.set()

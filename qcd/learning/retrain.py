@@ -9,18 +9,20 @@ from functools import cached_property
 import numpy as np
 from sqlalchemy import Connection
 
-from qcd.alerts.book import AlertBook, Fault
-from qcd.ingest import scans, verdicts
+from qcd.alerts.current import Fault
+from qcd.ingest import matching
 from qcd.ingest.documents import Document, stated_time
-from qcd.ingest.judging import Outcome
-from qcd.ingest.pipeline import Pipeline
+from qcd.ingest.pipeline import Pipeline, judge_document
+from qcd.ingest.preparing import Outcome
 from qcd.learning.candidates import Candidate, Order
-from qcd.learning.versions import make_active
+from qcd.learning.registry import make_active
 from qcd.models import stored
 from qcd.quality import retraining
 from qcd.sheet import Sheet
+from qcd.station import Transaction
 from qcd.store import judgements, sheets, versions
-from qcd.store.database import Row
+from qcd.store.records import ModelVersion
+from qcd.terms import AlertKind, ModelEvent
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class Attempt:
 
     condition: str
     reason: str
-    active: Row
+    active: ModelVersion
     trained_on: str
     measured_at: datetime | None
     # None where there is nothing to learn from.
@@ -46,8 +48,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Decision:
-    # promoted, proposed, refused or failed
-    event: str
+    event: ModelEvent
     message: str
     version: int | None = None
     active_mean_de00: float | None = None
@@ -57,24 +58,24 @@ class Decision:
 
 class Retrainer:
     def __init__(self, pipeline: Pipeline, condition: str) -> None:
-        self.ledger, self.judge, self.condition = pipeline.ledger, pipeline.judge, condition
+        self.station, self.standards, self.condition = pipeline.station, pipeline.standards, condition
         self.settings = pipeline.config.conditions[condition].retraining
 
     def if_due(self, scheduled: bool) -> Attempt | None:
-        with self.ledger.database.reading() as connection:
-            due = retraining.due(self._vetted(connection), self.settings, self._trained["patches"], scheduled)
+        with self.station.reading() as connection:
+            due = retraining.due(self._vetted(connection), self.settings, self._trained.patches, scheduled)
             return None if due is None else self._from_stored(connection, due)
 
     def from_newest(self) -> Attempt:
-        with self.ledger.database.reading() as connection:
-            chosen = retraining.newest(self._vetted(connection), self.settings, self._trained["patches"])
+        with self.station.reading() as connection:
+            chosen = retraining.newest(self._vetted(connection), self.settings, self._trained.patches)
             return self._from_stored(connection, retraining.Due("asked for", chosen))
 
     def from_documents(self, documents: Sequence[Document]) -> Attempt:
         """The files are screened like any sheet, but not stored as sheets."""
         usable, left_out = {}, []
         for document in documents:
-            _, outcome = verdicts.check(self.judge, document)
+            outcome = judge_document(self.standards, document).outcome
             if (why := _unfit(outcome)) or outcome.sheet is None:
                 left_out.append(f"; {document.name} cannot train: {why}")
             else:
@@ -88,14 +89,14 @@ class Retrainer:
     def decide(self, attempt: Attempt, candidate: Candidate | None, promote: bool, who: str) -> Decision:
         """`candidate` is None for an attempt with no order."""
         candidate = candidate or Candidate(refusal="there is no sheet that may train")
-        with self.ledger.entry() as book:
-            connection, refusal = book.connection, candidate.refusal
-            if versions.condition_states(connection)[self.condition]["active_version"] != attempt.active["version"]:
+        with self.station.transaction() as tx:
+            connection, refusal = tx.connection, candidate.refusal
+            if versions.condition_state(connection, self.condition).active_version != attempt.active.version:
                 refusal = "another version became active meanwhile"
-            if any(sheets.get_sheet(connection, sheet_id)["excluded"] for sheet_id in attempt.sheet_ids):
+            if any(sheets.get_sheet(connection, sheet_id).excluded for sheet_id in attempt.sheet_ids):
                 refusal = "one of its sheets was excluded meanwhile"
-            version = None if refusal else self._store(book, attempt, candidate)
-            event = "refused" if refusal else "promoted" if promote else "proposed"
+            version = None if refusal else self._store(tx, attempt, candidate)
+            event = ModelEvent.REFUSED if refusal else ModelEvent.PROMOTED if promote else ModelEvent.PROPOSED
             outcome = f"Candidate refused: {refusal}" if refusal else f"Version {version} {event}"
             message = f"{outcome}{_figures(candidate)}. Trigger: {attempt.reason}"
             decision = Decision(
@@ -106,64 +107,69 @@ class Retrainer:
                 candidate.holdout_mean_de00,
                 candidate.de00_from_baseline,
             )
-            self._record(book, attempt, decision, who)
+            self._record(tx, attempt, decision, who)
             if version and promote:
-                make_active(book, self.condition, version)
+                make_active(tx, self.condition, version)
             if attempt.through is not None:
                 versions.save_condition(connection, self.condition, retrained_through=attempt.through)
             versions.prune(connection, self.condition)
-            book.reconcile([], "Training ran to its end", "retrain", condition=self.condition, subject="failed")
+            tx.alerts.resolve_all(self.condition, AlertKind.RETRAIN, "Training ran to its end", "failed")
             if candidate.needs_chart:
-                book.report(Fault(self.condition, "retrain", "chart", message))
-            if event == "proposed":
+                tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "chart", message))
+            if event == ModelEvent.PROPOSED:
                 advice = f"{message}. `qcd models promote {version}` makes it active"
-                book.report(Fault(self.condition, "retrain", "proposal", advice, "info"), news=True)
+                tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "proposal", advice, "info"), news=True)
         return decision
 
     def fail(self, attempt: Attempt, problem: str) -> Decision:
         """The sheets stay fresh, so that it is tried again after the cool-down."""
-        decision = Decision("failed", f"Retraining failed: {problem}. Version {attempt.active['version']} stays active")
-        with self.ledger.entry() as book:
-            self._record(book, attempt, decision, "qcd")
-            book.report(Fault(self.condition, "retrain", "failed", decision.message))
+        decision = Decision(
+            ModelEvent.FAILED, f"Retraining failed: {problem}. Version {attempt.active.version} stays active"
+        )
+        with self.station.transaction() as tx:
+            self._record(tx, attempt, decision, "qcd")
+            tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "failed", decision.message))
         return decision
 
     def _vetted(self, connection: Connection) -> list[retraining.Vetted]:
-        state = versions.condition_states(connection)[self.condition]
+        state = versions.condition_state(connection, self.condition)
         return [
             retraining.Vetted(
-                row["id"],
-                row["patches"],
-                row["active_mean_de00"],
-                row["active_mean_rmse"],
-                row["judgement_id"] > (state["retrained_through"] or 0),
-                row["active_version"] == state["active_version"],
+                sheet.id,
+                sheet.patches,
+                sheet.active_mean_de00 or 0.0,
+                sheet.active_mean_rmse or 0.0,
+                (sheet.judgement_id or 0) > (state.retrained_through or 0),
+                sheet.active_version == state.active_version,
             )
-            for row in sheets.vetted(connection, self._trained, _RECENT_SHEETS)
+            for sheet in sheets.vetted(connection, self._trained, _RECENT_SHEETS)
         ]
 
     @cached_property
-    def _trained(self) -> Row:
+    def _trained(self) -> ModelVersion:
         """The fully trained version that the active one is, or corrects."""
-        active = self.judge.shelf.current(self.condition).version
-        return self.judge.shelf.version(self.condition, active["base_version"] or active["version"]).version
+        active = self.standards.models.current(self.condition).version
+        return self.standards.models.version(self.condition, active.base_version or active.version).version
 
     def _from_stored(self, connection: Connection, due: retraining.Due) -> Attempt:
         records = [sheets.get_sheet(connection, sheet_id) for sheet_id in due.sheet_ids]
         usable = [
-            _without(sheet, judgements.findings_of(connection, record).misread)
+            _without(sheet, judgements.stored_judgement(connection, record).findings.misread)
             for record in records
-            if (sheet := scans.stored_sheet(connection, record))
+            if (sheet := matching.stored_sheet(connection, record))
         ]
         names = f"sheets {', '.join(map(str, sorted(due.sheet_ids)))}"
-        attempt = self._attempt(due.reason, usable, names, records[0]["measured_at"] if records else None)
+        attempt = self._attempt(due.reason, usable, names, records[0].measured_at if records else None)
         return replace(attempt, sheet_ids=due.sheet_ids, through=versions.newest_judgement(connection))
 
     def _attempt(self, reason: str, usable: list[Sheet], trained_on: str, measured_at: datetime | None) -> Attempt:
-        active, baseline = (self.judge.shelf.current(self.condition, role) for role in ("active", "baseline"))
-        charts = [sheet for sheet in usable if retraining.is_full_chart(len(sheet), self._trained["patches"])]
+        active, baseline = (
+            self.standards.models.current(self.condition),
+            self.standards.models.current(self.condition, "baseline"),
+        )
+        charts = [sheet for sheet in usable if retraining.is_full_chart(len(sheet), self._trained.patches)]
         order = Order(
-            kind=self.ledger.config.conditions[self.condition].model,
+            kind=self.station.config.conditions[self.condition].model,
             full_chart=bool(charts),
             sheets=[stored.dump_chart(sheet) for sheet in charts or usable],
             active=active.parts(),
@@ -179,35 +185,33 @@ class Retrainer:
             order if usable else None,
         )
 
-    def _store(self, book: AlertBook, attempt: Attempt, candidate: Candidate) -> int:
-        assert attempt.order is not None
+    def _store(self, tx: Transaction, attempt: Attempt, candidate: Candidate) -> int:
+        assert attempt.order is not None and candidate.packed is not None
         active, full = attempt.active, attempt.order.full_chart
-        return versions.add_version(
-            book.connection,
-            self.condition,
-            candidate.packed,
-            created_at=book.now,
+        version = active.with_changes(
+            created_at=tx.now,
             origin="retrain" if full else "update",
-            kind=attempt.order.kind if full else active["kind"],
-            base_version=None if full else active["base_version"] or active["version"],
+            kind=attempt.order.kind if full else active.kind,
+            base_version=None if full else active.base_version or active.version,
             trained_on=attempt.trained_on,
             patches=candidate.patches,
             measured_at=attempt.measured_at,
             holdout_mean_de00=candidate.holdout_mean_de00,
+            holdout_mean_rmse=None,
             de00_from_baseline=candidate.de00_from_baseline,
-            **{name: active[name] for name in ("mode", "first_nm", "last_nm")},
         )
+        return versions.add_version(tx.connection, version, candidate.packed)
 
-    def _record(self, book: AlertBook, attempt: Attempt, decision: Decision, who: str) -> None:
+    def _record(self, tx: Transaction, attempt: Attempt, decision: Decision, who: str) -> None:
         log.info("%s: %s", self.condition, decision.message)
-        versions.save_condition(book.connection, self.condition, retrained_at=book.now)
+        versions.save_condition(tx.connection, self.condition, retrained_at=tx.now)
         versions.add_event(
-            book.connection,
+            tx.connection,
             self.condition,
-            book.now,
+            tx.now,
             decision.event,
             version=decision.version,
-            replaced_version=attempt.active["version"] if decision.event == "promoted" else None,
+            replaced_version=attempt.active.version if decision.event == ModelEvent.PROMOTED else None,
             who=who,
             message=decision.message,
             active_mean_de00=decision.active_mean_de00,

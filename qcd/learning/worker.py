@@ -11,10 +11,10 @@ import msgspec
 
 from qcd.ingest.pipeline import Pipeline
 from qcd.learning.candidates import Candidate
-from qcd.learning.retraining import Attempt, Retrainer
-from qcd.quality.retraining import has_passed
+from qcd.learning.retrain import Attempt, Retrainer
 from qcd.store import versions
-from qcd.store.database import Row
+from qcd.store.records import ConditionState
+from qcd.text import has_passed
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ class Trainer:
         self._failed_at: dict[str, datetime] = {}
 
     def run_due(self) -> None:
-        with self.pipeline.ledger.database.reading() as connection:
+        with self.pipeline.station.reading() as connection:
             states, newest = versions.condition_states(connection), versions.newest_judgement(connection)
         for name, condition in self.pipeline.config.conditions.items():
-            if not condition.retired and condition.retraining.mode != "off" and states[name]["active_version"]:
+            if not condition.retired and condition.retraining.mode != "off" and states[name].active_version:
                 self._consider(Retrainer(self.pipeline, name), states[name], newest)
 
     def stop(self) -> None:
@@ -44,14 +44,14 @@ class Trainer:
         if (process := self._process) is not None:
             process.kill()
 
-    def _consider(self, retrainer: Retrainer, state: Row, newest: int) -> None:
+    def _consider(self, retrainer: Retrainer, state: ConditionState, newest: int) -> None:
         name, settings, now = retrainer.condition, retrainer.settings, datetime.now(UTC)
-        cooled = has_passed(timedelta(minutes=settings.cooldown_minutes), state["retrained_at"], now)
+        cooled = has_passed(timedelta(minutes=settings.cooldown_minutes), state.retrained_at, now)
         if self._stopping.is_set() or not cooled or not has_passed(_RETRY, self._failed_at.get(name), now):
             return
         scheduled = False
         if settings.every_hours is not None:
-            last = state["retrained_at"] or self.pipeline.judge.shelf.current(name).version["created_at"]
+            last = state.retrained_at or self.pipeline.standards.models.current(name).version.created_at
             scheduled = has_passed(timedelta(hours=settings.every_hours), last, now)
         if self._looked_at.get(name) == (newest, scheduled):
             return

@@ -1,4 +1,4 @@
-"""The daemon's life: it starts its parts, reloads them, shows how they are, and stops them."""
+"""The daemon as a whole: it starts its parts, reloads them, shows how they are, and stops them."""
 
 import errno
 import logging
@@ -10,22 +10,22 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from qcd.alerts.channels import Sender
-from qcd.alerts.delivery import Delivery
 from qcd.config import Config
 from qcd.daemon.chores import Chores
+from qcd.daemon.delivery import Delivery
 from qcd.daemon.heartbeat import Pulse
 from qcd.daemon.intake import STUCK_SECONDS
-from qcd.daemon.jobs import Jobs, Problems
+from qcd.daemon.schedule import Jobs, Problems
 from qcd.daemon.sources import Sources
 from qcd.daemon.watch import Watch
 from qcd.daemon.web_side import DashboardKeeper, WebSide
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, presence
 from qcd.host.notify import Notifier
-from qcd.ingest.ledger import Ledger
 from qcd.ingest.pipeline import Pipeline
-from qcd.learning.trainer import Trainer
-from qcd.store.database import Database, StoreDamaged
+from qcd.learning.worker import Trainer
+from qcd.station import Station
+from qcd.store.database import Database, StoreDamaged, StoreMigrated
 from qcd.store.opening import open_database
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,9 @@ class _Plan:
     def __init__(self, config: Config, database: Database) -> None:
         self.senders = {name: Sender(name, channel) for name, channel in config.channels.items()}
         self.pulse = Pulse(config.heartbeat)
-        self.pipeline = Pipeline(Ledger(config, database))
-        self.ledger = self.pipeline.ledger
+        self.pipeline = Pipeline(Station(config, database))
+        self.station = self.pipeline.station
+        self.station.write_logs()
 
 
 class Daemon:
@@ -74,7 +75,7 @@ class Daemon:
         """A locked database or a full disk is waited out. None if the daemon is stopped first."""
         while not self.stop_asked:
             try:
-                database = open_database(self.config.state_dir)
+                database = open_database(self.config.state_dir, as_daemon=True)
             except StoreDamaged:
                 raise
             except (StoreUnavailable, OSError) as error:
@@ -93,14 +94,14 @@ class Daemon:
     def _start(self, database: Database, started: ExitStack) -> None:
         """`started` stops the parts in the opposite order."""
         plan = _Plan(self.config, database)
-        self._delivery, self._trainer = Delivery(database), Trainer(plan.pipeline)
+        self._delivery, self._trainer = Delivery(plan.station), Trainer(plan.pipeline)
         self._watch = Watch(self._delivery.tell)
         for stop in (self._delivery.stop, self._dashboard.stop, self._jobs.stop, self.sources.stop):
             started.callback(stop)
         started.callback(self._trainer.stop)
         started.callback(self._stopping.set)
         self._use(plan)
-        self._jobs.add("watch", lambda: self._watch.look(self._plan.ledger, self.sources.intakes))
+        self._jobs.add("watch", lambda: self._watch.look(self._plan.station, self.sources.intakes))
         self._jobs.add("waiting sheets", self._judge_waiting)
         self._jobs.add("retraining", self._trainer.run_due)
         self._jobs.add("chores", lambda: self._chores.run_due())
@@ -120,11 +121,11 @@ class Daemon:
         self.sources.use(plan.pipeline)
         self.config, self._plan, self._trainer.pipeline = plan.pipeline.config, plan, plan.pipeline
         self._chores = Chores(
-            plan.ledger, self._problems, self._web.write_report if self._web else None, self._stopping
+            plan.station, self._problems, self._web.write_report if self._web else None, self._stopping
         )
         self._delivery.use(plan.senders)
         self._dashboard.stop()
-        self._dashboard.keep_up(plan.ledger)
+        self._dashboard.keep_up(plan.station)
 
     def _tick(self) -> None:
         if self.reload_asked:
@@ -134,13 +135,25 @@ class Daemon:
             if self._problems.attempt("reload", self._reload):
                 log.info("the configuration was reloaded")
             self._notifier.ready()
+        self._check_revision()
         self._jobs.follow_clock()
-        self._dashboard.keep_up(self._plan.ledger)
+        self._dashboard.keep_up(self._plan.station)
         self._problems.attempt("workers", self.sources.revive)
         self._problems.attempt("status", self._publish)
         if self._makes_progress():
             self._notifier.feed_watchdog()
         self._stopping.wait(_TICK_SECONDS)
+
+    def _check_revision(self) -> None:
+        """The daemon stops if a newer qcd has migrated the database. What waits is left for that one."""
+        database = self._plan.station.database
+        try:
+            with database.reading() as connection:
+                database.check_revision(connection)
+        except StoreMigrated as error:
+            raise InputError(str(error)) from None
+        except StoreUnavailable:
+            pass  # the sources report it
 
     def _reload(self) -> None:
         old = self._plan
@@ -149,7 +162,7 @@ class Daemon:
                 config = self._read_config()
                 if config.state_dir != self.config.state_dir:
                     raise InputError("a change of state_dir needs a restart")
-                plan = _Plan(config, old.ledger.database)
+                plan = _Plan(config, old.station.database)
                 on_failure.callback(partial(self._use, old))
                 self._use(plan)
             except InputError as error:
@@ -190,4 +203,4 @@ class Daemon:
                 log.warning("%s", receipt)
         for receipt in pipeline.judge_waiting_for_model():
             log.info("%s", receipt)
-        pipeline.ledger.write_logs()
+        pipeline.station.write_logs()

@@ -1,19 +1,18 @@
 """Finds the stored sheet that a file belongs to: the same readings again, or another mode of the same scan."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import PurePosixPath
 
 import numpy as np
 from sqlalchemy import Connection
 
 from qcd import formats
 from qcd.colorimetry.cie import reading_lab, resample, to_sheet
-from qcd.ingest.documents import Document
+from qcd.config import Config
+from qcd.ingest.documents import Document, new_sheet
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS, Reading, Sheet
-from qcd.store import files, judgements, sheets
-from qcd.store.database import Row
+from qcd.store import files, layouts, sheets
+from qcd.store.records import StoredReading, StoredSheet
 
 # i1Profiler dates the files of one scan some seconds apart.
 SCAN_SPAN = timedelta(minutes=2)
@@ -22,20 +21,28 @@ SCAN_SPAN = timedelta(minutes=2)
 _ROUNDING = 5.1e-5
 # A Lab-only export of a scan, against Lab from its spectra.
 _LAB_ROUNDING = 0.06
-_CMYK_ROUNDING = 0.06
+_TONE_ROUNDING = 0.06
 _VISIBLE = WAVELENGTHS[2:33]
 # Brighteners emit below 520 nm, so that above it the modes of one scan agree, but for M3's loss of gloss.
 _PAST_BRIGHTENERS = _VISIBLE >= 520
 _MODES_RMSE = 0.004
-# For M3, and for files dated so closely that they cannot be two scans.
+# For M3, and for files dated so closely that they cannot be two matching.
 _LOOSE_MODES_RMSE = 0.03
 _ONE_SAVE = timedelta(seconds=20)
 _LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
 
 
-def scan_key(name: str) -> str:
-    path = PurePosixPath(name)
-    return f"{path.parent}/{formats.scan_name(path.name)}".lower()
+def find_sheet(connection: Connection, config: Config, document: Document, now: datetime, backlog: bool) -> StoredSheet:
+    """The sheet that the document belongs to: a stored one, or else a new one."""
+    new = new_sheet(document, now, backlog)
+    mode = config.conditions[new.condition].mode if new.condition else None
+    sheet_id = (
+        next((copy.sheet_id for copy in files.copies(connection, document.sha256) if copy.sheet_id), None)
+        or _find_repeat(connection, document)
+        or _find_beginning(connection, document, new)
+        or _find_twin(connection, document, new, mode)
+    )
+    return sheets.get_sheet(connection, sheet_id) if sheet_id else new
 
 
 def probes(reading: Reading) -> list[float]:
@@ -45,67 +52,62 @@ def probes(reading: Reading) -> list[float]:
     return [float(p) for p in (values[:, third].max(), values[:, 0].max(), values[:, -1].min(), values.mean())]
 
 
-def stored_reading(connection: Connection, row: Row) -> Reading:
-    data = files.file_bytes(connection, row["file_id"])
+def stored_reading(connection: Connection, row: StoredReading) -> Reading:
+    data = files.file_bytes(connection, row.file_id)
     assert data is not None
     try:
-        readings = formats.read(data, row["file_name"])
+        readings = formats.read(data, row.file_name)
     except formats.FormatError as error:
         # Part of a sheet, from a serial stream.
         readings = list(error.readings)
-    position: int = row["position"]
-    return readings[position]
+    return readings[row.position]
 
 
-def judged_reading(connection: Connection, record: Row) -> Row:
-    stored = sheets.readings_of(connection, record["id"])
-    return next((row for row in stored if row["id"] == record["reading_id"]), stored[0])
+def judged_reading(connection: Connection, record: StoredSheet) -> StoredReading:
+    stored = sheets.readings_of(connection, record.id)
+    return next((row for row in stored if row.id == record.reading_id), stored[0])
 
 
-def stored_sheet(connection: Connection, record: Row) -> Sheet | None:
-    """A sheet as it was last judged. None where it was held before it had nominal CMYK."""
-    if record["layout_id"] is None:
+def stored_sheet(connection: Connection, record: StoredSheet) -> Sheet | None:
+    """A sheet as it was last judged. None where it was held before it had a layout."""
+    if record.layout_id is None:
         return None
     reading = stored_reading(connection, judged_reading(connection, record))
-    return to_sheet(replace(reading, tones=judgements.layout_cmyk(connection, record["layout_id"])))
+    return to_sheet(reading.laid_out(layouts.get_layout(connection, record.layout_id)))
 
 
-def find_repeat(connection: Connection, document: Document) -> int | None:
+def _find_repeat(connection: Connection, document: Document) -> int | None:
     for reading in document.readings.values():
         for row in sheets.readings_near(connection, len(reading.ids), probes(reading), _ROUNDING):
             if _same_readings(reading, stored_reading(connection, row)):
-                return int(row["sheet_id"])
+                return row.sheet_id
     return None
 
 
-def find_twin(
-    connection: Connection, document: Document, condition: str | None, mode: str | None, measured_at: datetime
-) -> int | None:
+def _find_twin(connection: Connection, document: Document, new: StoredSheet, mode: str | None) -> int | None:
     """`mode` is the condition's, which a file that states none is taken to be in."""
-    source, scan = document.origin.name, scan_key(document.name)
-    near = sheets.sheets_of_scan(connection, source, scan, measured_at - SCAN_SPAN, measured_at + SCAN_SPAN)
-    for sheet in sorted(near, key=lambda sheet: abs(sheet["measured_at"] - measured_at)):
-        if None not in (condition, sheet["condition"]) and condition != sheet["condition"]:
+    condition, measured_at = new.condition, new.measured_at
+    near = sheets.sheets_of_scan(connection, new.source, new.scan, measured_at - SCAN_SPAN, measured_at + SCAN_SPAN)
+    for sheet in sorted(near, key=lambda sheet: abs(sheet.measured_at - measured_at)):
+        if None not in (condition, sheet.condition) and condition != sheet.condition:
             continue
-        stored = {
-            row["mode"] or mode: stored_reading(connection, row) for row in sheets.readings_of(connection, sheet["id"])
-        }
-        at_once = abs(sheet["measured_at"] - measured_at) <= _ONE_SAVE
+        stored = {row.mode or mode: stored_reading(connection, row) for row in sheets.readings_of(connection, sheet.id)}
+        at_once = abs(sheet.measured_at - measured_at) <= _ONE_SAVE
         if all(_belongs(reading, stored, reading.mode or mode, at_once) for reading in document.readings.values()):
-            return int(sheet["id"])
+            return sheet.id
     return None
 
 
-def find_beginning(connection: Connection, document: Document, now: datetime) -> int | None:
+def _find_beginning(connection: Connection, document: Document, new: StoredSheet) -> int | None:
     """The sheet that was made of this table's first rows, while its writer had stalled."""
     if document.first.has_end_mark:
         return None
-    for sheet in sheets.sheets_of_scan(connection, document.origin.name, scan_key(document.name), _LONG_AGO, now)[:1]:
-        last = sheets.readings_of(connection, sheet["id"])[-1]
-        if last["file_name"] == document.name and document.data.startswith(
-            files.file_bytes(connection, last["file_id"]) or b"\0"
+    for sheet in sheets.sheets_of_scan(connection, new.source, new.scan, _LONG_AGO, new.received_at)[:1]:
+        last = sheets.readings_of(connection, sheet.id)[-1]
+        if last.file_name == document.name and document.data.startswith(
+            files.file_bytes(connection, last.file_id) or b"\0"
         ):
-            return int(sheet["id"])
+            return sheet.id
     return None
 
 
@@ -135,15 +137,17 @@ def _same_readings(reading: Reading, other: Reading) -> bool:
     values, others = _values(reading), _values(other)
     if values.shape != others.shape:
         return False
-    if reading.cmyk is None or other.cmyk is None:
+    if reading.tones is None or other.tones is None:
         return _close(values, others)
-    if not _close(reading.cmyk, other.cmyk, _CMYK_ROUNDING):
+    if reading.inks != other.inks:
+        return False
+    if not _close(reading.tones, other.tones, _TONE_ROUNDING):
         # Rows sorted another way are the same readings. The same spectra on other patches are not.
         order, other_order = (
-            np.lexsort((values[:, 0], *reading.cmyk.T)),
-            np.lexsort((others[:, 0], *other.cmyk.T)),
+            np.lexsort((values[:, 0], *reading.tones.T)),
+            np.lexsort((others[:, 0], *other.tones.T)),
         )
-        if not _close(reading.cmyk[order], other.cmyk[other_order], _CMYK_ROUNDING):
+        if not _close(reading.tones[order], other.tones[other_order], _TONE_ROUNDING):
             return False
         values, others = values[order], others[other_order]
     return _close(values, others)

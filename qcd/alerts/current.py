@@ -1,0 +1,168 @@
+"""Every change to an alert: its row, its event for the logs and its messages, in the caller's transaction."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import get_args
+
+from sqlalchemy import Connection
+
+from qcd.config import Config, Severity
+from qcd.errors import InputError
+from qcd.store import alerts as stored
+from qcd.store.database import insert, update
+from qcd.store.records import Alert
+from qcd.store.schema import alert_events, alerts, outbox
+from qcd.terms import AlertEvent, AlertKind
+from qcd.text import has_passed, local_time, printable
+
+_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+_RANK = {severity: rank for rank, severity in enumerate(get_args(Severity))}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Condition, kind and subject identify it: the same fault raised again is the same alert."""
+
+    condition: str | None
+    kind: AlertKind
+    subject: str
+    message: str
+    severity: Severity = "warning"
+    ink: str | None = None
+    job: str | None = None
+
+    def is_of(self, alert: Alert) -> bool:
+        return (alert.condition, alert.kind, alert.subject) == (self.condition, self.kind, self.subject)
+
+
+class CurrentAlerts:
+    """With `quiet`, events are recorded but no message is queued until `remind` finds the alert still open."""
+
+    def __init__(self, connection: Connection, config: Config, now: datetime, quiet: bool = False) -> None:
+        self._connection, self._config, self._now, self._quiet = connection, config, now, quiet
+        self._by_id = {alert.id: alert for alert in stored.current_alerts(connection)}
+
+    def all(self) -> list[Alert]:
+        return list(self._by_id.values())
+
+    def of(self, condition: str | None, kind: AlertKind, subject: str | None = None) -> list[Alert]:
+        """With no subject, those of any."""
+        about = (alert for alert in self._by_id.values() if (alert.condition, alert.kind) == (condition, kind))
+        return [alert for alert in about if subject in (None, alert.subject)]
+
+    def open_alert(self, alert_id: int) -> Alert:
+        if (alert := stored.find_alert(self._connection, alert_id)) is None:
+            raise InputError(f"there is no alert {alert_id}")
+        if alert.resolved_at:
+            raise InputError(f"alert {alert_id} is already resolved")
+        return alert
+
+    def report(self, fault: Fault, news: bool = False) -> Alert:
+        """Opens, reopens or escalates. Otherwise nothing happens, unless the caller knows that it is `news`."""
+        alert = next(filter(fault.is_of, self._by_id.values()), None)
+        if alert is None:
+            alert_id = insert(self._connection, alerts, **vars(fault), opened_at=self._now, reopenings=0, current=True)
+            alert = self._by_id[alert_id] = Alert(id=alert_id, opened_at=self._now, **vars(fault))
+            return self._announce(self._record(alert, AlertEvent.OPENED, fault.message), AlertEvent.OPENED)
+        worse, reopened = _RANK[fault.severity] > _RANK[alert.severity], alert.resolved_at is not None
+        if not (reopened or worse or news):
+            return alert
+        event = AlertEvent.REOPENED if reopened else AlertEvent.ESCALATED
+        alert = self.change(
+            alert,
+            # It stays as severe for as long as the channels of that severity await its all-clear.
+            severity=fault.severity if worse or (reopened and not alert.announced_at) else alert.severity,
+            ink=fault.ink,
+            message=fault.message,
+            resolved_at=None,
+            acknowledged_at=None,
+            reopenings=alert.reopenings + reopened,
+        )
+        self._record(alert, event, fault.message)
+        # Someone who was never told of the resolution need not hear of the reopening.
+        return self._announce(alert, event) if worse or news or not alert.announced_at else alert
+
+    def resolve(self, alert: Alert, message: str, may_reopen: bool = False) -> Alert:
+        if not alert.resolved_at:
+            alert = self._record(self.change(alert, resolved_at=self._now), AlertEvent.RESOLVED, message)
+        # A fault that comes and goes gets its all-clear only when it is over for good.
+        if alert.announced_at and not (may_reopen and alert.reopenings):
+            self._queue(alert, AlertEvent.RESOLVED, f"{message}\nThe alert was: {alert.message}")
+            alert = self.change(alert, announced_at=None)
+        return alert if may_reopen else self.change(alert, current=False)
+
+    def resolve_all(self, condition: str | None, kind: AlertKind, message: str, subject: str | None = None) -> None:
+        for alert in self.of(condition, kind, subject):
+            self.resolve(alert, message)
+
+    def acknowledge(self, alert_id: int, who: str, note: str) -> None:
+        alert = self.change(self.open_alert(alert_id), acknowledged_at=self._now)
+        self._record(alert, AlertEvent.ACKNOWLEDGED, f"Acknowledged by {who}" + (f": {note}" if note else ""))
+
+    def silence(self, alert_id: int, until: datetime, who: str, note: str) -> None:
+        if until <= self._now:
+            raise InputError(f"a silence must end in the future, not at {local_time(until)}")
+        alert = self.change(self.open_alert(alert_id), silenced_until=until)
+        message = f"Silenced until {local_time(until)} by {who}" + (f": {note}" if note else "")
+        self._record(alert, AlertEvent.ACKNOWLEDGED, message)
+
+    def close(self, alert_id: int, who: str, note: str) -> None:
+        self.resolve(self.open_alert(alert_id), f"Closed by {who}: {note}")
+
+    def reminders_due(self) -> list[Alert]:
+        period = timedelta(hours=self._config.alerts.remind_hours)
+        return [
+            alert
+            for alert in self._by_id.values()
+            if not (alert.resolved_at or alert.acknowledged_at or self._silenced(alert))
+            and has_passed(period, alert.announced_at, self._now)
+        ]
+
+    def remind(self) -> None:
+        for alert in self.reminders_due():
+            # A channel that has been dead for weeks needs one reminder, not all that it missed.
+            stored.drop_unsent_reminders(self._connection, alert.id)
+            self._announce(alert, None if alert.announced_at else AlertEvent.OPENED)
+
+    def change(self, alert: Alert, **changes: object) -> Alert:
+        update(self._connection, alerts, alert.id, **changes)
+        alert = self._by_id[alert.id] = alert.with_changes(**changes)
+        if not alert.current:
+            del self._by_id[alert.id]
+        return alert
+
+    def _record(self, alert: Alert, event: AlertEvent, message: str) -> Alert:
+        shown = {"severity": alert.severity, "ink": alert.ink, "message": message}
+        insert(self._connection, alert_events, alert_id=alert.id, time=self._now, event=event, **shown)
+        return alert
+
+    def _silenced(self, alert: Alert) -> bool:
+        return bool(alert.silenced_until and alert.silenced_until > self._now)
+
+    def _announce(self, alert: Alert, event: AlertEvent | None) -> Alert:
+        """With no event, it is a reminder."""
+        if self._quiet or self._silenced(alert):
+            # A reminder is due as soon as it may be sent, and whoever was told still gets the all-clear.
+            return self.change(alert, announced_at=alert.announced_at and _LONG_AGO)
+        self._queue(alert, event, alert.message)
+        return self.change(alert, announced_at=self._now)
+
+    def _queue(self, alert: Alert, event: AlertEvent | None, text: str) -> None:
+        if self._silenced(alert):
+            return
+        about = " ".join(filter(None, (alert.condition, alert.kind)))
+        for name, channel in self._config.channels.items():
+            concerned = not channel.conditions or alert.condition in (None, *channel.conditions)
+            if concerned and _RANK[alert.severity] >= _RANK[channel.min_severity]:
+                insert(
+                    self._connection,
+                    outbox,
+                    channel=name,
+                    alert_id=alert.id,
+                    queued_at=self._now,
+                    severity="resolved" if event == AlertEvent.RESOLVED else alert.severity,
+                    title=printable(f"qcd: {about} alert {alert.id} {event or 'still open'}"),
+                    body="\n".join([*map(printable, text.split("\n")), local_time(self._now)]),
+                    attempts=0,
+                    is_reminder=event is None,
+                )

@@ -1,0 +1,89 @@
+"""Files and folders given once, on the daemon's own path."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from qcd.config import Config, Source
+from qcd.drivers.exports import list_files
+from qcd.errors import InputError
+from qcd.ingest.documents import Document, Origin, load, parse
+from qcd.ingest.ordering import in_measuring_order
+from qcd.ingest.pipeline import Pipeline, Receipt
+from qcd.terms import Unjudged
+
+# Enough for a usual header and a row or two.
+_HEAD_BYTES = 3_000
+
+Found = tuple[Origin, str, Path]
+
+
+@dataclass(frozen=True)
+class GivenFiles:
+    """What the command line says about its files. A file in a source's folder has that source's settings."""
+
+    config: Config
+    condition: str | None = None
+    layout: Path | None = None
+
+    def origin(self, folder: Path) -> tuple[Origin, Path | None]:
+        """For the files in `folder`: their origin, and its own folder if it is a configured source."""
+        folder = folder.resolve()
+        name, source, root = "ingest", Source(driver="folder"), None
+        for key, configured in self.config.sources.items():
+            if configured.path is not None and folder.is_relative_to(configured.path.resolve()):
+                name, source, root = key, configured, configured.path.resolve()
+        told: dict[str, object] = {} if self.layout is None else {"layout": self.layout}
+        if self.condition is not None or root is None:
+            told["condition"] = self.config.condition_named(self.condition)
+        # The routes stay, since they also tell a reference strip from production.
+        routes = tuple(route.with_changes(**told) for route in source.routes)
+        return Origin(name, source.with_changes(routes=routes, **told)), root
+
+    def load(self, path: Path) -> Document:
+        """One file that has measurements, or an error that names it."""
+        origin, root = self.origin(path.parent)
+        name = (path.parent.resolve() / path.name).relative_to(root).as_posix() if root else path.name
+        document = load(origin, name, path)
+        if document.problem:
+            raise InputError(f"{path}: {document.problem}")
+        return document
+
+
+def ingest_paths(pipeline: Pipeline, given: GivenFiles, paths: Sequence[Path]) -> Iterator[Receipt]:
+    if given.layout is not None:
+        pipeline.standards.layout(given.layout)
+    found = [file for path in paths for file in _files(given, path)]
+    waiting = []
+    for batch in in_measuring_order(found, lambda file: load(*file), _peek):
+        for receipt in pipeline.store([document for _, document in batch], backlog=True):
+            if receipt.result == Unjudged.WAITING:
+                waiting.append(receipt)
+            else:
+                yield receipt
+    # No other file will come, so there is no grace to wait out.
+    held = {receipt.sheet_id: receipt for receipt in pipeline.settle({receipt.sheet_id for receipt in waiting})}
+    for receipt in waiting:
+        yield held.pop(receipt.sheet_id, Receipt(receipt.file_name, Unjudged.KEPT, receipt.sheet_id))
+    with pipeline.station.transaction() as tx:
+        tx.alerts.remind()
+
+
+def _files(given: GivenFiles, path: Path) -> Iterator[Found]:
+    folder = (path if path.is_dir() else path.parent).resolve()
+    origin_of = cache(given.origin)
+    for file in list_files(folder, [given.config.state_dir]) if path.is_dir() else [folder / path.name]:
+        origin, root = origin_of(file.parent)
+        yield origin, file.relative_to(root or folder).as_posix(), file
+
+
+def _peek(found: Found) -> datetime | None:
+    """The time in a file's header, where its first rows can be read without the rest."""
+    origin, name, path = found
+    try:
+        with path.open("rb") as file:
+            return parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read").measured_at
+    except OSError:
+        return None

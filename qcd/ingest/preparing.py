@@ -1,0 +1,80 @@
+"""The first step: from a file's readings to the one in the condition's mode, with its layout."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from qcd import formats
+from qcd.colorimetry.cie import to_sheet
+from qcd.ingest.standards import Standards
+from qcd.quality.records import Judgement
+from qcd.sheet import Reading, Sheet
+from qcd.terms import Hold, Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    reading: Reading
+    judgement: Judgement
+    # None where the reading has no tones.
+    sheet: Sheet | None = None
+
+    @property
+    def hold(self) -> Hold | None:
+        return self.judgement.hold
+
+    def noting(self, *notices: str) -> "Outcome":
+        if not notices:
+            return self
+        findings = self.judgement.findings
+        findings = structs.replace(findings, notices=(*findings.notices, *notices))
+        return replace(self, judgement=replace(self.judgement, findings=findings))
+
+
+def held(reading: Reading, hold: Hold, reason: str) -> Outcome:
+    sheet = None if reading.tones is None else to_sheet(reading)
+    return Outcome(reading, Judgement(Verdict.HELD, (reason,), hold=hold), sheet)
+
+
+def fullness(reading: Reading) -> tuple[int, bool]:
+    """Of two readings of one sheet in one mode, the fuller is judged."""
+    return len(reading.ids), reading.spectra is not None
+
+
+def prepare(
+    standards: Standards, readings: list[Reading], condition: str | None, layout: Path | None, defect: str | None = None
+) -> tuple[Reading, Sheet] | Outcome:
+    """The reading in the condition's mode and its sheet, or the hold that stands in the way."""
+    settings = standards.config.conditions.get(condition or "")
+    if settings is None or settings.retired:
+        reason = defect or f"the condition {condition} is no longer in use: use `qcd sheets rejudge --condition`"
+        return held(readings[0], Hold.ROUTE, reason)
+    in_mode = [reading for reading in readings if reading.mode in (settings.mode, None)]
+    if not in_mode:
+        modes = ", ".join(sorted({str(reading.mode) for reading in readings}))
+        reason = f"measured in {modes}, but {condition} is judged in {settings.mode}: export that mode"
+        return held(readings[0], Hold.MODE, reason)
+    reading = max(in_mode, key=lambda r: (*fullness(r), r.mode is not None, r.tones is not None))
+    if defect:
+        return held(reading, Hold.PATCHES, defect)
+    if reading.tones is None:
+        if layout is None:
+            return held(reading, Hold.LAYOUT, "it has no CMYK values: set the source's `layout`, or give --layout")
+        try:
+            return reading, to_sheet(formats.apply_layout(reading, standards.layout(layout)))
+        except formats.LayoutMismatch as error:
+            return held(reading, Hold.LAYOUT, f"it does not fit the layout {layout.name}: {error}")
+    if layout is not None and (missing := _missing_patches(reading, standards.layout(layout))):
+        reason = f"{missing} of the patches of the layout {layout.name} are missing: measure it again"
+        return held(reading, Hold.PATCHES, reason)
+    return reading, to_sheet(reading)
+
+
+def _missing_patches(reading: Reading, layout: Reading) -> int:
+    """For a reading that is most of the layout. Any other chart or strip may share the source."""
+    if reading.tones is None or layout.tones is None or not len(layout.ids) / 2 <= len(reading.ids) < len(layout.ids):
+        return 0
+    read, wanted = (Counter(map(tuple, tones.round(1).tolist())) for tones in (reading.tones, layout.tones))
+    return len(layout.ids) - len(reading.ids) if read <= wanted else 0
