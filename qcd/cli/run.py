@@ -79,8 +79,8 @@ def _default_log(path: Path) -> Path:
 def _run(path: Path, stop: threading.Event | None) -> int:
     read_checked(path)  # a mistake is reported before the slow imports
 
-    from qcd.daemon.life import Daemon
     from qcd.daemon.process import run_to_exit
+    from qcd.daemon.service import Daemon
     from qcd.daemon.web_side import WebSide
     from qcd.web.server import Dashboard
 

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 
-from qcd.daemon.life import Daemon
+from qcd.daemon.service import Daemon
 from qcd.errors import StoreUnavailable
 from qcd.host import access, processes
 from qcd.store.database import StoreDamaged
