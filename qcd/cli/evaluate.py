@@ -58,7 +58,7 @@ def evaluate(
 
     if plots and (plots.suffix.lower() not in (".html", ".htm") or not plots.parent.is_dir()):
         raise InputError(f"--plots needs the name of an .html file in a folder that exists, not {plots}")
-    measured, tested = _read(chart, layout, mode), _read(test, layout, mode) if test else None
+    measured, tested = read_sheet(chart, layout, mode), read_sheet(test, layout, mode) if test else None
     require_fit(measured)
 
     from qcd.models.paper import evaluation
@@ -85,7 +85,7 @@ def evaluate(
         progress(f"wrote {plots}")
 
 
-def _read(path: Path, layout: Path | None, mode: str | None) -> "Sheet":
+def read_sheet(path: Path, layout: Path | None, mode: str | None) -> "Sheet":
     from qcd import formats
     from qcd.colorimetry.cie import to_sheet
 
