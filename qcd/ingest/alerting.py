@@ -18,11 +18,9 @@ from qcd.terms import AlertKind, Hold, Role, Verdict
 REPEATS_TO_ALERT = 3
 _SLOW_CLOCK = timedelta(minutes=15)
 
-_read_trends = msgspec.json.Decoder(trends.TrendState).decode
-
 
 def trend_state(state: ConditionState) -> trends.TrendState:
-    return _read_trends(state.trends) if state.trends else trends.TrendState()
+    return trends.read_state(state.trends)
 
 
 def watch_sheet(tx: Transaction, config: Config, record: StoredSheet, name: str, judgement: Judgement) -> None:
@@ -99,15 +97,14 @@ def _watch_trends(tx: Transaction, record: StoredSheet, judgement: Judgement) ->
     condition = record.condition
     assert condition is not None
     before = trend_state(versions.condition_state(tx.connection, condition))
-    after, signals = trends.advance(before, judgement, _in_turn(tx, record, before.newest))
-    packed = msgspec.json.encode(after).decode()
+    step = trends.advance(before, judgement, trends.Pull(record.measured_at, record.job))
+    after, packed = step.state, trends.write_state(step.state)
     versions.save_condition(tx.connection, condition, trends=packed, noise_learned=trends.learned(after))
-    standing = [
-        Fault(condition, AlertKind.TREND, f"{s.ink or ''} {s.cause}".strip(), s.message, ink=s.ink) for s in signals
-    ]
+    standing = [Fault(condition, AlertKind.TREND, s.subject, s.message, ink=s.ink) for s in step.signals]
+    endings = {end.subject: end.message for end in step.ended}
     for alert in tx.alerts.of(condition, AlertKind.TREND):
         if not any(fault.is_of(alert) for fault in standing):
-            tx.alerts.resolve(alert, "Back at the baseline")
+            tx.alerts.resolve(alert, endings.get(alert.subject, trends.STARTED_AFRESH))
     for fault in standing:
         tx.alerts.report(fault)
 

@@ -1,135 +1,355 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from qcd.colorimetry.cie import to_sheet
 from qcd.inks import CMYK
-from qcd.quality.judge import judge
-from qcd.quality.records import InkChange, Judgement
-from qcd.quality.trends import TrendState, advance, control_limits, learned
-from qcd.simulator.press import Fault, Press
-from tests.quality.support import STRIP, printed
+from qcd.quality import trends
+from qcd.quality.diagnosis.records import InkChange, Zone, ZoneInk
+from qcd.quality.records import Findings, FromOkSheet, Judgement, Side, Spot
+from qcd.quality.trends import Course, Ending, Scope
 
 START = datetime(2027, 1, 5, 6, tzinfo=UTC)
+SET_UP = np.array([[0.03], [1.0]])
+QUIET, NOISY = (0.01, 0.4), (0.02, 0.8)
 
 
-def at(sheet):
-    return START + timedelta(minutes=10 * sheet)
+class Room:
+    """Figures as a judge would give them, with no spectra. The state goes through JSON on every sheet."""
+
+    def __init__(self, noise=QUIET, seed=0, inks=CMYK, zones=0, state=None):
+        self.random, self.inks, self.noise = np.random.default_rng(seed), inks, np.array(noise)[:, None]
+        self.wander, self.offset = self.draw(), np.zeros((2, len(inks)))
+        self.keys = self.random.normal(0, 0.025, (zones, len(inks)))
+        self.stored, self.sheets, self.signals, self.opened, self.ended, self.under_alert = state, 0, (), [], [], 0
+        self.ok_sheets = {}
+
+    def draw(self):
+        return self.random.standard_normal((2, len(self.inks)))
+
+    def set_up(self, baseline=0.0):
+        self.offset, self.keys = baseline + SET_UP * self.draw(), self.random.normal(0, 0.025, self.keys.shape)
+
+    def findings(self, density=(), tvi=(), keys=(), **others):
+        self.wander = 0.5 * self.wander + 0.75**0.5 * self.draw()
+        given = [[dict(cause).get(ink, 0) for ink in self.inks] for cause in (density, tvi)]
+        figures = self.offset + self.noise * self.wander + given
+        by_zone = figures[0] + self.keys + self.random.normal(0, 0.007, self.keys.shape)
+        for (ink, zone), change in dict(keys).items():
+            by_zone[zone - 1, self.inks.index(ink)] += change
+        zones = tuple(
+            Zone(
+                None, zone, {ink: ZoneInk(1.4, change, 0.007, 1.4) for ink, change in zip(self.inks, row, strict=True)}
+            )
+            for zone, row in enumerate(by_zone.tolist(), 1)
+        )
+        inks = {ink: InkChange(*pair) for ink, pair in zip(self.inks, figures.T.tolist(), strict=True)}
+        return Findings(inks=inks, zones=zones, **others)
+
+    def pull(self, sheets=1, job=None, instrument=None, verdict="pass", **fault):
+        for _ in range(sheets):
+            self.take(self.findings(**fault), job, instrument, verdict)
+
+    def take(self, findings, job=None, instrument=None, verdict="pass"):
+        if job in self.ok_sheets:
+            ok = self.ok_sheets[job].inks
+            inks = {
+                ink: InkChange(now.density_change - ok[ink].density_change, now.tvi_change - ok[ink].tvi_change)
+                for ink, now in findings.inks.items()
+            }
+            findings = replace(findings, from_ok_sheet=FromOkSheet(None, inks))
+        self.last = findings
+        self.record(trends.advance(self.state, Judgement(verdict, findings=findings), self.origin(job, instrument)))
+        self.sheets += 1
+        self.under_alert += bool(self.signals)
+
+    def mark_ok(self, job):
+        self.ok_sheets[job] = self.last
+        self.record(trends.mark_ok(self.state, Judgement("pass", findings=self.last), self.origin(job, None)))
+
+    def origin(self, job, instrument):
+        return trends.Pull(START + timedelta(minutes=10 * self.sheets), job, instrument)
+
+    def record(self, step):
+        assert {end.subject for end in step.ended} == set(self.subjects) - {signal.subject for signal in step.signals}
+        self.opened += [signal.subject for signal in step.signals if signal.subject not in self.subjects]
+        self.ended += [(end.subject, end.why) for end in step.ended]
+        self.stored, self.signals = trends.write_state(step.state), step.signals
+
+    @property
+    def state(self):
+        return trends.read_state(self.stored)
+
+    @property
+    def subjects(self):
+        return [signal.subject for signal in self.signals]
+
+    @property
+    def signal(self):
+        (only,) = self.signals
+        return only
 
 
-def run(judgements, state=None):
-    """The last state, and the signals after each sheet."""
-    state, history = state or TrendState(), []
-    for judgement in judgements:
-        state, signals = advance(state, judgement, at(state.sheets))
-        history.append(signals)
-    return state, history
-
-
-def figures(magenta_tvi, noise=0.0, correlation=0.0, seed=0):
-    random = np.random.default_rng(seed)
-    wander = random.standard_normal((2, 4))
-    for shift in magenta_tvi:
-        wander = correlation * wander + np.sqrt(1 - correlation**2) * random.standard_normal((2, 4))
-        density, tvi = (noise * wander * [[0.02], [0.8]] + [[0] * 4, [0, shift, 0, 0]]).tolist()
-        yield Judgement("pass", inks={ink: InkChange(d, t) for ink, d, t in zip(CMYK, density, tvi, strict=True)})
-
-
-def named(signals):
-    return {(signal.ink, signal.cause) for signal in signals}
-
-
-def alerts(history):
-    """Each signal that opens, and the sheet on which it does."""
-    pairs = enumerate(zip([(), *history], history, strict=False))
-    return [(sheet, *new) for sheet, (before, now) in pairs for new in named(now) - named(before)]
-
-
-@pytest.mark.parametrize("correlation", [0, 0.5])
-@pytest.mark.parametrize("noise", [1, 2])
-def test_good_sheets_raise_under_one_alert_in_a_thousand(correlation, noise):
-    assert len(alerts(run(figures([0] * 8000, noise, correlation))[1])) <= 8
+@pytest.mark.parametrize("named", [True, False])
+def test_jobs_that_are_each_set_up_differently_from_an_imperfect_baseline_raise_next_to_nothing(named):
+    rooms = [Room(noise, seed) for seed, noise in enumerate((QUIET, NOISY))]
+    for room in rooms:
+        baseline = SET_UP * room.draw()
+        for job in range(50):
+            room.set_up(baseline)
+            room.pull(room.random.integers(1, 41), str(job) if named else None)
+    sheets = sum(room.sheets for room in rooms)
+    assert sum(len(room.opened) for room in rooms) <= sheets / 1000
+    assert sum(room.under_alert for room in rooms) <= 0.02 * sheets
 
 
 def test_a_step_is_named_with_its_size_start_and_remedy(monkeypatch):
+    room = Room((0.001, 0.01))
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1")
         time.tzset()
-        history = run(figures([0] * 16 + [3.1] * 6, 0.01))[1]
+        room.pull(16)
+        room.pull(6, tvi={"M": 3.1})
     time.tzset()
-    (signal,) = history[-1]
-    assert (signal.ink, signal.cause, signal.since) == ("M", "tvi", at(16))
-    assert signal.message == (
-        "Magenta dot gain +3.1 at 50 %, rising since 09:40, solid steady: check water, temperature, blanket"
+    assert (room.signal.ink, room.signal.cause, room.signal.direction) == ("M", "dot_gain", 1)
+    assert room.signal.message == (
+        "Magenta dot gain +3.1 at 50 %, rising since 05 Jan 09:40, solid steady: check water, temperature, blanket"
     )
 
 
-@pytest.mark.parametrize("noise", [0, 0.01, 1])
+@pytest.mark.parametrize(("job", "size"), [("4711", 0.06), (None, 0.12)])
+def test_a_step_after_the_fifth_pull_of_the_very_first_job_is_named(job, size):
+    named = 0
+    for seed in range(20):
+        room = Room(seed=seed)
+        room.set_up()
+        room.pull(5, job)
+        room.pull(10, job, density={"C": size})
+        named += room.opened == ["C density"]
+    assert named >= 17
+
+
+@pytest.mark.parametrize("noise", [QUIET, NOISY])
 @pytest.mark.parametrize(
     ("shifts", "by"),
-    [([0] * 60 + [-3] * 400, 64), ([3] * 400, 10), (np.linspace(0, 4, 400), 170)],
+    [([0] * 60 + [-3] * 200, 70), ([6] * 200, 10), (np.linspace(0, 4, 300), 200)],
     ids=["step", "from the first sheet", "slow ramp"],
 )
 def test_a_lasting_fault_is_one_alert_and_is_never_learned_as_normal(noise, shifts, by):
-    history = run(figures(shifts, noise))[1]
-    ((sheet, *cause),) = [alert for alert in alerts(history) if alert[1:] == ("M", "tvi")]
-    assert cause == ["M", "tvi"] and sheet <= by
-    assert [s.size for s in history[-1] if s.ink == "M"] == [pytest.approx(shifts[-1], abs=1)]
+    room = Room(noise)
+    for shift in shifts:
+        room.pull(tvi={"M": shift})
+    assert room.opened == ["M tvi"] and room.under_alert >= len(shifts) - by
+    assert room.signal.size == pytest.approx(shifts[-1], abs=1.5)
 
 
-@pytest.mark.parametrize("shifts", [[0] * 50 + [0.9] * 500, [0] * 50 + [40] + [0] * 20], ids=["small", "wild"])
+def test_a_fault_that_outlives_its_job_stays_one_alert_through_any_number_of_jobs():
+    room = Room()
+    for job in range(50):
+        room.set_up()
+        room.pull(6, str(job), density={"K": 0.15 * (job > 8)})
+        room.pull(4, str(job), density={"K": 0.15 * (job >= 8)})
+    assert room.opened == room.subjects == ["K density"]
+
+
+def test_a_fault_ends_with_its_job_and_is_not_said_to_be_back():
+    room = Room()
+    room.pull(8, "A")
+    room.pull(5, "A", density={"C": 0.1})
+    room.pull(6, "B")
+    assert room.ended == [("C density", Ending.JOB_OVER)] and not room.signals
+
+
+def test_jobs_that_take_turns_keep_their_own_levels_and_alerts():
+    room = Room()
+    for turn in range(30):
+        room.pull(1, "A", density={"C": 0.04, "M": 0.1 * (turn >= 10)})
+        room.pull(2, "B", density={"C": -0.04})
+    assert room.opened == ["M density"] and room.signal.job == "A"
+
+
+@pytest.mark.parametrize("shifts", [[0] * 50 + [0.9] * 100, [0] * 50 + [40] + [0] * 20], ids=["small", "wild"])
 def test_a_small_shift_or_one_wild_sheet_raises_nothing(shifts):
-    assert not any(run(figures(shifts, 0.01))[1])
+    room = Room((0.001, 0.01))
+    for shift in shifts:
+        room.pull(tvi={"M": shift})
+    assert room.opened == []
 
 
-def test_a_signal_clears_after_three_good_sheets_and_not_on_a_lull():
-    history = run(figures([0] * 40 + [3] * 10 + [0] + [3] * 5 + [0] * 3, 0.01))[1]
-    assert all(history[43:-1]) and not history[-1]
+def test_a_signal_ends_after_three_good_sheets_and_not_on_a_lull():
+    room = Room((0.001, 0.01))
+    for shift, sheets in ((0, 40), (3, 10), (0, 1), (3, 5), (0, 2)):
+        room.pull(sheets, tvi={"M": shift})
+    assert room.signal.course is Course.EASING and "change nothing" in room.signal.message
+    room.pull(30)
+    assert (room.opened, room.ended, room.under_alert) == (["M tvi"], [("M tvi", Ending.BACK)], 16)
 
 
-def test_limits_start_wide_and_keep_tightening():
-    states = [run(figures([0] * sheets, 1))[0] for sheets in (0, 30, 500)]
-    first, early, late = (np.mean([control_limits(state)[ink, "tvi"] for ink in CMYK]) for state in states)
-    assert first > early > late > 1
-    assert [learned(state) for state in states] == [False, True, True]
+@pytest.mark.parametrize("good_sheets", [0, 10], ids=["from the start", "during the run"])
+def test_an_overcorrection_turns_the_advice_round_at_once_and_is_never_back(good_sheets):
+    room = Room()
+    for job in range(6):
+        room.pull(5, str(job))
+    room.pull(good_sheets, "A")
+    room.pull(6, "A", density={"M": 0.10 if good_sheets else 0.14})
+    assert room.signal.direction == 1
+    for _ in range(20):
+        room.pull(1, "A", density={"M": -0.09})
+        assert (room.signal.direction, room.signal.course) == (-1, Course.OVERCORRECTED)
+        assert room.signal.size == pytest.approx(-0.09, abs=0.03) and "too low" in room.signal.message
+    assert (room.opened, room.ended) == (["M density"], [])
 
 
-def test_state_survives_json_and_a_late_sheet():
-    state, history = run(figures([0] * 30 + [3] * 8, 1))
-    restored = msgspec.json.decode(msgspec.json.encode(state), type=TrendState)
-    (late,) = figures([-9])
-    assert history[-1] and advance(restored, late, at(3)) == (state, history[-1])
+def test_following_the_advice_back_to_the_baseline_is_no_trend():
+    room = Room()
+    room.pull(8, "A", density={"Y": -0.11})
+    room.pull(30, "A")
+    assert room.opened == []
+
+
+def test_make_ready_with_no_job_names_is_no_trend():
+    room = Room()
+    for _ in range(8):
+        room.set_up()
+        for share in (1, 0.7, 0.4):
+            room.pull(verdict="fail", density={"C": 0.4 * share, "K": -0.3 * share}, tvi={"M": 6 * share})
+        room.pull(10)
+    assert room.opened == []
+
+
+def test_from_its_mark_the_ok_sheet_is_what_a_job_is_followed_against():
+    room = Room()
+    room.pull(8, "A")
+    room.pull(4, "A", density={"M": 0.15})
+    room.mark_ok("A")
+    assert room.ended == [("M density", Ending.ACCEPTED)]
+    room.pull(20, "A", density={"M": 0.15})
+    assert not room.signals
+    room.pull(20, "A")
+    assert (room.signal.subject, room.signal.size) == ("M density", pytest.approx(-0.15, abs=0.03))
 
 
 @pytest.mark.parametrize(
-    ("fault", "expected"),
+    ("accepted", "expected"),
+    [([0, 0, 0.14, 0, 0, -0.12, 0, 0], []), (np.arange(1, 8) * 0.02, [Scope.OK_SHEETS])],
+    ids=["now and then", "one way"],
+)
+def test_ok_sheets_raise_a_trend_only_if_they_keep_moving_one_way(accepted, expected):
+    room = Room()
+    for job, change in enumerate(accepted):
+        room.pull(1, str(job), density={"M": change})
+        room.mark_ok(str(job))
+        room.pull(3, str(job), density={"M": change})
+    assert len(room.opened) == len(expected) and [signal.scope for signal in room.signals] == expected
+
+
+@pytest.mark.parametrize("job", ["A", None])
+@pytest.mark.parametrize("turns", ["12" * 20, "1" * 20 + "2" * 20], ids=["in turn", "replaced"])
+def test_an_instrument_s_offset_is_never_blamed_on_the_press_and_hides_nothing(job, turns):
+    room, offsets = Room(), {"1": {}, "2": {"K": -0.2, "C": -0.06}}
+    for instrument in turns:
+        room.pull(1, job, instrument, density=offsets[instrument])
+    assert room.opened == []
+    for instrument in turns[-10:]:
+        room.pull(1, job, instrument, density=offsets[instrument], tvi={"Y": 3})
+    assert room.opened == ["Y tvi"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
     [
-        (Fault(density={"C": -0.08}), {("C", "density")}),
-        (Fault(density={"K": 0.1}, tvi={"Y": -3}), {("K", "density"), ("Y", "tvi")}),
-        (Fault(missing=("M",)), {("M", "density")}),
-        (Fault(paper_b=-3), {(None, "paper")}),
-        (Fault(tvi=dict.fromkeys(CMYK, 7)), {(None, "sheet")}),
+        ({17: 0.08}, "in zone 17,"),
+        (dict.fromkeys(range(17, 33), 0.2), "in zones 17-32,"),
+        (dict.fromkeys(range(1, 25), -0.1), "in zones 1-24,"),
+        (dict(enumerate(np.linspace(-0.2, 0.2, 32), 1)), "-32 and -0.2"),
+    ],
+    ids=["one key", "half", "most", "tilt"],
+)
+def test_drifting_zones_open_one_alert_that_names_them(keys, words):
+    room = Room(zones=32)
+    room.pull(8, "A")
+    room.pull(5, "A", keys={("C", zone): change for zone, change in keys.items()})
+    assert room.opened == ["C density"] and words in room.signal.message
+    assert set(room.signal.zones) <= set(keys)
+    room.pull(8, "A")
+    assert room.opened == ["C density"] and not room.signals
+
+
+def test_each_side_has_its_own_trends():
+    room = Room()
+    for sheet in range(16):
+        front, back = room.findings(side="front"), room.findings({"K": 0.05 - 0.1 * (sheet >= 10)}, side="back")
+        room.take(replace(back, sides=tuple(Side("pass", 1.0, side) for side in (front, back))), "A")
+    assert room.opened == ["K density back"] and room.signal.message.startswith("Black density on the back -0.")
+
+
+def test_a_cause_that_the_inks_share_is_one_alert_and_a_later_fault_another():
+    room, gain = Room(), dict.fromkeys(CMYK, 4)
+    room.pull(10, "A")
+    room.pull(20, "A", tvi=gain)
+    assert (room.signal.ink, room.signal.cause) == (None, "dot_gain")
+    room.pull(5, "A", tvi=gain, density={"C": -0.1})
+    assert room.opened == ["tvi", "C density"]
+
+
+def test_the_dot_gain_that_a_thicker_film_brings_is_not_a_second_alert():
+    room = Room()
+    room.pull(10, "A")
+    room.pull(40, "A", density={"C": 0.15}, tvi={"C": 2.5})
+    room.pull(20, "A")
+    assert (room.opened, room.subjects) == (["C density"], [])
+
+
+def spot(density=1.3, b=20.0):
+    return (Spot("House Green", 1.0, "pass", lab=(50.0, -60.0, b), density=density, sctv={"50": 54.0}),)
+
+
+@pytest.mark.parametrize(
+    ("inks", "before", "after", "start"),
+    [
+        (("K", "Cool Violet"), {}, {"tvi": {"Cool Violet": -3}}, "Cool Violet dot gain -"),
+        (CMYK, {"spots": spot()}, {"spots": spot(1.4, 22)}, "House Green density +0.10"),
+        (CMYK, {"spots": spot()}, {"spots": spot(b=23)}, "House Green colour Δb* +3.0"),
+        (CMYK, {"paper_change": (0, 0, 0)}, {"paper_change": (0, 1.5, -3)}, "Paper Δa* +1.5, Δb* -3.0"),
+        (CMYK, {"surface_change": 0}, {"surface_change": 1, "density": {"K": -0.2}}, "Surface +1.0 %"),
+        ((), {"grey_change": (0, 0, 0)}, {"grey_change": (-2, 0, 0)}, "Lightness ΔL* -2.0"),
+        ((), {"grey_change": (0, 0, 0)}, {"grey_change": (0, 2.5, 0)}, "Colour Δa* +2.5"),
     ],
 )
-def test_simulated_faults_give_their_own_signals_and_no_others(standard, fault, expected):
-    press = Press()
-    pulls = (press.pull(STRIP, fault if sheet >= 40 else None) for sheet in range(70))
-    history = run(judge(to_sheet(pull), standard) for pull in pulls)[1]
-    assert {alert[1:] for alert in alerts(history)} == named(history[-1]) == expected
+def test_any_ink_a_spot_the_paper_the_surface_and_an_rgb_printer_have_trends(inks, before, after, start):
+    room = Room(inks=inks)
+    room.pull(15, "A", **before)
+    room.pull(25, "A", **after)
+    assert room.signal.message.startswith(start) and len(room.opened) == 1
 
 
-def test_a_new_fault_is_found_on_top_of_a_change_across_the_sheet(standard):
-    gain = dict.fromkeys(CMYK, 7)
-    faults = [None] * 30 + [Fault(tvi=gain)] * 20 + [Fault({"C": -0.1}, gain)] * 6
-    history = run(judge(printed(fault), standard) for fault in faults)[1]
-    assert named(history[-1]) == {(None, "sheet"), ("C", "density")}
+def test_the_state_does_not_grow_with_jobs_spots_or_instruments():
+    room, sizes = Room(), []
+    for job in range(200):
+        named = (replace(spot()[0], name=f"Spot {job:03}"),)
+        room.pull(1, f"{job:03}", "always", spots=named)
+        room.pull(1, f"{job:03}", f"{job:03}")
+        sizes.append(len(room.stored))
+    assert sizes[-1] < 1.05 * sizes[50] < 50_000
 
 
-def test_a_third_ink_is_named_although_two_have_long_been_off(standard):
-    two = {"C": 4, "M": 4}
-    faults = [None] * 30 + [Fault(tvi=two)] * 20 + [Fault(tvi={**two, "K": 4})] * 6
-    history = run(judge(printed(fault), standard) for fault in faults)[1]
-    assert named(history[-1]) == {("C", "tvi"), ("M", "tvi"), ("K", "tvi")}
+def test_limits_start_wide_and_tighten():
+    room, limits, learned = Room(), [], []
+    for sheets in (1, 30):
+        room.pull(sheets)
+        limits.append(trends.control_limits(room.state)["M", "tvi"])
+        learned.append(trends.learned(room.state))
+    assert limits[0] > 2 * limits[1] > 2 and learned == [False, True]
+
+
+@pytest.mark.parametrize(("gain", "ended"), [(3, []), (0, [("M tvi", Ending.BACK)])])
+def test_an_alert_of_release_0_1_stands_until_the_sheets_say_otherwise(gain, ended):
+    noise = "[38,[3.0,3.1,2.9,3.0,3.1],0.2,0.4]"
+    charts = f'"C tvi":[{noise},null,0.1],"M tvi":[{noise},["2027-01-04T09:00:00Z",1,8,0.0,true,3.0],0.0]'
+    room = Room(state=f'{{"sheets":38,"newest":"2027-01-04T10:00:00Z","charts":{{{charts}}},"sheet_wide":[]}}')
+    room.signals = trends.signals(room.state)
+    assert room.subjects == ["M tvi"]
+    room.pull(20, tvi={"M": gain})
+    assert (room.opened, room.ended) == ([], ended)

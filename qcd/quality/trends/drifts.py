@@ -1,0 +1,182 @@
+"""A drift is one figure that has left where it ran: how it is found, followed and ended."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+from math import copysign, isnan, sqrt
+from statistics import fmean
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qcd.layout import Floats, Mask
+from qcd.quality.diagnosis.records import Cause
+from qcd.quality.trends.figures import Columns, Figure, Sample
+from qcd.quality.trends.history import History, Splits
+from qcd.quality.trends.noise import Noise
+
+# How much of one figure's move shows in another, in set-ups for each set-up. A thicker film reads as dot gain.
+_ECHOES = {
+    Cause.DOT_GAIN: {Cause.DENSITY: 0.6},
+    Cause.HIGHLIGHTS: {Cause.DENSITY: 0.4, Cause.DOT_GAIN: 0.5},
+    Cause.SHADOWS: {Cause.DENSITY: 0.4, Cause.DOT_GAIN: 0.5},
+    Cause.CAST: {Cause.DENSITY: 3.0},
+}
+# Beside a move this many times larger, a small one is more likely the fit's error.
+_DWARFED = 6
+# What a layout leaves uncertain is alike on every sheet and never averages out, so a move must be this many times it.
+_BEYOND_DOUBT = 2
+# It takes this many inks to have a cause in common.
+_FEWEST_SHARING = 3
+# A drift ends on this many good sheets, or on more, up to the second number, where noise could hide it for so long.
+GOOD_SHEETS, _MOST_GOOD_SHEETS = 3, 8
+_HIDDEN_BY_NOISE = 3.5
+# A move that ends between where the job ran and where it should be is accepted after this many sheets.
+_SETTLING_SHEETS = 12
+
+
+class Scope(StrEnum):
+    """What a drift is measured from."""
+
+    RUN = "run"
+    JOBS = "jobs"
+    OK_SHEETS = "ok sheets"
+
+
+class Course(StrEnum):
+    OUT = "out"
+    # The newest sheet is no longer out, but too few have been good.
+    EASING = "easing"
+    OVERCORRECTED = "overcorrected"
+
+
+class Ending(StrEnum):
+    BACK = "back"
+    # Not where it ran before, but nearer to where it should be.
+    SETTLED = "settled"
+    ACCEPTED = "accepted"
+    JOB_OVER = "job over"
+    NOT_MEASURED = "not measured"
+
+
+class Drift(Struct, frozen=True, array_like=True):
+    figure: Figure
+    scope: Scope
+    # Its first sheet's number and time, and the number of the last sheet that showed the figure.
+    first: int
+    since: datetime
+    seen: int
+    # In set-ups: where the figure ran before; how far from there it now is; and a slow mean of that.
+    centre: float
+    size: float
+    depth: float
+    # Whether the other inks moved with it.
+    shared: bool = False
+    course: Course = Course.OUT
+    sheets: int = 0
+
+    @property
+    def direction(self) -> int:
+        return 1 if self.depth > 0 else -1
+
+
+def find(
+    history: History, splits: Splits, scores: Floats, sample: Sample, lasting: int, standing: Mask
+) -> Iterator[tuple[int, int]]:
+    """The row and the column of each new move that is no echo of another, and shows on each of the `lasting` last rows.
+
+    `scores` is (rows, figures): how far beyond chance each move is, where above 1 is far enough.
+    """
+    columns, sizes = sample.columns, np.abs(splits.moves)
+    scores = scores * ((sizes >= columns.least) & (splits.after_count >= lasting))
+    for column in np.flatnonzero((scores.max(axis=0) > 1) & ~standing).tolist():
+        row = int(scores[:, column].argmax())
+        move, before = splits.moves[row, column], splits.before[row, column]
+        share = _own_share(splits.moves[row], column, columns)
+        if (
+            scores[row, column] * share**2 > 1
+            and abs(move) * share >= max(columns.least[column], _BEYOND_DOUBT * sample.doubts[column])
+            and not isnan(sample.values[column])
+            and all((value - before) / move > 0.45 for value in history.latest(column)[-lasting:])
+        ):
+            yield row, column
+
+
+def _own_share(moves: Floats, column: int, columns: Columns) -> float:
+    """The share of a figure's move that is not brought about by the others' moves, which are (figures,)."""
+    figure, move = columns.figures[column], moves[column]
+    plain = moves * (np.abs(moves) >= 0.7 * columns.least)
+    if figure.cause is not Cause.SURFACE:
+        surface = columns.index.get(Figure(Cause.SURFACE))
+        if surface is not None and abs(moves[surface]) >= columns.least[surface]:
+            return 0.0
+        if (np.abs(moves) / columns.least).max() > _DWARFED * abs(move) / columns.least[column]:
+            return 0.0
+    echo = 0.0
+    for cause, ratio in _ECHOES.get(figure.cause, {}).items():
+        other = columns.index.get(Figure(cause, figure.ink, is_spot=figure.is_spot))
+        if other is not None and (figure.cause is not Cause.DOT_GAIN or plain[other] * move > 0):
+            echo += ratio * abs(plain[other])
+    return float(max(1 - echo / abs(move), 0))
+
+
+def opened(history: History, splits: Splits, row: int, column: int, columns: Columns, scope: Scope) -> list[Drift]:
+    """The figure's drift, or one for each ink where nearly all of them moved with it."""
+    moves, figure = splits.moves[row], columns.figures[column]
+    kin = np.flatnonzero((columns.kind == columns.kind[column]) & (moves != 0))
+    along = kin[(moves[kin] / moves[column] > 0.45) & (np.abs(moves[kin]) > 0.8 * columns.least[kin])]
+    of_an_ink = figure.ink is not None and figure.zone is None and not figure.is_spot
+    shared = of_an_ink and len(along) >= max(_FEWEST_SHARING, 0.7 * len(kin))
+    first, drifts = history.rows[row], []
+    for each in along.tolist() if shared else [column]:
+        centre, size = float(splits.before[row, each]), float(moves[each])
+        drifts.append(Drift(columns.figures[each], scope, first.number, first.at, 0, centre, size, size, shared))
+    return drifts
+
+
+def follow(drift: Drift, run: History, sample: Sample, noise: Noise) -> Drift | Ending:
+    """The drift after the run's newest sheet, or why it is over."""
+    column = sample.columns.index[drift.figure]
+    if isnan(sample.values[column]):
+        return drift
+    least, direction, depth = float(sample.columns.least[column]), drift.direction, abs(drift.depth)
+    latest = run.latest(column, min(run.row_of(drift.first), len(run.rows) - 1))
+    outs = [direction * (value - drift.centre) for value in latest]
+
+    def deviation(sheets: int) -> float:
+        return sqrt(noise.of_a_mean(sheets)[column])
+
+    # Outwards from the centre: `near` is still good, and so is anything on the other side down to `behind`.
+    near = min(max(0.55 * least, depth / 3), least)
+    behind = -least if drift.scope is Scope.RUN else -max(least, 2 * sqrt(noise.of_a_job[column]))
+    aim = 0.0 if isnan(sample.aims[column]) else direction * (float(sample.aims[column]) - drift.centre)
+    counts = range(GOOD_SHEETS, _MOST_GOOD_SHEETS)
+    needed = next((n for n in counts if depth - near > _HIDDEN_BY_NOISE * deviation(n)), _MOST_GOOD_SHEETS)
+    good = outs[-needed:]
+    if len(good) == needed and max(good) - min(good) < max(least, 4 * deviation(1)):
+        if behind < fmean(good) < near:
+            return Ending.BACK
+        has_waited = drift.sheets >= _SETTLING_SHEETS or fmean(good) < depth / 2
+        if has_waited and min(aim, 0) - near < fmean(good) < max(aim, 0) + near and abs(aim) > near:
+            return Ending.SETTLED
+
+    now = _newest_level(outs, max(least, 3 * deviation(1)))
+    out, drift = fmean(now), replace(drift, seen=run.rows[-1].number, sheets=drift.sheets + 1)
+    if out < min(behind, aim + behind, -3 * deviation(len(now))):
+        turned = replace(drift, first=run.rows[-len(now)].number, since=run.rows[-len(now)].at, sheets=0)
+        return replace(turned, size=direction * out, depth=direction * out, course=Course.OVERCORRECTED)
+    if out < near:
+        return replace(drift, size=direction * out, course=Course.EASING)
+    course = Course.OUT if drift.course is Course.EASING else drift.course
+    return replace(drift, size=direction * out, depth=copysign(depth + (out - depth) / 4, direction), course=course)
+
+
+def _newest_level(values: list[float], step: float) -> list[float]:
+    """Up to four of the last values, back to the first that lies more than `step` from those after it."""
+    level = values[-1:]
+    for value in values[-2:-5:-1]:
+        if abs(value - fmean(level)) > step:
+            break
+        level.append(value)
+    return level

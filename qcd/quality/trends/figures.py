@@ -1,0 +1,159 @@
+"""The signed figures that are followed from sheet to sheet, and how a judged sheet gives them.
+
+All arithmetic in this package is in set-ups: a figure divided by how much it usually differs from job to job.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from math import nan
+from statistics import median
+
+import numpy as np
+from msgspec import Struct
+
+from qcd.layout import Floats, Mask, Positions
+from qcd.quality.diagnosis.records import Cause, InkChange, Zone
+from qcd.quality.records import Findings, FromOkSheet, Spot
+
+
+@dataclass(frozen=True)
+class Scale:
+    # One standard deviation from job to job, and the smallest move that is worth an alert, in the figure's own unit.
+    set_up: float
+    least: float
+
+
+SCALES = {
+    Cause.DENSITY: Scale(0.03, 0.038),
+    Cause.DOT_GAIN: Scale(1.0, 1.4),
+    Cause.HIGHLIGHTS: Scale(0.8, 2.0),
+    Cause.SHADOWS: Scale(0.8, 2.0),
+    Cause.PAPER: Scale(0.35, 1.0),
+    Cause.SURFACE: Scale(0.12, 0.35),
+    Cause.LIGHTNESS: Scale(0.8, 1.2),
+    Cause.CAST: Scale(1.0, 1.5),
+}
+# What an operator sets anew for each job. The paper, the surface and the plate curves stay as they were.
+_SET_FOR_EACH_JOB = (Cause.DENSITY, Cause.DOT_GAIN, Cause.LIGHTNESS, Cause.CAST)
+# With fewer zones than this, one key cannot be told from the rest.
+_FEWEST_ZONES = 3
+
+
+class Figure(Struct, frozen=True, array_like=True):
+    cause: Cause
+    ink: str | None = None
+    # A zone's figure is its density less that of the ink's middle zone, which takes out the noise that zones share.
+    zone: int | None = None
+    # 0, 1 or 2 for L*, a* or b*.
+    axis: int | None = None
+    # A spot's figures are as measured, since it has no baseline. Its CAST is its solid's colour.
+    is_spot: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What is fixed about some figures. Each array is (figures,)."""
+
+    figures: tuple[Figure, ...]
+    unit: Floats
+    least: Floats
+    # Figures of one kind, numbered from 0, are alike in their noise.
+    kind: Positions
+    is_zone: Mask
+    is_set_for_each_job: Mask
+    index: dict[Figure, int]
+
+
+@lru_cache(32)
+def columns_of(figures: tuple[Figure, ...]) -> Columns:
+    unit = np.array([SCALES[figure.cause].set_up for figure in figures])
+    kinds = [(figure.cause, figure.zone is None, figure.is_spot) for figure in figures]
+    return Columns(
+        figures,
+        unit,
+        np.array([SCALES[figure.cause].least for figure in figures]) / unit,
+        np.array([kinds.index(kind) for kind in kinds], np.intp),
+        np.array([figure.zone is not None for figure in figures], bool),
+        np.array([f.cause in _SET_FOR_EACH_JOB and f.zone is None and not f.is_spot for f in figures], bool),
+        {figure: column for column, figure in enumerate(figures)},
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One side of one sheet. Each array is (figures,), in set-ups, with NaN for what is not known."""
+
+    columns: Columns
+    values: Floats
+    # One standard deviation of what the layout leaves uncertain.
+    doubts: Floats
+    # Where each figure should be: at the OK sheet, else at the baseline.
+    aims: Floats
+
+    def under(self, columns: Columns) -> "Sample":
+        if columns is self.columns:
+            return self
+        return Sample(columns, *rearranged(np.array([self.values, self.doubts, self.aims]), self.columns, columns, nan))
+
+
+def rearranged(values: Floats, old: Columns, new: Columns, absent: float) -> Floats:
+    """From (..., old figures) to (..., new figures)."""
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), absent)], axis=-1)
+    return padded[..., [old.index.get(figure, -1) for figure in new.figures]]
+
+
+def samples(findings: Findings) -> Iterator[tuple[str | None, Sample]]:
+    """For each side that shows any figure."""
+    for side in [side.findings for side in findings.sides] or [findings]:
+        found = {figure: (value, doubt, 0.0) for figure, value, doubt in _changes(side)}
+        if side.from_ok_sheet is not None:
+            for figure, from_ok_sheet, _ in _changes(side.from_ok_sheet):
+                if figure in found:
+                    value, doubt, _ = found[figure]
+                    found[figure] = value, doubt, value - from_ok_sheet
+        found |= {figure: (value, 0.0, aim) for spot in side.spots for figure, value, aim in _spot(spot)}
+        if found:
+            columns = columns_of(tuple(found))
+            yield side.side, Sample(columns, *np.array(list(found.values())).T / columns.unit)
+
+
+def _changes(found: Findings | FromOkSheet) -> Iterator[tuple[Figure, float, float]]:
+    """Each figure with its value and its doubt, in its own unit."""
+    for ink, change in found.inks.items():
+        yield from _ink(ink, change, [zone for zone in found.zones if ink in zone.inks])
+    for axis, value in enumerate(found.paper_change or ()):
+        yield Figure(Cause.PAPER, axis=axis), value, 0.0
+    if found.surface_change is not None:
+        yield Figure(Cause.SURFACE), found.surface_change, 0.0
+    for axis, value in enumerate(found.grey_change or ()):
+        yield Figure(Cause.CAST if axis else Cause.LIGHTNESS, axis=axis), value, 0.0
+
+
+def _ink(ink: str, change: InkChange, zones: list[Zone]) -> Iterator[tuple[Figure, float, float]]:
+    density = change.density_change
+    if len(zones) >= _FEWEST_ZONES and not change.missing:
+        density = median(zone.inks[ink].density_change for zone in zones)
+        for zone in zones:
+            own = zone.inks[ink]
+            yield Figure(Cause.DENSITY, ink, zone.zone), own.density_change - density, own.density_uncertainty
+    if density is not None:
+        yield Figure(Cause.DENSITY, ink), density, change.density_uncertainty or 0.0
+    if change.tvi_change is not None:
+        yield Figure(Cause.DOT_GAIN, ink), change.tvi_change, change.tvi_uncertainty or 0.0
+    if change.highlights_change is not None:
+        yield Figure(Cause.HIGHLIGHTS, ink), change.highlights_excess, change.highlights_uncertainty or 0.0
+    if change.shadows_change is not None:
+        yield Figure(Cause.SHADOWS, ink), change.shadows_excess, change.shadows_uncertainty or 0.0
+
+
+def _spot(spot: Spot) -> Iterator[tuple[Figure, float, float]]:
+    """Each figure with its value and its aim."""
+    if spot.density is not None:
+        aim = spot.best_match.best_density if spot.best_match else nan
+        yield Figure(Cause.DENSITY, spot.name, is_spot=True), spot.density, aim
+    if spot.sctv:
+        tone = min(spot.sctv, key=lambda tone: abs(float(tone) - 50))
+        yield Figure(Cause.DOT_GAIN, spot.name, is_spot=True), spot.sctv[tone] - float(tone), nan
+    for axis, (value, aim) in enumerate(zip(spot.lab or (), spot.reference_lab or (nan,) * 3, strict=False)):
+        yield Figure(Cause.CAST, spot.name, axis=axis, is_spot=True), value, aim

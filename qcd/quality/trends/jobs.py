@@ -1,0 +1,138 @@
+"""Trends across jobs: where each job ran, against where the press has been running."""
+
+from math import inf, isnan, log, sqrt
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qcd.layout import Floats
+from qcd.quality.diagnosis.records import Cause
+from qcd.quality.trends.drifts import Course, Drift, Ending, Scope, find, follow, opened
+from qcd.quality.trends.figures import Columns, Sample
+from qcd.quality.trends.history import History, Splits
+from qcd.quality.trends.noise import Noise
+from qcd.quality.trends.runs import SETTLING_IN, Ends, Run, squared_thresholds, standing
+
+# Standard deviations at which a move counts, where a job has _USUAL_SHEETS. It rises for shorter jobs, which
+# have more chances of a false alert in the same number of sheets.
+_THRESHOLD, _USUAL_SHEETS = 3.7, 20
+# The baseline was a set-up like any other, so it counts as one job. An instrument that came later may read
+# differently by any amount, so for it the baseline counts for next to nothing.
+_BASELINE_WEIGHT, _LATER_INSTRUMENT_WEIGHT = 1.0, 0.05
+# In set-ups: all inks can read 0.08 D differently at the sheet's edge, where the strip is, than in the chart.
+_EDGE_OF_SHEET = 2.7
+# One OK sheet may lie wherever the customer likes. It takes this many jobs to show that they keep moving one way.
+FEWEST_OK_SHEETS = 3
+# A fault has outlived its job if the next one is at least this many set-ups out the same way.
+_STILL_OUT = 1.5
+# A drift of fewer set-ups than this can be hidden by one job's set-up, so it takes two good jobs to end it.
+_HIDDEN_BY_A_SET_UP = 3.0
+
+
+class Jobs(Struct, frozen=True, array_like=True):
+    history: History
+    drifts: tuple[Drift, ...] = ()
+
+    def with_baseline(self, sample: Sample, is_first_instrument: bool) -> "Jobs":
+        """Starts the figures that have no past from the baseline."""
+        columns, earlier = sample.columns, self.history.earlier.copy()
+        new = (earlier[0] == 0) & np.array([not figure.is_spot for figure in columns.figures])
+        solids = columns.is_set_for_each_job & np.array([f.cause is Cause.DENSITY for f in columns.figures])
+        read = sample.values[solids & ~np.isnan(sample.values)]
+        edge = np.clip(np.median(read), -_EDGE_OF_SHEET, _EDGE_OF_SHEET) if len(read) else 0.0
+        weight = _BASELINE_WEIGHT if is_first_instrument else _LATER_INSTRUMENT_WEIGHT
+        earlier[0, new], earlier[1, new & solids] = weight, weight * edge
+        return replace(self, history=replace(self.history, earlier=earlier))
+
+    def row_of(self, run: Run) -> int | None:
+        for index, row in reversed(list(enumerate(self.history.rows))):
+            if row.job == run.job and (run.job is not None or row.number == run.start.number):
+                return index
+        return None
+
+    def with_level(self, run: Run, level: Floats, signed_off: bool) -> "Jobs":
+        """With that run's job as the last row."""
+        own, history, start = self.row_of(run), self.history, run.start
+        if own is not None:
+            history, start = history.without(own), history.rows[own]
+        if run.settled and run.job is None and not start.settled:
+            # What looked like very short jobs just before this one were the steps of its make-ready.
+            for _ in range(SETTLING_IN):
+                if history.rows and history.rows[-1].job is None and not history.rows[-1].settled:
+                    history = history.without(len(history.rows) - 1)
+        row = replace(start, job=run.job, signed_off=signed_off, settled=run.settled)
+        return replace(self, history=history.add(row, level, min((d.first for d in self.drifts), default=inf)))
+
+    def forget(self, drift: Drift, columns: Columns) -> "Jobs":
+        """Without the levels of a drift that has ended, which are neither normal nor evidence of a new one."""
+        rows = slice(max(self.history.row_of(drift.first + 1) - 1, 0), -1)
+        return replace(self, history=self.history.forget(rows, columns.index[drift.figure]))
+
+    def taking_over(self, drift: Drift, noise: Noise, columns: Columns) -> "Jobs | None":
+        """With the drift of a run that is over, if the newest job has it too."""
+        column, splits = columns.index[drift.figure], self.history.splits()
+        centre = float(splits.before[max(self.history.row_of(drift.first + 1) - 1, 0), column])
+        size = float(self.history.values[-1, column]) - centre
+        least = max(_STILL_OUT * sqrt(noise.of_a_job[column]), abs(drift.depth) / 2)
+        if drift.figure.is_spot or self.history.rows[-1].signed_off or not drift.direction * size > least:
+            return None
+        others = (other for other in self.drifts if other.figure != drift.figure)
+        return replace(self, drifts=(*others, replace(drift, scope=Scope.JOBS, centre=centre, size=size, depth=size)))
+
+
+def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a_job: float) -> Jobs:
+    columns, history, splits = sample.columns, jobs.history, jobs.history.splits()
+    if any(drift.figure.cause is Cause.SURFACE for drift in (*jobs.drifts, *run.drifts)):
+        return jobs
+    threshold = sqrt(_THRESHOLD**2 + 2 * log(max(_USUAL_SHEETS / sheets_a_job, 1)))
+    scores = _scores(splits, noise, len(run.history.rows)) / squared_thresholds(threshold, columns)
+    signed_off = [index for index, row in enumerate(history.rows) if row.signed_off]
+    if signed_off:
+        scores[max(len(history.rows) - FEWEST_OK_SHEETS + 1, 0) : signed_off[-1] + 1] = 0
+    if not run.settled and not history.rows[-1].signed_off:
+        scores[-(2 if run.job is not None else 2 * SETTLING_IN) :] = 0
+    drifts = {drift.figure: drift for drift in jobs.drifts}
+    scope = Scope.OK_SHEETS if history.rows[-1].signed_off else Scope.JOBS
+    for row, column in find(history, splits, scores, sample, 1, standing((*jobs.drifts, *run.drifts), columns)):
+        before, move = splits.before[row, column], splits.moves[row, column]
+        lately = [*history.latest(column, row)[-FEWEST_OK_SHEETS:], *run.history.latest(column)[-2:]]
+        # A press that has come nearer to its baseline has been put right.
+        is_outwards = columns.figures[column].is_spot or abs(before + move) > abs(before)
+        if is_outwards and all((value - before) / move > 0.25 for value in lately):
+            drifts = {drift.figure: drift for drift in opened(history, splits, row, column, columns, scope)} | drifts
+    return replace(jobs, drifts=tuple(drifts.values()))
+
+
+def _scores(splits: Splits, noise: Noise, sheets: int) -> Floats:
+    """Squared standard deviations, (rows, figures). The newest job's level rests on only so many sheets."""
+    before, after = np.maximum(splits.before_count, 1e-3), np.maximum(splits.after_count, 1)
+    variance = noise.of_a_job * (1 / before + 1 / after) + noise.of_a_mean(sheets) / (after * after)
+    return np.asarray(splits.moves * splits.moves / variance)
+
+
+def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, Run, Ends]:
+    if not jobs.drifts:
+        return jobs, run, []
+    # Here a figure should be at the baseline, whatever this job's OK sheet says.
+    columns, kept, ends = sample.columns, [], []
+    sample = Sample(columns, sample.values, sample.doubts, np.where([f.is_spot for f in columns.figures], np.nan, 0))
+    for drift in jobs.drifts:
+        outcome = follow(drift, run.history, sample, noise)
+        if isinstance(outcome, Ending) and _may_be_hidden(drift, jobs.history, run, columns):
+            outcome = replace(drift, seen=run.last.number, course=Course.EASING)
+        if isinstance(outcome, Drift):
+            kept.append(outcome)
+        else:
+            ends.append((drift, outcome))
+            jobs, run = jobs.forget(drift, columns), run.forget(drift, outcome, columns)
+    return replace(jobs, drifts=tuple(kept)), run, ends
+
+
+def _may_be_hidden(drift: Drift, history: History, run: Run, columns: Columns) -> bool:
+    """Whether only this job's set-up speaks against a small drift: the job before showed it, and this never did."""
+    column, depth = columns.index[drift.figure], abs(drift.depth)
+    if depth >= _HIDDEN_BY_A_SET_UP or len(history.rows) < 2 or isnan(history.values[-2, column]):
+        return False
+    outs = [drift.direction * (value - drift.centre) for value in (history.values[-2, column], run.level()[column])]
+    return bool(outs[0] > depth / 2 and drift.first < run.start.number and outs[1] > -depth / 2)

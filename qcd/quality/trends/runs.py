@@ -1,0 +1,124 @@
+"""Trends within a run: one job's sheets since the press was set up, against how that job has been running."""
+
+from collections.abc import Iterable
+from math import inf, log
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qcd.layout import Floats, Mask
+from qcd.quality.diagnosis.records import Cause
+from qcd.quality.trends.drifts import GOOD_SHEETS, Drift, Ending, Scope, find, follow, opened
+from qcd.quality.trends.figures import Columns, Sample
+from qcd.quality.trends.history import History, Row, Splits
+from qcd.quality.trends.noise import Noise
+
+# Standard deviations at which a move counts. By simulation, a strip then gives about one false alert in 3,000 sheets.
+THRESHOLD = 4.5
+# A sheet that lies this many standard deviations outside both of its neighbours is a wild one.
+_WILD = 5
+# The operator goes on adjusting for up to this many sheets after a job's first one that is in tolerance.
+SETTLING_IN = 3
+# A move towards the aim from this many set-ups away is the operator's doing too: the sheets advised it.
+_PLAINLY_OFF = 3.0
+# A job's level is the mean of this many of its latest sheets.
+_LEVEL_SHEETS = 8
+
+Ends = list[tuple[Drift, Ending]]
+
+
+class Run(Struct, frozen=True, array_like=True):
+    job: str | None
+    layout: str | None
+    # Its first sheet.
+    start: Row
+    history: History
+    drifts: tuple[Drift, ...] = ()
+    # The most sheets of other runs that have come between two of its own.
+    longest_gap: int = 0
+    # With no job names, make-ready arrives like any other sheet: the failing sheets that follow a set-up.
+    coming_in: bool = False
+    # Since its job began, as far as that is known.
+    sheets: int = 0
+
+    @property
+    def last(self) -> Row:
+        return self.history.rows[-1]
+
+    @property
+    def settled(self) -> bool:
+        return self.sheets > SETTLING_IN
+
+    def add(self, row: Row, sample: Sample, noise: Noise) -> "Run":
+        history = self.history.add(row, sample.values, min((drift.first for drift in self.drifts), default=inf))
+        if len(history.rows) >= 3:
+            before, middle, after = history.values[-3:]
+            outside = np.abs(middle - (before + after) / 2) - np.abs(before - after) / 2
+            wild = outside > np.maximum(_WILD * np.sqrt(noise.of_a_mean(1)), sample.columns.least)
+            if wild.any():
+                history = history.forget(slice(-2, -1), wild & ~standing(self.drifts, sample.columns))
+        return replace(self, history=history, sheets=self.sheets + 1)
+
+    def come_in(self) -> "Run":
+        """Without the failing sheets that it began with."""
+        history = self.history.since(next(index for index, row in enumerate(self.history.rows) if not row.failed))
+        return replace(self, coming_in=False, history=history, sheets=len(history.rows))
+
+    def level(self) -> Floats:
+        """(figures,)"""
+        latest = self.history.values[-_LEVEL_SHEETS:]
+        known = latest == latest
+        count = known.sum(axis=0)
+        return np.asarray(np.where(known, latest, 0).sum(axis=0) / np.where(count, count, np.nan))
+
+    def forget(self, drift: Drift, ending: Ending, columns: Columns) -> "Run":
+        """Without the sheets of a drift that has ended, lest the way back be taken for a move."""
+        column, history = columns.index[drift.figure], self.history
+        faulty = slice(history.row_of(drift.first), -GOOD_SHEETS)
+        history = history.forget(faulty, ~standing(self.drifts, columns))
+        if ending is Ending.SETTLED or drift.scope is not Scope.RUN:
+            history = history.restart(-GOOD_SHEETS, column)
+        return replace(self, history=history)
+
+
+def standing(drifts: Iterable[Drift], columns: Columns) -> Mask:
+    found = np.zeros(len(columns.figures), bool)
+    for drift in drifts:
+        found[columns.index[drift.figure]] = True
+    return found
+
+
+def squared_thresholds(threshold: float, columns: Columns) -> Floats:
+    """(figures,). A zone's is higher by just enough that all the zones raise no more false alerts than one figure."""
+    return np.asarray(threshold**2 + 2 * log(max(np.count_nonzero(columns.is_zone), 1)) * columns.is_zone)
+
+
+def with_new_drifts(run: Run, splits: Splits, variance: Floats, sample: Sample, known: Iterable[Drift]) -> Run:
+    """`known` are the drifts that stand across jobs, and need not be found again."""
+    columns, history, drifts = sample.columns, run.history, {drift.figure: drift for drift in run.drifts}
+    scores = splits.moves * splits.moves / (variance * squared_thresholds(THRESHOLD, columns))
+    lasting = 3 if run.job is None else 2
+    for row, column in find(run.history, splits, scores, sample, lasting, standing((*run.drifts, *known), columns)):
+        before, after = (abs(mean[row, column] - sample.aims[column]) for mean in (splits.before, splits.after))
+        if after < 0.7 * before and (splits.before_count[row, column] <= SETTLING_IN or before > _PLAINLY_OFF):
+            history = history.restart(row, column)
+            continue
+        drifts = {
+            drift.figure: drift for drift in opened(run.history, splits, row, column, columns, Scope.RUN)
+        } | drifts
+        if columns.figures[column].cause is Cause.SURFACE:
+            # Every ink reads differently through the new surface, and is followed from there.
+            history = history.restart(row, ~standing(drifts.values(), columns))
+    return replace(run, history=history, drifts=tuple(drifts.values()))
+
+
+def followed(run: Run, sample: Sample, noise: Noise) -> tuple[Run, Ends]:
+    if not run.drifts:
+        return run, []
+    outcomes = [(drift, follow(drift, run.history, sample, noise)) for drift in run.drifts]
+    ends = [(drift, outcome) for drift, outcome in outcomes if isinstance(outcome, Ending)]
+    run = replace(run, drifts=tuple(outcome for _, outcome in outcomes if isinstance(outcome, Drift)))
+    for drift, ending in ends:
+        run = run.forget(drift, ending, sample.columns)
+    return run, ends
