@@ -56,7 +56,16 @@ def _hand_over(descriptor: int, parent: Path, group_access: int) -> None:
 
 def own_files(folder: Path) -> list[Path]:
     """Those that the daemon must be able to write. The folder may hold others, such as secrets."""
-    patterns = ("qcd.db*", "alerts.log*", "alerts.jsonl*", "qcd.log*", "daemon.json", "*.lock")
+    patterns = (
+        "qcd.db*",
+        "alerts.log*",
+        "alerts.jsonl*",
+        "alerts.written",
+        "qcd.log*",
+        "daemon.json",
+        "hub-outage.json",
+        "*.lock",
+    )
     return sorted({path for pattern in patterns for path in folder.glob(pattern) if not path.is_symlink()})
 
 

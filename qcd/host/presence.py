@@ -19,6 +19,10 @@ _STATE_BYTES = 8192
 class SourceState(msgspec.Struct, frozen=True):
     state: Literal["up", "starting", "down", "stopped"]
     detail: str | None = None
+    # How many files wait in a long queue, behind the live sheets.
+    catching_up: int = 0
+    # The first few files that are still being written.
+    waiting_for: tuple[str, ...] = ()
 
 
 class Presence(msgspec.Struct, frozen=True):

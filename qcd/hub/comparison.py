@@ -33,14 +33,14 @@ FROM used u
 CROSS JOIN LATERAL (
     SELECT count(*) AS sheets, count(*) FILTER (WHERE verdict = 'fail') AS failed FROM sheets s
     WHERE (s.station, s.condition) = (u.station, u.condition) AND measured_at >= :since
-        AND role = 'production' AND verdict != 'held'
+        AND role IN ('production', 'history') AND verdict != 'held'
 ) counts
 LEFT JOIN LATERAL (
     SELECT ink, cause, avg(change) AS change
     FROM (
         SELECT ink_figures FROM sheets s
         WHERE (s.station, s.condition) = (u.station, u.condition) AND measured_at >= :since
-            AND role = 'production' AND verdict != 'held'
+            AND role IN ('production', 'history') AND verdict != 'held'
         ORDER BY measured_at DESC LIMIT :ink_sheets
     ) latest,
     jsonb_to_recordset(ink_figures) AS i (ink text, density_change float8, tvi_change float8),

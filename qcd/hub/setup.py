@@ -3,8 +3,9 @@
 import secrets
 import socket
 from typing import Any
+from urllib.parse import quote
 
-from sqlalchemy import URL, Connection, text
+from sqlalchemy import Connection, text
 
 from qcd.errors import InputError
 from qcd.hub.connection import Hub, HubUnavailable
@@ -73,9 +74,9 @@ def add(hub: Hub, name: str, reader: bool = False, renew: bool = False) -> str:
                 "INSERT INTO stations (name, role) VALUES (:name, :role) ON CONFLICT (name) DO UPDATE SET role = :role"
             )
             connection.execute(text(enrol), {"name": name, "role": role})
-        host = hub.url.host or socket.gethostname()
-        url = URL.create("postgresql", role, password, host, driver.info.port, driver.info.dbname)
-    return url.render_as_string(hide_password=False)
+        host, port, database = hub.url.host or socket.gethostname(), driver.info.port, driver.info.dbname
+    # Not SQLAlchemy's rendering, which leaves spaces that other clients refuse.
+    return f"postgresql://{quote(role)}:{password}@{f'[{host}]' if ':' in host else host}:{port}/{quote(database)}"
 
 
 def remove(hub: Hub, name: str, reader: bool = False) -> None:

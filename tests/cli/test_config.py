@@ -1,9 +1,10 @@
 import re
 from pathlib import Path
 
+import platformdirs
 import pytest
 
-from qcd.config import Tolerances
+from qcd.config import Tolerances, loading
 from qcd.config.loading import find_config, load_config
 from qcd.errors import InputError
 
@@ -47,6 +48,8 @@ def test_the_example_loads_with_the_defaults_and_with_every_line_in_use(tmp_path
         ('state_dir = "a\\u0000b"', "state_dir is not a path"),
         ("[channels.mail]", "channels.mail.url is missing"),
         ("[web\n", "line 1"),
+        ('[hub]\nurl = "postgresql://hub/qcd"', "hub.station is missing"),
+        ('[hub]\nurl = "postgresql://hub/qcd"\nstation = ""', "hub.station: the name"),
     ],
 )
 def test_a_mistake_names_its_key(tmp_path, text, message):
@@ -70,3 +73,33 @@ def test_the_order_in_which_a_configuration_is_found(tmp_path, monkeypatch):
     assert find_config(None) == Path("qcd.toml")
     monkeypatch.setenv("QCD_CONFIG", "env.toml")
     assert (find_config(None), find_config(Path("given.toml"))) == (Path("env.toml"), Path("given.toml"))
+
+
+def test_the_machines_configuration_is_found_before_the_users(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("QCD_CONFIG", raising=False)
+    monkeypatch.setattr(loading, "SYSTEM_CONFIG", tmp_path / "etc" / "config.toml")
+    for kind in ("site", "user"):
+        monkeypatch.setattr(platformdirs.PlatformDirs, f"{kind}_config_path", tmp_path / kind)
+    for folder in ("user", "site", "etc"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "config.toml").touch()
+        assert find_config(None) == tmp_path / folder / "config.toml"
+
+
+@pytest.mark.parametrize(
+    "pasted", [r"C:\Users\press", r"D:\temp\new", r"D:\exports", r"\\nas\qc", r"\\nas\\qc", "D:\\", r"E:\backup"]
+)
+@pytest.mark.parametrize("line_end", ["", "\n"])
+def test_a_windows_path_in_double_quotes_is_explained_and_the_advice_works(tmp_path, pasted, line_end):
+    with pytest.raises(InputError, match=r"(line 2|state_dir).*in single quotes"):
+        load(tmp_path, f'# Press 1\nstate_dir = "{pasted}"{line_end}')
+    for written in (f"'{pasted}'", f"'\"{pasted}\"'"):
+        assert load(tmp_path, f"state_dir = {written}").state_dir == tmp_path / pasted
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named(tmp_path, encoding):
+    (tmp_path / "qcd.toml").write_text("[conditions.couché]", encoding=encoding)
+    with pytest.raises(InputError, match="save it again, with UTF-8"):
+        load_config(tmp_path / "qcd.toml")
