@@ -13,11 +13,23 @@ from qcd.formats.fields import Columns, map_columns
 from qcd.formats.header import PADDING, Header, keyword
 from qcd.formats.limits import MAX_FIELDS, MAX_HEADER_LINES, MAX_LINE_LENGTH, MAX_PATCHES, MAX_TABLES, enforce
 from qcd.formats.patches import Origin
-from qcd.formats.rows import Misfit, Rows, cgats_splitters, split_rows, split_words, to_number, undouble, unwrap
+from qcd.formats.rows import (
+    Misfit,
+    Rows,
+    cgats_splitters,
+    split_cells,
+    split_rows,
+    split_words,
+    splitter,
+    to_number,
+    undouble,
+    unquote,
+    unwrap,
+)
 from qcd.formats.table import table_readings
 from qcd.sheet import Reading
 
-_MARK = re.compile(r'[\s",;]*+((?:BEGIN|END)_DATA(?:_FORMAT)?)(?![\w])', re.IGNORECASE)
+_MARK = re.compile(r'[\s",;]*((?:BEGIN|END)_DATA(?:_FORMAT)?)(?![\w])', re.IGNORECASE)
 _FIELD = re.compile(r'"([^"\t,;]+)"|([^\s",;]+)')
 _OPENING = re.compile(
     r"CGATS.*|ISO?\d+.*|IT8.*|CTI\d|CAL|(?:LOGO_)?ECI2002|LGO\w+|ORIGINATOR|(?:FILE_)?DESCRIPTOR|KEYWORD"
@@ -78,6 +90,8 @@ def _tables(lines: Sequence[str]) -> Iterator[_Table]:
             end = _end_of_data(lines, at)
             yield replace(table, data=lines[at:end], first_line=at + 1, ended=end < len(lines))
             table, in_format, at, found_one = _Table(), False, end + 1, True
+        elif mark == "END_DATA" and found_one and not table.format:
+            continue  # some programs close a table twice
         elif found:
             rest = line[found.end() :]
             in_format = mark == "BEGIN_DATA_FORMAT" and "END_DATA_FORMAT" not in rest.upper()
@@ -159,11 +173,31 @@ def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:
     if not lines:
         raise FormatError(f"no measurements: there are no rows after BEGIN_DATA on line {table.first_line - 1}")
     enforce(len(lines), MAX_PATCHES, "patches")
-    readings = table_readings(_rows(lines, line_numbers, columns, header), columns, header, origin)
+    rows, columns = _by_column(table.format, lines, line_numbers) or (
+        _rows(lines, line_numbers, columns, header),
+        columns,
+    )
+    readings = table_readings(rows, columns, header, origin)
     if "CTI1" in header.written or "CTI2" in header.written:
         # The colours in Argyll's chart definitions are estimates, not measurements.
         return [replace(reading, lab=None, spectra=None, wavelengths=None) for reading in readings]
     return readings
+
+
+def _by_column(format_lines: list[str], lines: list[str], line_numbers: list[int]) -> tuple[Rows, Columns] | None:
+    """A spreadsheet's cells keep their columns, where the row of field names has a gap that is empty below too."""
+    named = [line for line in format_lines if line.strip(_BLANK)]
+    delimiter = next((mark for mark in "\t;," if len(named) == 1 and mark in named[0]), None)
+    fields = tuple(map(unquote, split_cells(delimiter, named[0]))) if delimiter else ()
+    if not delimiter or "" not in fields or any(" " in name for name in fields):
+        return None
+    gap = fields.index("")
+    if any("".join(split_cells(delimiter, line)[gap : gap + 1]).strip() for line in lines):
+        return None
+    columns = map_columns(fields)
+    with suppress(Misfit):
+        return split_rows(lines, line_numbers, columns, [splitter(delimiter)]), columns
+    return None
 
 
 def _rows(lines: list[str], line_numbers: list[int], columns: Columns, header: Header) -> Rows:

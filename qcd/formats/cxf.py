@@ -1,199 +1,58 @@
 """CxF3 (ISO 17972): .cxf, and i1Profiler's .mxf, .cmxf, .txf and .pxf."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import replace
 from operator import attrgetter
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from qcd.formats.cxf_document import Colour, Device, Document, Object, fill, quoted
 from qcd.formats.errors import FormatError, Incomplete, excerpt
 from qcd.formats.header import Header, mode_in
-from qcd.formats.inks import ink_name, named_inks
-from qcd.formats.limits import MAX_FIELDS, MAX_HEADER_LINES, MAX_LINE_LENGTH, MAX_PATCHES, MAX_TABLES, enforce
-from qcd.formats.markup import closed_elements
+from qcd.formats.limits import MAX_FIELDS, MAX_PATCHES, MAX_TABLES, enforce
 from qcd.formats.patches import Origin, Patches, to_reading
 from qcd.formats.rows import to_number, to_numbers
 from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
 from qcd.sheet import Reading
 
-_PARTS = {"Object", "ColorSpecification", "FileInformation", "CustomAttributes"}
-_OBJECT_TYPE = re.compile(r"""ObjectType\s*=\s*["']([^"']{0,64})""")
-_MOST_OBJECTS = 5 * MAX_PATCHES  # the targets, and four modes
 _MOST_CHANNELS = 15  # as in ICC profiles
-_INKS = ("Cyan", "Magenta", "Yellow", "Black")
-_TRIPLES = {"ColorCIELab": ("Lab", "LAB"), "ColorCIEXYZ": ("XYZ", "XYZ")}
-_KEYWORD_OF_ELEMENT = {
-    "Illuminant": "ILLUMINANT",
-    "Observer": "OBSERVER",
-    "DeviceIllumination": "MEASUREMENT_CONDITION",
-    "Model": "INSTRUMENTATION",
-    "SerialNumber": "SERIAL",
-    "Backing": "SAMPLE_BACKING",
-}
-
-
-@dataclass(slots=True)
-class _Colour:
-    measure: str
-    # Joined by TABs.
-    values: str
-    specification: str
-    start_nm: str | None = None
-    date: str | None = None
-
-
-@dataclass(slots=True)
-class _Device:
-    inks: Inks
-    # Joined by TABs.
-    tones: str
-    full_tone: str = "100"
-
-
-@dataclass(slots=True)
-class _Object:
-    kind: str
-    label: str
-    id: str
-    name: str
-    location: tuple[str | None, ...] | None
-    date: str | None
-    side: str = ""
-    zone: str = ""
-    device: _Device | None = None
-    colours: list[_Colour] = field(default_factory=list)
-
-
-@dataclass
-class _Document:
-    objects: list[_Object] = field(default_factory=list)
-    specifications: defaultdict[str, Header] = field(default_factory=lambda: defaultdict(Header))
-    keywords: list[tuple[str, str]] = field(default_factory=list)
-
 
 # Objects with one colour each.
-_Series = list[tuple[_Object, _Colour]]
+_Series = list[tuple[Object, Colour]]
 
 
 def read_cxf(text: str, origin: Origin) -> list[Reading]:
-    if text.count("ObjectType") > MAX_PATCHES:
-        kinds = Counter(found[1] for found in islice(_OBJECT_TYPE.finditer(text), _MOST_OBJECTS + 1))
-        enforce(max(kinds.values(), default=0), MAX_PATCHES, "patches")
-    document = _Document()
+    document = Document()
     try:
-        for element in closed_elements(text, "CxF", _PARTS, held=2 * _MOST_OBJECTS):
-            _take(element, document)
+        fill(document, text)
     except Incomplete as error:
         with suppress(FormatError):
             error.readings = _readings(document, origin)
         raise
-    return _readings(document, origin)
+    return _library(document, origin) if origin.is_library else _readings(document, origin)
 
 
-def _take(element: Element, document: _Document) -> None:
-    if element.tag == "Object":
-        document.objects.append(_object(element))
-        enforce(len(document.objects), _MOST_OBJECTS, "objects")
-    elif element.tag == "ColorSpecification":
-        document.specifications[element.get("Id", "")] = _specification(element)
-    elif element.tag == "FileInformation":
-        names = {"Creator": "ORIGINATOR", "CreationDate": "CREATED", "Description": "DESCRIPTOR"}
-        for child in element:
-            key = names.get(child.tag) or child.get("Name") or child.tag
-            document.keywords.append((key, child.get("Value") or child.text or ""))
-    else:
-        names = {
-            "MeasurementDevice": "DEVICE",
-            "MeasurementDeviceSerialNumber": "INSTRUMENT_SN",
-            "Paper": "PAPER",
-        }
-        document.keywords += [(key, element.attrib[name]) for name, key in names.items() if name in element.attrib]
-    enforce(len(document.keywords), MAX_HEADER_LINES, "header lines")
+def _library(document: Document, origin: Origin) -> list[Reading]:
+    """The standards, if there are any, without their recipes. CxF/X-4 says which objects are tints of which ink."""
+    objects = [replace(found, name=found.name or found.label, device=None) for found in document.objects]
+    others = [found for found in objects if found.reference not in document.tints]
+    tints = [replace(found, name=name) for found in objects for name in document.tints.get(found.reference, ())]
+    chosen = tints + ([found for found in others if found.kind != "Trial"] or others)
+    readings = []
+    for (mode, _), series in _series(chosen, document.specifications).items():
+        alike: defaultdict[tuple[str, int, str | None, str], _Series] = defaultdict(list)
+        for found, colour in series:
+            alike[_shape(colour)].append((found, colour))
+        for group in alike.values():
+            header = _header(document, group[0][1].specification, mode, None)
+            readings.append(to_reading(_measured(group, [], document.specifications), header, origin))
+    return readings
 
 
-def _joined(element: Element, channels: Sequence[str]) -> str:
-    return "\t".join(["".join(element.findtext(channel, "").split()) for channel in channels])
-
-
-def _object(element: Element) -> _Object:
-    kind, label = element.get("ObjectType", ""), element.get("Name", "").strip()
-    tags = {tag.get("Name"): tag.get("Value", "").strip() for tag in element.iter("Tag")}
-    location = (tags.get("Page"), tags.get("Row"), tags.get("Column"))
-    sample_id = tags.get("SampleID", "")
-    # i1Profiler names objects after their type, and gives -1 for no id.
-    own_name = "" if kind and label.startswith(kind) and label[len(kind) :].isdigit() else label
-    found = _Object(
-        kind=kind,
-        label=label or element.get("Id", ""),
-        id="" if sample_id == "-1" else sample_id,
-        name=tags.get("SampleName") or own_name,
-        location=location if location[1] and location[2] else None,
-        date=element.findtext("CreationDate"),
-        side=tags.get("Side", ""),
-        zone=tags.get("Zone", ""),
-    )
-    for group in element:
-        if group.tag in ("ColorValues", "DeviceColorValues"):
-            for value in group:
-                _take_value(value, found, is_device=group.tag == "DeviceColorValues")
-    if len(found.colours) > 1 and (spectra := [c for c in found.colours if c.measure == "spectra"]):
-        found.colours = spectra
-    return found
-
-
-def _take_value(value: Element, found: _Object, is_device: bool) -> None:
-    specification = value.get("ColorSpecification", "")
-    if value.tag == "ReflectanceSpectrum":
-        enforce(len(value.text or ""), MAX_LINE_LENGTH, "characters in a spectrum")
-        bands = "\t".join((value.text or "").split())
-        found.colours.append(_Colour("spectra", bands, specification, value.get("StartWL"), value.get("MeasureDate")))
-    elif value.tag in _TRIPLES:
-        measure, channels = _TRIPLES[value.tag]
-        found.colours.append(_Colour(measure, _joined(value, channels), specification))
-    elif value.tag in ("ColorCMYK", "ColorCMYKPlusN") or (is_device and value.tag == "ColorCustom"):
-        found.device = _inks(value)
-    elif is_device and found.device is None and value.tag == "ColorRGB":
-        found.device = _Device(RGB, _joined(value, RGB), value.findtext("MaxRange") or "255")
-    elif value.tag in ("EmissiveSpectrum", "TransmittanceSpectrum"):
-        raise FormatError(f"not a measurement of a print: it holds {value.tag} values")
-
-
-def _inks(value: Element) -> _Device:
-    inks, tones = ((), []) if value.tag == "ColorCustom" else (CMYK, [_joined(value, _INKS)])
-    if value.tag == "ColorCMYK":
-        return _Device(inks, tones[0])
-    spots = value.findall("SpotColor")
-    names = [ink_name(spot.findtext("Name", "")) or f"Ink {at}" for at, spot in enumerate(spots, len(inks) + 1)]
-    return _Device(named_inks([*inks, *names]), "\t".join(tones + [_joined(spot, ["Percentage"]) for spot in spots]))
-
-
-def _quoted(text: str) -> str:
-    return '"' + " ".join(text.replace('"', "'").split()) + '"'
-
-
-def _specification(element: Element) -> Header:
-    """A colour specification in the words of CGATS, so that one set of rules reads both."""
-    entries = []
-    for child in element.iter():
-        text = (child.text or "").strip()
-        if child.tag in _KEYWORD_OF_ELEMENT:
-            entries.append((_KEYWORD_OF_ELEMENT[child.tag], text))
-        elif child.tag == "WavelengthRange":
-            entries += [("START_NM", child.get("StartWL", "")), ("STEP_NM", child.get("Increment", ""))]
-        elif child.tag == "DeviceFilter":
-            entries.append(("FILTER", text.removeprefix("Filter_")))
-        elif child.tag == "DevicePolarization" and text in ("true", "1"):
-            entries.append(("FILTER", "Polarized"))
-    return Header().add((key, _quoted(text)) for key, text in entries)
-
-
-def _readings(document: _Document, origin: Origin) -> list[Reading]:
+def _readings(document: Document, origin: Origin) -> list[Reading]:
     objects = document.objects
     # Beside trials, standards are what was aimed at and not what was printed.
     if any(found.kind == "Trial" and found.colours for found in objects):
@@ -209,7 +68,7 @@ def _readings(document: _Document, origin: Origin) -> list[Reading]:
     return readings or [to_reading(_patches(targets, targets), _header(document, "", None, None), origin)]
 
 
-def _series(objects: list[_Object], specifications: dict[str, Header]) -> dict[tuple[str | None, int], _Series]:
+def _series(objects: list[Object], specifications: dict[str, Header]) -> dict[tuple[str | None, int], _Series]:
     """The colours by mode. An object's second spectrum in one mode starts a series of its own."""
     used = {(found.kind, colour.specification) for found in objects for colour in found.colours}
     modes = {
@@ -229,14 +88,14 @@ def _series(objects: list[_Object], specifications: dict[str, Header]) -> dict[t
     return series
 
 
-def _header(document: _Document, specification: str, mode: str | None, date: str | None) -> Header:
-    entries = [(key, _quoted(value)) for key, value in document.keywords]
+def _header(document: Document, specification: str, mode: str | None, date: str | None) -> Header:
+    entries = [(key, quoted(value)) for key, value in document.keywords]
     entries += [(key, rest) for key, rests in document.specifications[specification].written.items() for rest in rests]
-    entries += [(key, _quoted(value)) for key, value in (("MODE", mode), ("MEASUREMENT_DATE", date)) if value]
+    entries += [(key, quoted(value)) for key, value in (("MODE", mode), ("MEASUREMENT_DATE", date)) if value]
     return Header("\n".join(f"{key}\t{rest}" for key, rest in entries)).add(entries)
 
 
-def _patches(objects: Sequence[_Object], devices: Sequence[_Object]) -> Patches:
+def _patches(objects: Sequence[Object], devices: Sequence[Object]) -> Patches:
     """The labels of `objects`, with the device values of `devices`: one for each, or none."""
     enforce(len(objects), MAX_PATCHES, "patches")
     pairs = list(zip(objects, devices or objects, strict=True))
@@ -247,12 +106,25 @@ def _patches(objects: Sequence[_Object], devices: Sequence[_Object]) -> Patches:
         names=[found.name or device.name for found, device in pairs],
         sides=[found.side or device.side for found, device in pairs],
         zones=[found.zone or device.zone for found, device in pairs],
+        grid=_page_grid([found.location or device.location for found, device in pairs]),
     )
     _take_tones(patches, [found.device for found in devices])
     return patches
 
 
-def _take_tones(patches: Patches, devices: Sequence[_Device | None]) -> None:
+def _page_grid(locations: Sequence[tuple[str | None, ...] | None]) -> tuple[tuple[int, int], ...] | None:
+    """Each patch's row and column, where all of them are on one page."""
+    places = [location for location in locations if location]
+    if len(places) < len(locations) or len({page for page, _, _ in places}) != 1:
+        return None
+    try:
+        grid = tuple((int(row or ""), int(column or "")) for _, row, column in places)
+    except ValueError:
+        return None
+    return grid if all(0 <= row < MAX_PATCHES and 0 <= column < MAX_PATCHES for row, column in grid) else None
+
+
+def _take_tones(patches: Patches, devices: Sequence[Device | None]) -> None:
     """Each patch may list only the inks that it uses, or none at all."""
     groups: defaultdict[tuple[Inks, str], dict[int, str]] = defaultdict(dict)
     for row, device in enumerate(devices):
@@ -279,14 +151,14 @@ def _take_tones(patches: Patches, devices: Sequence[_Device | None]) -> None:
     patches.inks, patches.tones = inks, tones
 
 
-def _measured(series: _Series, targets: list[_Object], specifications: dict[str, Header]) -> Patches:
+def _measured(series: _Series, targets: list[Object], specifications: dict[str, Header]) -> Patches:
     objects = [found for found, _ in series]
     has_own = any(found.device for found in objects)
     patches = _patches(objects, objects if has_own else _join(objects, targets))
     if targets and len(targets) != len(objects):
         planned = len(targets) + has_own * len(objects)
         patches.unfit = patches.unfit or f"the chart has {planned} patches, but {len(objects)} were measured"
-    shapes = [(c.measure, c.values.count("\t") + 1, c.start_nm, c.specification) for _, c in series]
+    shapes = [_shape(colour) for _, colour in series]
     grids = {shape: _grid(*shape[:3], specifications[shape[3]]) for shape in set(shapes)}
     for at, shape in enumerate(shapes):
         if grids[shape] != grids[shapes[0]]:
@@ -297,6 +169,10 @@ def _measured(series: _Series, targets: list[_Object], specifications: dict[str,
     if isinstance(grid, tuple):
         patches.wavelengths = _wavelengths(*grid, width)
     return patches
+
+
+def _shape(colour: Colour) -> tuple[str, int, str | None, str]:
+    return colour.measure, colour.values.count("\t") + 1, colour.start_nm, colour.specification
 
 
 def _grid(
@@ -321,7 +197,7 @@ def _wavelengths(start_nm: str, step_nm: str, count: int) -> Floats:
     return start + step * np.arange(count, dtype=np.float64)
 
 
-def _join(objects: list[_Object], targets: list[_Object]) -> list[_Object]:
+def _join(objects: list[Object], targets: list[Object]) -> list[Object]:
     """Each measurement's target. No id links them: their place on the page does, or else their order."""
     for key in map(attrgetter, ("location", "id", "name")):
         by_key = {key(target): target for target in targets if key(target)}

@@ -18,10 +18,10 @@ from qcd.sheet import Reading
 _DELIMITERS = "\t;,| "
 _TITLE_LINES = 100
 _BLANK = PADDING + '"|'
-_OPEN_CELL = re.compile(r'(?:^|[\t,;|])"(?:[^"]|"")*+$')
+_OPEN_CELL = re.compile(r'(?:^|[\t,;|])"[^"]*(?:""[^"]*)*$')
 _SUMMARY = re.compile(r'(?:totals?|sum|average|mean)[:" ]*[\t,;|]', re.IGNORECASE)
-_PROSE = re.compile(r"[^\d ][^ ]*+ |[-=_*`]{3}")
-_UNITS = re.compile(r"(?:[\W_]|nm)*+", re.IGNORECASE)
+_PROSE = re.compile(r"[^\d ][^ ]* |[-=_*`]{3}")
+_UNITS = re.compile(r"(?:[\W_]|nm)*", re.IGNORECASE)
 
 
 def read_delimited(lines: Sequence[str], origin: Origin) -> list[Reading]:

@@ -13,13 +13,24 @@ from qcd.inks import CMYK, RGB, Inks
 # Spellings are in capitals without punctuation, the most trusted first.
 _LABELS = {
     "id": ("SAMPLEID", "PATCHID", "ID", "PATCH", "PATCHNO", "PATCHNUMBER", "SAMPLE", "NO", "NR", "INDEX"),
-    "name": ("SAMPLENAME", "PATCHNAME", "NAME", "COLORNAME", "COLOURNAME", "SAMPLELOC", "LOCATION"),
+    "name": (
+        "SAMPLENAME",
+        "PATCHNAME",
+        "NAME",
+        "COLORNAME",
+        "COLOURNAME",
+        "SAMPLELOC",
+        "LOCATION",
+        "SPOTNAME",
+        "INKNAME",
+    ),
     "mode": ("MEASUREMENTCONDITION", "MEASUREMENTMODE", "MODE", "MCONDITION", "CONDITION"),
     "date": ("MEASUREDAT", "DATETIME", "TIMESTAMP", "CREATED", "DATE", "DATESAVED"),
     "time": ("TIME",),
     "instrument": ("INSTRUMENT", "INSTRUMENTATION", "NIXDEVICE"),
     "illuminant": ("ILLUMINANT", "ILLOBS", "ILLUMINANTOBSERVER"),
     "observer": ("OBSERVER",),
+    "tint": ("TINT", "TINTLEVEL", "TONE", "TONEVALUE", "PERCENT"),
     "zone": ("ZONE", "INKZONE", "INKKEY", "ZONENO", "KEYNO", "KEY"),
     "side": ("SIDE", "SHEETSIDE", "PRINTSIDE"),
 }

@@ -10,7 +10,7 @@ PADDING = " \t,;"
 
 _MODE_KEYS = ("MEASUREMENT_CONDITION", "MEASUREMENT_MODE", "MODE", "CONDITION")
 _SOURCE_KEYS = ("MEASUREMENT_SOURCE", "FILTER", "INSTRUMENT_FILTER", "MEASUREMENT_GEOMETRY")
-_INSTRUMENT_KEYS = ("INSTRUMENTATION", "TARGET_INSTRUMENT", "INSTRUMENT", "DEVICE")
+_INSTRUMENT_KEYS = ("INSTRUMENTATION", "TARGET_INSTRUMENT", "INSTRUMENT", "DEVICE", "MEASURING_DEVICE")
 _SERIAL_KEYS = ("SERIAL", "INSTRUMENT_SN", "SERIAL_NUMBER")
 _TIME_KEYS = ("MEASUREMENT_DATE", "MEASURED_AT", "MEASURED", "CREATED", "DATE")
 _BACKING_KEYS = ("SAMPLE_BACKING", "BACKING")
@@ -22,7 +22,7 @@ INTERPRETED = frozenset(
 ) | frozenset(_ILLUMINANT_KEYS + _OBSERVER_KEYS + _WEIGHTING_KEYS)
 
 # Separators and empty cells.
-_BETWEEN = r'(?:[\s,;:=]|""(?![^\s,;]))*+'
+_BETWEEN = r'(?:[\s,;:=]|""(?![^\s,;]))*'
 _KEYWORD = re.compile(r'[\s",;]*([A-Za-z][\w.-]*)"?' + _BETWEEN + "(.*)")
 _CAPTION = re.compile(r'[\s",;#]*([A-Za-z][\w ]{0,40})"?[\t,;:=]' + _BETWEEN + "(.*)")
 _QUOTED = re.compile(r'"+([^"]*)')
@@ -31,7 +31,11 @@ _MODE_IN_PROSE = re.compile(r"(?:CONDITION ?[=:]? ?|13655[^M]{0,30}|[,;(] ?)(M[0
 _SERIAL_NUMBER = re.compile(
     r"\b(?:Serial(?: ?(?:number|no\.?))?|G?SN|S/N)\b[ :=#.]*((?:(?!Spectral)[\w-])+)", re.IGNORECASE
 )
-_ILLUMINANT = re.compile(r"\b(?:D ?\d\d|[ACE]|F\d{1,2})\b")
+_ILLUMINANT = re.compile(
+    r"\b(?:D ?\d\d|[ABCE]|FL? ?\d{1,2}|TL ?8\d|UL? ?[345]\d|9300|CUSTOM|CWF|HOR\w*|LED\w*|ID\d\d)\b"
+)
+# A Spectrolino's own export has the model and the number alone.
+_BARE_SERIAL_NUMBER = re.compile(r"(.*\S)\s([0-9]{3,})")
 _PLACEHOLDERS = ("", "0", "unknown", "none", "n/a")
 
 
@@ -83,6 +87,10 @@ class Header:
         """The mode that the lamp or filter implies. "Filter=No" and a D50 calculation imply none."""
         sources = [value.upper() for value in self.values("MEASUREMENT_SOURCE")]
         filters = [value.upper() for value in self.values("FILTER", "INSTRUMENT_FILTER", "POLARIZATION")]
+        # A Spectrolino has a tungsten lamp, so there no filter does mean M0.
+        if (fitted := self._conditions()[3]) in ("NO", "NONE", "U"):
+            return "M0"
+        filters.append(fitted)
         filters += re.findall(r"FILTER ?= ?(\w+)", " ".join(sources)) + sources
         if any(name.startswith("POL") for name in filters):
             return "M3"
@@ -99,7 +107,25 @@ class Header:
             if serial is None and found[1].lower() not in _PLACEHOLDERS:
                 serial = found[1]
             model = model[: found.start()].rstrip(PADDING + "|(") or None
+        elif (
+            model
+            and model == self.get("MEASURING_DEVICE")
+            and (found := _BARE_SERIAL_NUMBER.fullmatch(" ".join(model.split())))
+        ):
+            model, serial = found[1], serial or found[2]
         return model, serial
+
+    def _conditions(self) -> list[str]:
+        """Illuminant, observer, density status, filter and white base, which GretagMacbeth lists in brackets."""
+        listed = (self.get("MEASURING_CONDITIONS") or "").upper().strip("[]")
+        return [*(part.strip() for part in re.split("[,;\t]", listed)), *[""] * 4]
+
+    def date_order(self) -> str | None:
+        """MeasureTool, known by the time in a comment, writes the month first on every system."""
+        is_measuretool = re.match(
+            r'"*\d\d?/\d\d?/\d{4}\W*# ?Time:', self.written.get("CREATED", [""])[-1], re.IGNORECASE
+        )
+        return "mdy" if is_measuretool else None
 
     def backing(self) -> str | None:
         return self.get(*_BACKING_KEYS)
@@ -109,7 +135,7 @@ class Header:
         for key in _TIME_KEYS:
             if rest := self.written.get(key, [""])[-1]:
                 date, *clock = re.split(r"(?i)\bTime:", rest, maxsplit=1)
-                date = _value(date)
+                date = _value(date).rstrip(" #")
                 clock = [] if ":" in date else clock or self.values("TIME")[:1]
                 return " ".join([date, *map(_value, clock)]).strip() if date else None
         return self.get("TIME")
@@ -119,12 +145,15 @@ class Header:
         weighting = "\n".join(self.values(*_WEIGHTING_KEYS)).upper()
         lights = self.values(*_ILLUMINANT_KEYS) + re.findall(r"ILLUMINA(?:NT|TION)\W{1,4}(\w+)", weighting)
         angles = self.values(*_OBSERVER_KEYS) + re.findall(r"OBSERVER(?:ANGLE)?\W{1,4}(\w+)", weighting)
+        lights, angles = lights + self._conditions()[:1], angles + self._conditions()[1:2]
         named = [light for value in lights for light in _ILLUMINANT.findall(value.upper().replace("_", " "))]
         others = [f"illuminant {light}" for light in named if light.replace(" ", "") != "D50"][:1]
         if not others and self.get("ILLUMINANT_WHITE_POINT_XYZ"):
             others = ["an illuminant of its own"]
         if re.search(r"(?<!\d)(10|1964)(?!\d)", " ".join(angles + lights)):
             others.append("the 10° observer")
+        elif "CUSTOM" in " ".join(angles).upper():
+            others.append("an observer of its own")
         return " and ".join(others) or None
 
 

@@ -12,6 +12,7 @@ from qcd.sheet import Reading
 _TAG_TABLE = 132
 _TAG = struct.Struct(">4sII")
 _MOST_TAGS = 1_000
+_COMPRESSED_FROM = {b"ZXML": 12, b"zut8": 8, b"zxml": 8}
 
 
 def read_icc(data: bytes, origin: Origin) -> list[Reading]:
@@ -48,11 +49,11 @@ def _tags(data: bytes) -> dict[str, tuple[int, int]]:
 
 
 def _content(tag: bytes) -> bytes:
-    """A tag's text, after its type and reserved bytes. X-Rite's ZXML type is a zlib stream."""
-    if tag[:4] != b"ZXML":
+    """A tag's text, after its type and reserved bytes. Three types hold it as a zlib stream."""
+    if (start := _COMPRESSED_FROM.get(tag[:4])) is None:
         return tag[8:]
     try:
-        text = zlib.decompressobj().decompress(tag[12:], MAX_UNPACKED_BYTES + 1)
+        text = zlib.decompressobj().decompress(tag[start:], MAX_UNPACKED_BYTES + 1)
     except zlib.error:
         raise FormatError("its compressed data is damaged") from None
     enforce(len(text), MAX_UNPACKED_BYTES, "bytes unpacked")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 from unicodedata import normalize
 
 import numpy as np
@@ -12,9 +13,18 @@ import numpy as np
 from qcd.formats.errors import FormatError, LayoutMismatch, excerpt
 from qcd.formats.patches import Positions
 from qcd.formats.reader import read_file
+from qcd.formats.rough_colours import agreement
+from qcd.layout import Floats
 from qcd.sheet import Reading
 
 Labels = tuple[str, ...]
+_Label = TypeVar("_Label")
+
+# Half a step of 255, in percent.
+_TONE_ROUNDING = 0.2
+# Real charts agree with their own tones by 0.85 or more, and with shuffled ones by about 0. A sheet that lacks an
+# ink lies between, and is still matched where the other way is far worse.
+_GOOD, _FAIR, _CLEAR_LEAD = 0.75, 0.35, 0.35
 
 # Spreadsheets and converters turn A01 into A1, and 7 into 7.0.
 _IDLE_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)|\.0$")
@@ -31,21 +41,75 @@ def read_layout(path: Path) -> Reading:
 
 
 def apply_layout(reading: Reading, layout: Reading) -> Reading:
-    """The reading with the layout's tones: by id or name where both have them, otherwise by position."""
-    plan = layout.layout
-    assert plan is not None
+    """The reading with the layout's tones and places: by id or name where both have them, otherwise by position.
+
+    A reading's own tones are kept. It takes the layout's places only if the two have the same tones in one order.
+    """
+    assert layout.tones is not None
     if reading.tones is not None:
+        has_places = layout.zones or layout.sides
+        if has_places and reading.inks == layout.inks and _same_tones(reading.tones, layout.tones):
+            return replace(reading, zones=reading.zones or layout.zones, sides=reading.sides or layout.sides)
         return reading
     if len(reading.ids) != len(layout.ids):
         raise LayoutMismatch(f"{len(reading.ids)} patches were measured, but the layout has {len(layout.ids)}")
+    rows, notices = _match(reading, layout)
+
+    def in_order(labels: tuple[_Label, ...] | None) -> tuple[_Label, ...] | None:
+        return labels and tuple(labels[row] for row in rows)
+
+    tones, names = layout.tones[rows], reading.names
+    if (spots := np.isnan(tones[:, 0])).any():
+        # A patch with no tones is known by the name that the layout gives it.
+        planned = in_order(layout.names or layout.ids) or ()
+        names = tuple(np.where(spots, planned, names or "").tolist())
+    return replace(
+        reading,
+        inks=layout.inks,
+        tones=tones,
+        names=names,
+        sides=reading.sides or in_order(layout.sides),
+        zones=reading.zones or in_order(layout.zones),
+        grid=reading.grid or in_order(layout.grid),
+        notices=reading.notices + notices,
+    )
+
+
+def _same_tones(tones: Floats, others: Floats) -> bool:
+    return tones.shape == others.shape and np.allclose(tones, others, rtol=0, atol=_TONE_ROUNDING, equal_nan=True)
+
+
+def _match(reading: Reading, layout: Reading) -> tuple[list[int], tuple[str, ...]]:
+    """The layout's row for each of the reading's patches, and any notice."""
+    by_position = list(range(len(layout.ids)))
     pairings = list(_pairings(reading, layout))
     for measured, planned in pairings:
         if set(measured) == set(planned):
             position = {label: at for at, label in enumerate(planned)}
-            return reading.laid_out(plan.select(np.array([position[label] for label in measured])))
+            by_label = [position[label] for label in measured]
+            if by_label != by_position and all(map(str.isdecimal, measured)):
+                return _borne_out(reading, layout, by_label, by_position)
+            return by_label, ()
     for measured, planned in pairings[:1]:
         _require_same_order(measured, planned)
-    return reading.laid_out(plan)
+    return by_position, ()
+
+
+def _borne_out(
+    reading: Reading, layout: Reading, by_number: list[int], by_position: list[int]
+) -> tuple[list[int], tuple[str, ...]]:
+    """One program numbers a chart along its rows and another down its columns, so only the colours can tell."""
+    from qcd.colorimetry.cie import reading_lab
+
+    assert layout.tones is not None
+    lab = None if reading.unfit else reading_lab(reading)
+    if lab is None or not np.ptp(lab, axis=0).any():
+        return by_number, ()
+    number, position = (agreement(layout.tones[rows], layout.inks, lab) for rows in (by_number, by_position))
+    if max(number, position) < (_FAIR if abs(number - position) > _CLEAR_LEAD else _GOOD):
+        raise LayoutMismatch("the colours fit the layout's tones neither by the patches' numbers nor by their order")
+    rows, way = (by_position, "by their order") if position > number else (by_number, "by their numbers")
+    return rows, (f"the layout numbers its patches in another order: they were matched {way}, as the colours show",)
 
 
 def _pairings(reading: Reading, layout: Reading) -> Iterator[tuple[Labels, Labels]]:

@@ -10,7 +10,7 @@ from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.limits import MAX_XML_DEPTH, MAX_XML_TAGS, enforce
 
 _CHUNK = 2**16
-_LONG_NAMESPACE = re.compile(r"""xmlns[^=]{0,200}+=\s*+(?:"[^"]{1001}|'[^']{1001})""")
+_LONG_NAMESPACE = re.compile(r"""xmlns[^=]{0,200}=\s*(?:"[^"]{1001}|'[^']{1001})""")
 _CUT_SHORT = {
     expat.errors.codes[message]
     for message in (

@@ -37,7 +37,11 @@ class Origin:
     """What is known about a file from outside it."""
 
     name: str
-    zone: tzinfo | None
+    zone: tzinfo | None = None
+    # "dmy" or "mdy", for dates such as 03/04/2026.
+    date_order: str | None = None
+    # In a library a tint's tone is added to its name, as "Gold 50%".
+    is_library: bool = False
 
 
 @dataclass
@@ -51,6 +55,7 @@ class Patches:
     names: Sequence[str] = ()
     sides: Sequence[str] = ()
     zones: Sequence[str] = ()
+    grid: tuple[tuple[int, int], ...] | None = None
     inks: Inks = ()
     # (patches, inks) on 0 to `full_tone`, and NaN throughout the row of a patch that states none.
     tones: Floats | None = None
@@ -78,7 +83,7 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
     if other and not unfit:
         unfit = f"there are no spectra, and the {patches.measure} is for {other}: export spectra, or D50/2° Lab"
     mode, mode_notices = _mode(header, origin.name)
-    measured_at, time_notices = read_time(header.time(), origin.zone)
+    time = read_time(header.time(), origin.zone, header.date_order() or origin.date_order)
     instrument, serial_number = header.instrument()
     names = tuple(patches.names) if any(patches.names) else None
     (sides, side_notices), (zones, zone_notices) = read_sides(patches.sides), read_zones(patches.zones)
@@ -89,6 +94,7 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
         tones=tones,
         sides=sides,
         zones=zones,
+        grid=patches.grid,
         wavelengths=patches.wavelengths,
         spectra=colour if patches.measure == "spectra" else None,
         lab=None if other else _lab(patches.measure, colour),
@@ -96,10 +102,11 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
         instrument=instrument,
         serial_number=serial_number,
         backing=header.backing(),
-        measured_at=measured_at,
-        date_only=bool(measured_at and time_notices),
+        measured_at=time.certain,
+        possible_times=time.possible,
+        date_only=time.date_only,
         header=header.text,
-        notices=patches.notices + side_notices + zone_notices + mode_notices + time_notices,
+        notices=patches.notices + side_notices + zone_notices + mode_notices + time.notices,
         unfit=unfit,
     )
 

@@ -61,7 +61,7 @@ def placed(reading: Reading, keys: int | None = None, reverse: bool = False, sid
     zones, sides = reading.zones, reading.sides
     if zones is None and reading.tones is not None and reading.inks != RGB:
         tones = np.asarray(reading.tones, float).tobytes()
-        zones = _bar_zones(tones, len(reading.inks), sides, None, keys)
+        zones = _bar_zones(tones, len(reading.inks), sides, reading.grid, keys)
     if reverse and zones and (known := [zone for zone in zones if zone is not None]):
         ends = keys + 1 if keys and max(known) <= keys else min(known) + max(known)
         zones = tuple(None if zone is None else ends - zone for zone in zones)

@@ -23,12 +23,14 @@ Splitter = Callable[[str], list[str]]
 
 _BATCH = 256
 _JSON_NUMBERS = msgspec.json.Decoder(list[float])
-_WORD = re.compile(r'"(?:[^"]|"")*+"|\S+')
+# No possessive groups here or elsewhere: Python 3.11.2, which Debian 12 has, matches them wrongly.
+_IN_QUOTES = r'[^"]*(?:""[^"]*)*'
+_WORD = re.compile(rf'"{_IN_QUOTES}"(?!")|\S+')
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
-_BEFORE_COMMENT = re.compile(r'(?:"[^"]*+"|[^#"]|(?<=\S)#)*+')
+_BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^#"]+|(?<=\S)#)*')
 # A well-formed quoted cell, to be left alone, or else one whose quotes were doubled.
-_DOUBLED = re.compile(r'((?<!")"[^"](?:[^"]|"")*+"(?![^\s,;]))|(?<![^\s,;])"{2,3}([^\s",;][^"]*+)"{2,3}(?![^\s,;])')
-_WRAPPED = re.compile(r'"((?:[^"]|"")*+)"(?:[ \t,;]++(?:"")?)*+')
+_DOUBLED = re.compile(rf'((?<!")"[^"]{_IN_QUOTES}"(?![^\s,;]))' r'|(?<![^\s,;])"{2,3}([^\s",;][^"]*)"{2,3}(?![^\s,;])')
+_WRAPPED = re.compile(rf'"({_IN_QUOTES})"(?:[ \t,;](?:"")?)*')
 
 
 def unquote(cell: str) -> str:

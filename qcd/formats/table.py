@@ -15,6 +15,7 @@ from qcd.inks import RGB
 from qcd.layout import Floats
 from qcd.sheet import Reading
 
+_LIBRARY_NAMES = ("COLOR", "COLOUR", "INK", "SPOT", "SPOT COLOR", "SPOT COLOUR", "PANTONE")
 _KEYWORD_OF_COLUMN = {
     "mode": "MEASUREMENT_CONDITION",
     "date": "MEASUREMENT_DATE",
@@ -46,6 +47,18 @@ def _labels(rows: Rows, columns: Columns, role: str) -> Sequence[str]:
     return rows.texts[columns.labels[role]] if role in columns.labels else ()
 
 
+def _tint_names(rows: Rows, columns: Columns) -> Sequence[str]:
+    """With each row's Tint after its name. Where no column is called Name, one called Colour or Ink will do."""
+    others = (rows.texts[at] for at in columns.loose if columns.fields[at].strip().upper() in _LIBRARY_NAMES)
+    names = _labels(rows, columns, "name") or next(others, ()) or _labels(rows, columns, "id")
+    tones = np.array([to_number(cell or "100") for cell in _labels(rows, columns, "tint")])
+    if not names or not tones.size:
+        return () if all(map(str.isdecimal, names)) else names
+    if not ((tones >= 0) & (tones <= 100)).all() or tones.max() <= 1:
+        raise FormatError("the Tint column must be in percent, from 0 to 100")
+    return [f"{name} {tone:g}%" for name, tone in zip(names, tones, strict=True)]
+
+
 def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Reading:
     count = len(rows.numbers)
     values = to_numbers(rows.numbers, len(columns.numbers)) if columns.numbers else np.empty((count, 0))
@@ -54,7 +67,7 @@ def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Re
         count=count,
         place=lambda row: f"line {rows.line_numbers[row]}",
         ids=_labels(rows, columns, "id"),
-        names=_labels(rows, columns, "name"),
+        names=_tint_names(rows, columns) if origin.is_library else _labels(rows, columns, "name"),
         sides=_labels(rows, columns, "side"),
         zones=_labels(rows, columns, "zone"),
         measure=columns.measure,

@@ -1,7 +1,8 @@
 """Text files: which kind it is, and its lines."""
 
-import json
 import re
+
+from charset_normalizer import from_bytes
 
 from qcd.formats.cgats import has_marks, opens_like_cgats, read_cgats
 from qcd.formats.delimited import read_delimited
@@ -10,16 +11,22 @@ from qcd.formats.limits import MAX_LINE_LENGTH, MAX_LINES, enforce
 from qcd.formats.patches import Origin
 from qcd.sheet import Reading
 
-_XML = re.compile(r"\s*+<(?:[?!]|(?:\w+:)?CxF)")
+_XML = re.compile(r"\s*<(?:[?!]|(?:\w+:)?CxF)")
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 _FIRST_LINE = re.compile(r'\s*(?:["#]|Date:|[A-Z][A-Z0-9_.]+\s)')
+# By preference. Latin-1 takes any bytes, so that a name in some other code page costs no measurement.
+_ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "latin_1": 2, "utf_16_le": 3, "utf_16_be": 3}
 _UNKNOWN = "not a measurement: it is no CGATS, CxF3, table, .xlsx or ICC file"
 
 
 def decode(data: bytes) -> str:
-    # Some programs end text with NUL or Ctrl-Z, and a file being copied may be padded with NULs, or cut
-    # in the middle of a character.
-    return data.decode(json.detect_encoding(data), errors="replace").rstrip("\0\x1a\ufffd")
+    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    # The library ranks by how much the text looks like prose, and would take a UTF-8 minus sign for three letters.
+    match = min(matches, key=lambda each: _ENCODINGS[each.encoding], default=None)
+    if match is None:
+        raise Incomplete("cut short (truncated) within a character") if data.count(0) > len(data) / 3 else FormatError(_UNKNOWN)
+    # Some programs end text with NUL or Ctrl-Z, and a file being copied may be padded with NULs.
+    return str(match).rstrip("\0\x1a")
 
 
 def read_text(text: str, origin: Origin) -> list[Reading]:
@@ -45,7 +52,7 @@ def read_text(text: str, origin: Origin) -> list[Reading]:
         raise
     if could_be_cgats:
         return read_cgats(lines, origin)
-    reason = "no measurements: there is no BEGIN_DATA block, and no row names CMYK, spectral or Lab columns"
+    reason = "no measurements: there is no BEGIN_DATA block, and no row names ink, spectral or Lab columns"
     if (len(lines) == 1 and text.isascii()) or _FIRST_LINE.match(text):
         raise NoTableYet(reason)
     raise NoTable(reason)

@@ -1,6 +1,7 @@
 """The time of a measurement, as each vendor and spreadsheet writes it. Nothing is guessed."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
 from qcd.formats.errors import excerpt
@@ -16,43 +17,62 @@ _LONGEST = 80
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
-def read_time(text: str | None, zone: tzinfo | None) -> tuple[datetime | None, tuple[str, ...]]:
-    """An aware time or None, and the notices that go with it. A time with no zone is in `zone`."""
+@dataclass(frozen=True)
+class StatedTime:
+    certain: datetime | None = None
+    # What it could be, where the order of day, month and year is open.
+    possible: tuple[datetime, ...] = ()
+    date_only: bool = False
+    notices: tuple[str, ...] = ()
+
+
+def read_time(text: str | None, zone: tzinfo | None, date_order: str | None) -> StatedTime:
+    """Aware times. One with no zone is in `zone`. `date_order` is "dmy" or "mdy", where it is known."""
     if not text:
-        return None, ()
+        return StatedTime()
+    said = f"the date {excerpt(text)}"
     try:
-        time = _parse(text)
-        if time.tzinfo is None:
-            time = time.replace(tzinfo=zone) if zone else time.astimezone()
-    except _Doubtful as doubt:
-        return None, (f"the date {excerpt(text)} {doubt}, so the arrival time is used",)
+        times = tuple(
+            time if time.tzinfo else time.replace(tzinfo=zone) if zone else time.astimezone()
+            for time in _parse(text, date_order)
+        )
+    except _NoDay:
+        return StatedTime(notices=(f"{said} does not name a day, so the arrival time is used",))
     except (ValueError, ArithmeticError, OSError):
-        return None, (f"the date {excerpt(text)} cannot be read, so the arrival time is used",)
+        return StatedTime(notices=(f"{said} cannot be read, so the arrival time is used",))
+    time = times[0]
+    if len(times) > 1:
+        doubt = "day and month" if times[1].year == time.year else "day and year"
+        notice = f'{said} is ambiguous between {doubt}: set the source\'s date_order to "dmy" or "mdy"'
+        return StatedTime(possible=tuple(sorted(times)), notices=(notice,))
     if not _TIME_OF_DAY.search(text) and not (time.hour or time.minute):
-        return time, (f"the date {excerpt(text)} has no time of day, so midnight is used, or on that day the arrival",)
-    return time, ()
+        notice = f"{said} has no time of day, so midnight is used, or on that day the arrival"
+        return StatedTime(time, date_only=True, notices=(notice,))
+    return StatedTime(time)
 
 
-class _Doubtful(Exception):
+class _NoDay(Exception):
     pass
 
 
-def _parse(text: str) -> datetime:
+def _parse(text: str, date_order: str | None) -> list[datetime]:
+    """Each time that the text could mean."""
     if len(text) > _LONGEST:
         raise ValueError(text)
     if _SPREADSHEET_DAYS.fullmatch(text):
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+        return [_SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))]
     try:
-        time = datetime.fromisoformat(text) if _ISO_DATE.match(text) else _parse_freely(text)
+        times = [datetime.fromisoformat(text)] if _ISO_DATE.match(text) else _parse_freely(text, date_order)
     except ValueError:
-        time = _parse_freely(text)
-    time.utcoffset()  # raises for an offset of a day or more
-    if not 1900 < time.year < 9000:
-        raise ValueError(text)
-    return time
+        times = _parse_freely(text, date_order)
+    for time in times:
+        time.utcoffset()  # raises for an offset of a day or more
+        if not 1900 < time.year < 9000:
+            raise ValueError(text)
+    return times
 
 
-def _parse_freely(text: str) -> datetime:
+def _parse_freely(text: str, date_order: str | None) -> list[datetime]:
     from dateutil.parser import parse
 
     # dateutil reads "GMT+1" the POSIX way, as an hour behind; people mean an hour ahead.
@@ -64,10 +84,12 @@ def _parse_freely(text: str) -> datetime:
 
     time = attempt()
     if time.date() != attempt(_DEFAULTS[1]).date():
-        raise _Doubtful("does not name a day")
-    if not _YEAR_FIRST.match(text):
-        if time.date() != attempt(dayfirst=True).date():
-            raise _Doubtful("is ambiguous between day and month")
-        if re.match(r"\d\d-\d\d-\d\d\b", text) and time.date() != attempt(yearfirst=True).date():
-            raise _Doubtful("is ambiguous between day and year")
-    return time
+        raise _NoDay
+    if _YEAR_FIRST.match(text):
+        return [time]
+    if date_order:
+        return [attempt(dayfirst=date_order == "dmy")]
+    times = [time, attempt(dayfirst=True)]
+    if re.match(r"\d\d-\d\d-\d\d\b", text):
+        times.append(attempt(yearfirst=True))
+    return list(dict.fromkeys(times))

@@ -4,13 +4,10 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, time
 from io import BytesIO
 from itertools import islice
 from typing import Any
 from zipfile import ZipFile
-
-import openpyxl
 
 from qcd.formats.errors import FormatError, Incomplete, NoTable, excerpt
 from qcd.formats.header import mode_in
@@ -25,6 +22,7 @@ from qcd.formats.limits import (
     enforce,
 )
 from qcd.formats.patches import Origin
+from qcd.formats.plain_xlsx import cell_text, is_plain, plain_worksheets
 from qcd.formats.text import read_text
 from qcd.sheet import Reading
 
@@ -32,7 +30,7 @@ _END_OF_ZIP = b"PK\x05\x06"
 _END_LENGTH = 22
 _EXCEL_ROWS = 2**20
 _LONGEST_ROW = 2**20
-_FILLED_ROW = re.compile(rb"</(?:\w+:)?c>(?:<[^<>]*/>)*+</(?:\w+:)?row>")
+_FILLED_ROW = re.compile(rb"</(?:\w+:)?c>(?:<[^<>]*/>){0,16384}</(?:\w+:)?row>")
 
 
 def read_xlsx(data: bytes, origin: Origin) -> list[Reading]:
@@ -41,41 +39,57 @@ def read_xlsx(data: bytes, origin: Origin) -> list[Reading]:
         raise Incomplete("cut short (truncated): the .xlsx file has no end")
     enforce(data.count(b"PK\x01\x02"), MAX_ZIP_MEMBERS, "parts in a workbook")
     readings: list[Reading] = []
+    faults: list[FormatError] = []
     for title, text in _worksheets(data):
         try:
             found = read_text(text, origin)
         except NoTable:
             continue
         except FormatError as error:
-            raise FormatError(f"worksheet {excerpt(title)}: {error}", error.readings) from None
+            faults.append(FormatError(f"worksheet {excerpt(title)}: {error}", error.readings))
+            continue
         readings += [replace(reading, mode=reading.mode or mode_in(title), has_end_mark=True) for reading in found]
+    measured = [each for each in readings if each.spectra is not None or each.lab is not None]
+    if faults and not measured:
+        raise faults[0]
     if not readings:
-        raise FormatError("no measurements: no worksheet has a row that names CMYK, spectral or Lab columns")
-    return [each for each in readings if each.spectra is not None or each.lab is not None] or readings
+        raise FormatError("no measurements: no worksheet has a row that names ink, spectral or Lab columns")
+    notices = tuple(f"passed over {fault}" for fault in faults)
+    return [replace(each, notices=each.notices + notices) for each in measured or readings]
 
 
 def _worksheets(data: bytes) -> list[tuple[str, str]]:
     try:
-        _require_within_limits(data)
+        parts = _parts(data)
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            enforce(len(book.worksheets), MAX_TABLES, "worksheets")
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return [(sheet.title, "".join(_lines(sheet))) for sheet in visible]
+            return (is_plain(parts) and plain_worksheets(data)) or _formatted_worksheets(data)
     except FormatError:
         raise
     except Exception as error:  # openpyxl and zipfile raise every kind of error on a damaged file
         raise FormatError(f"a zip file, but no readable .xlsx workbook: {excerpt(str(error))}") from error
 
 
-def _require_within_limits(data: bytes) -> None:
+def _parts(data: bytes) -> dict[str, bytes]:
+    parts = {}
     with ZipFile(BytesIO(data)) as archive:
         # zipfile never unpacks more than the size that a member declares.
         enforce(sum(member.file_size for member in archive.infolist()), MAX_UNPACKED_BYTES, "bytes unpacked")
         for member in archive.infolist():
+            if member.filename.lower() in parts:
+                raise FormatError("a zip file, but no readable .xlsx workbook: two of its parts have one name")
             with archive.open(member) as part:
-                content = part.read(member.file_size)
+                parts[member.filename.lower()] = content = part.read(member.file_size)
             _require_small_part(content)
+    return parts
+
+
+def _formatted_worksheets(data: bytes) -> list[tuple[str, str]]:
+    """openpyxl is ten times slower, but it sees number formats and holds one row at a time."""
+    import openpyxl
+
+    book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    enforce(len(book.worksheets), MAX_TABLES, "worksheets")
+    return [(sheet.title, "".join(_lines(sheet))) for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
 def _require_small_part(content: bytes) -> None:
@@ -83,6 +97,8 @@ def _require_small_part(content: bytes) -> None:
     if b"sheetData" not in content:
         enforce(content.count(b"<"), MAX_XML_TAGS // 4, "XML tags in a workbook's strings or styles")
         return
+    if len(content) < _LONGEST_ROW * 4 and content.count(b"row>") <= MAX_PATCHES:
+        return  # too small to pass any of these limits by much
     rows = sum(1 for _ in islice(_FILLED_ROW.finditer(content), MAX_PATCHES + 2))
     enforce(rows - 1, MAX_PATCHES, "patches")
     enforce(content.count(b"<"), MAX_XML_TAGS, "XML tags")
@@ -107,13 +123,8 @@ def _lines(sheet: Any) -> Iterator[str]:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, float | int):
-        return f"{value * 100:.12g}%" if _shows_percent(cell) else str(value)
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return " ".join(str(value)[:1000].split())
+    is_percent = isinstance(value, float | int) and _shows_percent(cell)
+    return f"{value * 100:.12g}%" if is_percent else cell_text(value)
 
 
 def _shows_percent(cell: Any) -> bool:

@@ -87,6 +87,8 @@ def test_instrument_and_serial_number(lines, instrument, serial):
         ('"2024-07-25T08:15:40Z"', "2024-07-25T08:15:40+00:00"),
         ('"2024-2-3T4:05:6"', "2024-02-03T04:05:06+01:00"),
         ('"1/25/2024"  # Time: 16:45', "2024-01-25T16:45:00+01:00"),
+        ('"3/5/2024"  # Time: 16:45', "2024-03-05T16:45:00+01:00"),
+        ('"3/5/2024  # Time: 16:45"', "2024-03-05T16:45:00+01:00"),
         ("2024-01-02  # Time: 16:45:01", "2024-01-02T16:45:01+01:00"),
         ("25.01.2024 16:45", "2024-01-25T16:45:00+01:00"),
         ("3/3/2024 4:45 pm", "2024-03-03T16:45:00+01:00"),
@@ -105,7 +107,7 @@ def test_time(written, time):
 @pytest.mark.parametrize(
     ("written", "notice"),
     [
-        ('"03/04/2024"  # Time: 16:45', "ambiguous between day and month"),
+        ('"03/04/2024 16:45"', "ambiguous between day and month"),
         ("3.4.2024 16:45", "ambiguous between day and month"),
         ("21-12-16 10:00", "ambiguous"),
         ('"May 2015"', "does not name a day"),
@@ -117,6 +119,25 @@ def test_a_doubtful_date_is_never_guessed(written, notice):
     reading = with_header(f"CREATED\t{written}")
     assert reading.measured_at is None
     assert notice in reading.notices[0]
+
+
+def test_an_ambiguous_date_gives_both_times_until_the_order_is_known():
+    data = samples.cgats(CHART.fields(), CHART.rows(), ['CREATED "05/11/2024 09:00"']).encode()
+    assert [f"{time:%m-%d}" for time in formats.read(data)[0].possible_times] == ["05-11", "11-05"]
+    for order, day in (("dmy", "11-05"), ("mdy", "05-11")):
+        (reading,) = formats.read(data, date_order=order)
+        assert (f"{reading.measured_at:%m-%d}", reading.possible_times, reading.notices) == (day, (), ())
+
+
+@pytest.mark.parametrize(
+    ("conditions", "mode", "is_usable"),
+    [("D65,10°,ANSI T,No,Abs", "M0", False), ("D50,2°,DIN,Pol,Abs", "M3", True), ("D50,2°,DIN,UV,Abs", "M2", True)],
+)
+def test_a_spectrolinos_list_of_conditions(conditions, mode, is_usable):
+    captions = f"Measuring device:\tSpectrolino  4711\nMeasuring conditions:\t[{conditions}]\n"
+    reading = read_one((captions + "SampleID\tCIE-Lab-L\tCIE-Lab-a\tCIE-Lab-b\n1\t50\t0\t0\n").encode("cp1252"))
+    assert (reading.instrument, reading.serial_number) == ("Spectrolino", "4711")
+    assert (reading.mode, reading.unfit is None) == (mode, is_usable)
 
 
 def test_a_date_alone_is_midnight_with_a_notice():
