@@ -89,11 +89,8 @@ def _table(pulls: Sequence[Pull], inks: Inks, ink_fields: list[str]) -> _Table:
         return {} if values is None else dict(zip(fields, values.T, strict=True))
 
     scale = 2.55 if inks == RGB else 1
-    add(
-        ink_fields,
-        [named(ink_fields, each.layout and each.layout.tones_of(inks) * scale) for each in readings if inks],
-        4,
-    )
+    layouts = [reading.layout for reading in readings]
+    add(ink_fields, [named(ink_fields, each.tones_of(inks) * scale) if each else {} for each in layouts], 4)
     add(LAB_FIELDS, [named(LAB_FIELDS, reading_lab(each)) for each in readings], 4)
     add(list(dict.fromkeys(name for pull in pulls for name in pull.figures)), [dict(pull.figures) for pull in pulls], 4)
     grids = [np.empty(0) if each.wavelengths is None else each.wavelengths for each in readings]

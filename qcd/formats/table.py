@@ -94,7 +94,7 @@ def _unreadable_cell(rows: Rows, columns: Columns, values: Floats) -> str | None
     unread, inks = np.isnan(values), len(columns.tones)
     for row in np.flatnonzero(unread.any(axis=1)).tolist():
         first = 0 if any(rows.cell(row, at) for at in range(inks)) else inks
-        for at in np.flatnonzero(unread[row, first:]) + first:
+        for at in (np.flatnonzero(unread[row, first:]) + first).tolist():
             cell, name = rows.cell(row, at), columns.fields[columns.numbers[at]]
             fault = f"{excerpt(cell)}, not a number (NaN)" if cell else "empty (NaN)"
             return f"line {rows.line_numbers[row]}: {name.strip()[:40]} is {fault}"

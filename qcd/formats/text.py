@@ -24,7 +24,11 @@ def decode(data: bytes) -> str:
     # The library ranks by how much the text looks like prose, and would take a UTF-8 minus sign for three letters.
     match = min(matches, key=lambda each: _ENCODINGS[each.encoding], default=None)
     if match is None:
-        raise Incomplete("cut short (truncated) within a character") if data.count(0) > len(data) / 3 else FormatError(_UNKNOWN)
+        raise (
+            Incomplete("cut short (truncated) within a character")
+            if data.count(0) > len(data) / 3
+            else FormatError(_UNKNOWN)
+        )
     # Some programs end text with NUL or Ctrl-Z, and a file being copied may be padded with NULs.
     return str(match).rstrip("\0\x1a")
 
