@@ -1,38 +1,33 @@
 """How a film, a dot, the paper and the surface move a spectrum: for updates and for the diagnosis.
 
-A Yule-Nielsen Neugebauer press, set up from the baseline's own predictions, gives the main response to each
-cause. No real press follows it exactly, so each main response comes with variants: other ways in which the
-same fault may show. The fit lets a variant in only in proportion to its fault.
+Both take the press as Yule-Nielsen Neugebauer, in which overprints mix linearly as the roots of their spectra.
+Coverage is (patches, inks) on 0-1.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from enum import IntEnum
+from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qcd.colorimetry.cie import spectra_to_lab
-from qcd.colorimetry.density import Status, densities, murray_davies
+from qcd.colorimetry.density import Status, density_through, ink_filter
+from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
 from qcd.models.base import PressModel
-from qcd.models.neugebauer import CORNERS, Prior, demichel
+from qcd.models.neugebauer import Prior, demichel
 from qcd.sheet import WAVELENGTHS
 
-# The causes, in the order of every array over them.
-DENSITY, TVI, PAPER, GLOSS = slice(0, 4), slice(4, 8), slice(8, 11), 11
-CAUSES = 12
-# A reading of the gauges has the first three of those, and then this.
-TVI_FROM_DENSITY = slice(11, 15)
-
-_TONES = np.arange(0.0, 101.0, 5.0)
-_RAMPS = (np.eye(4)[:, None, :] * _TONES[:, None]).reshape(-1, 4)
-# Paper, the four solids and the four mid-tones: a fit is reported as what these would read.
-_GAUGE_CMYK = np.vstack([np.zeros(4), 100 * np.eye(4), 50 * np.eye(4)])
-_EACH_INK = np.arange(4)
+# Smooth bumps along the spectrum, and along the scale of root reflectance.
+_BANDS: Floats = np.exp(-0.5 * ((WAVELENGTHS[:, None] - np.arange(380, 741, 40)) / 35) ** 2)
+_LEVELS: Floats = np.linspace(0, 1, 11)
+# The steps of the ramps that the physics is set up from, in percent.
+_TONES: Floats = np.arange(0.0, 101.0, 5.0)
+# A model may predict no light at all, which has no logarithm.
 _DARKEST = 1e-3
 # Lighter, redder, yellower: each moves a white paper by about one unit of Lab.
-_PAPER_TINTS = np.array(
+_PAPER_TINTS: Floats = np.array(
     [
         np.full(len(WAVELENGTHS), 0.027),
         -0.014 * np.exp(-(((WAVELENGTHS - 530) / 40) ** 2)),
@@ -41,209 +36,39 @@ _PAPER_TINTS = np.array(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Response:
-    cause: int
-    # The change in log reflectance of each patch and band, for one unit of the cause.
-    change: Floats
-    # For a variant, how much of it to expect for each unit of its cause. 0 marks the main response.
-    share: float = 0.0
-    # Where set, `change` is the mean slope out to a fault of this size. The variant is then how that bends
-    # away from the main response, which grows with the square of the fault.
-    reach: float | None = None
+def _without(overprints: Floats, ink: int) -> Floats:
+    """For each of the (2ⁿ, bands) overprints, the one that lacks this ink. A position has one bit for each ink."""
+    return overprints[np.arange(len(overprints)) & ~(len(overprints) >> ink + 1)]
 
 
-def effects(responses: Iterable[Response], spectra: Floats, read: Callable[[Floats], Floats]) -> Iterator[Floats]:
-    """How much each response changes whatever `read` takes from these spectra."""
-    plain = main = read(spectra)
-    for response in responses:
-        step = response.reach or 1e-3
-        effect = (read(spectra * np.exp(step * response.change)) - plain) / step
-        if not response.share:
-            main = effect
-        yield effect if response.reach is None else effect - main
+def _thickening(roots: Floats, ink: int) -> Floats:
+    """How the overprints' roots move with the log of a film's thickness, if it absorbs on each as it does now."""
+    return np.asarray(roots * np.log(roots / _without(roots, ink)))
 
 
-def _slope(ramp: Floats) -> Floats:
-    """Per point of tone, smoothed: the kinks from one step to the next are mostly the chart's noise."""
-    nearness = np.exp(-0.5 * ((_TONES[:, None] - _TONES) / 7.5) ** 2)
-    return np.asarray(nearness / nearness.sum(axis=1, keepdims=True) @ np.gradient(ramp, _TONES, axis=0))
-
-
-class InkPhysics:
-    """A simple press that prints like the baseline, and whose inks can be turned up and down."""
-
-    def __init__(self, baseline: PressModel, status: Status) -> None:
-        self.status = status
-        spectra = baseline.predict(np.vstack([100 * CORNERS, _RAMPS])).clip(_DARKEST)
-        self._overprints = spectra[:16]
-        self._ramps = spectra[16:].reshape(4, len(_TONES), -1)
-        self.paper = spectra[0]
-        self.paper_lab = spectra_to_lab(self.paper)
-        self.darkest_lab = spectra_to_lab(self._overprints.min(axis=0))
-        self._gauges = np.vstack([self.paper, self._ramps[:, -1], self._ramps[:, len(_TONES) // 2]])
-        self._gauge_densities = densities(self._gauges, status)
-        self._solid = self._own_densities(self._gauges)[0].clip(0.1)
-        # What each solid would gain in density from a film twice as thick, if the slope held.
-        thicker = self._own_densities(self._gauges * (self._gauges / self.paper) ** 0.01)[0]
-        self._film_density = (100 * (thicker - self._own_densities(self._gauges)[0])).clip(0.01)
-        inked = np.sqrt(self.paper) - np.sqrt(self._ramps)
-        solid = inked[:, -1:]
-        self._coverages = ((inked * solid).sum(axis=2) / ((solid**2).sum(axis=2) + 1e-9)).clip(0, 1)
-
-    def _own_densities(self, gauges: Floats) -> Floats:
-        """The paper-relative densities of the solids, then of the mid-tones, each through its own filter."""
-        read = densities(gauges, self.status)
-        return np.asarray((read[1:] - read[0]).reshape(2, 4, 4).diagonal(axis1=1, axis2=2))
-
-    def coverage(self, cmyk: Floats) -> Floats:
-        return np.column_stack([np.interp(cmyk[:, i], _TONES, self._coverages[i]) for i in range(4)])
-
-    def responses(self, cmyk: Floats) -> Iterator[Response]:
-        """One at a time, so that a large chart never holds them all in 36 bands."""
-        coverage = self.coverage(cmyk)
-        plain = self._print(coverage)
-        for ink in range(4):
-            on_others = 1 - np.delete(1 - coverage, ink, axis=1).prod(axis=1, keepdims=True)
-            yield from self._density_responses(ink, coverage, plain, on_others)
-            yield from self._tvi_responses(ink, cmyk[:, ink], coverage, plain, on_others)
-        inked = 1 - (1 - coverage).prod(axis=1, keepdims=True)
-        for cause, tint in enumerate(_PAPER_TINTS, PAPER.start):
-            yield Response(cause, np.broadcast_to(tint, plain.shape))
-            # Ink keeps ultraviolet from a brightener, so a paper's change may fade under it.
-            yield Response(cause, -inked * tint, 0.6)
-        yield Response(GLOSS, 1e-3 / np.exp(plain))
-
-    def _print(self, coverage: Floats, overprints: Floats | None = None) -> Floats:
-        roots = np.sqrt(self._overprints if overprints is None else overprints)
-        return np.asarray(2 * np.log(demichel(coverage) @ roots))
-
-    def _density_responses(self, ink: int, coverage: Floats, plain: Floats, on_others: Floats) -> Iterator[Response]:
-        # An overprint's position has one bit for each ink.
-        solid_at = 8 >> ink
-        bare = self._overprints[np.arange(16) & ~solid_at]
-
-        def per_density(overprints: Floats) -> Floats:
-            gained = densities(overprints[solid_at], self.status) - self._gauge_densities[1 + ink]
-            return np.asarray((self._print(coverage, overprints) - plain) / max(gained[ink], 1e-4))
-
-        def thicker(surface: Floats) -> Floats:
-            """Where this much light turns back before it meets the ink."""
-            film = np.minimum((self._overprints[solid_at] - surface) / (self.paper - surface), 1) ** 0.01
-            return per_density((self._overprints - surface) * film ** CORNERS[:, ink, None] + surface)
-
-        darkest = self._overprints.min(axis=0)
-        clear, veiled = thicker(0 * darkest), thicker(0.8 * darkest)
-        # Or the film absorbs on each overprint as it does there now, trapping included.
-        trapped = per_density(self._overprints * (self._overprints / bare) ** 0.01)
-        main = (clear + veiled + trapped) / 3
-        absorbed = plain - self._print(coverage * (ink != _EACH_INK))
-        density = float(self._solid[ink])
-        yield Response(ink, main)
-        yield Response(ink, veiled - clear, 0.7)
-        yield Response(ink, trapped - clear, 0.7)
-        yield Response(ink, main * on_others, 0.25)
-        # The tints darken as if the ink were spread evenly over them.
-        yield Response(ink, absorbed / self._film_density[ink] - trapped, 0.6)
-        yield Response(ink, absorbed / density, 1 / density, reach=-density)
-
-    def _tvi_responses(
-        self, ink: int, tones: Floats, coverage: Floats, plain: Floats, on_others: Floats
-    ) -> Iterator[Response]:
-        x = tones[:, None] / 100
-        bulge = 4 * x * (1 - x)
-
-        def spread(points: float) -> Floats:
-            wider = (coverage + points / 100 * bulge * (ink == _EACH_INK)).clip(0, 1)
-            return (self._print(wider) - plain) / points
-
-        # A plate curve moves a tone along the ink's own ramp.
-        slopes = _slope(np.log(self._ramps[ink]))
-        along_ramp = bulge * np.column_stack([np.interp(tones, _TONES, band) for band in slopes.T])
-        steepness = np.interp(100 * x, _TONES, 100 * _slope(self._coverages[ink]))
-        main = spread(-0.1)
-        cause = TVI.start + ink
-        yield Response(cause, main)
-        yield Response(cause, main * (2 * x - 1), 0.5)
-        yield Response(cause, main * (2 * x - 1) ** 2, 0.6)
-        yield Response(cause, main * on_others, 0.15)
-        yield Response(cause, main * (steepness - 1), 0.8)
-        yield Response(cause, along_ramp - main * steepness, 0.6)
-        yield Response(cause, spread(15), 1 / 15, reach=15)
-
-    @cached_property
-    def gauges(self) -> "Gauges":
-        responses = list(self.responses(_GAUGE_CMYK))
-        moved = np.array(list(effects(responses, self._gauges, self._own_densities)))
-        causes = np.array([response.cause for response in responses])
-        # An ink is read relative to the paper, so that a new paper is not blamed on it.
-        moved[(causes >= PAPER.start) & (causes < PAPER.stop)] = 0
-        tint = self._own_densities(self._gauges)[1]
-        return Gauges(
-            causes=causes,
-            shares=np.array([response.share for response in responses]),
-            powers=np.array([1 if response.reach is None else 2 for response in responses]),
-            solid=self._solid,
-            tint=tint,
-            solid_change=moved[:, 0].T,
-            tint_change=moved[:, 1].T,
-            paper_change=np.array(list(effects(responses, self._gauges, spectra_to_lab)))[:, 0].T,
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Gauges:
-    """Turns the amounts of the responses into what a densitometer would read on solids and 50 % tints."""
-
-    # For each response. A main response has a share of 0.
-    causes: NDArray[np.intp]
-    shares: Floats
-    powers: Floats
-    # Each ink's paper-relative densities on the baseline, and their change for a unit of each response.
-    solid: Floats
-    tint: Floats
-    solid_change: Floats
-    tint_change: Floats
-    paper_change: Floats
-
-    def read(self, amounts: Floats) -> Floats:
-        """The changes in four solid densities, four mid-tone values, and the paper's L*, a* and b*.
-
-        Last come the parts of the mid-tone changes that are due to density: a thicker film darkens the dots as
-        well, which Murray-Davies reads as gain.
-        """
-        density, tone = self._inks(amounts)
-        from_density = self._inks(amounts * (self.causes < DENSITY.stop))[1]
-        return np.concatenate([density, tone, self.paper_change @ amounts, from_density])
-
-    def _inks(self, amounts: Floats) -> tuple[Floats, Floats]:
-        density = self.solid_change @ amounts
-        tint = (self.tint + self.tint_change @ amounts).clip(-1, 4)
-        tone = murray_davies(tint, 0.0, (self.solid + density).clip(0.05, 4))
-        return density, tone - self._tone
-
-    @cached_property
-    def _tone(self) -> Floats:
-        return murray_davies(self.tint, 0.0, self.solid)
-
-    @cached_property
-    def slopes(self) -> Floats:
-        """`read` for small amounts, as a matrix."""
-        return np.column_stack([self.read(nudge) / 1e-4 for nudge in 1e-4 * np.eye(len(self.causes))])
-
-
-# Smooth bumps along the spectrum, and along the scale of root reflectance.
-_BANDS: Floats = np.exp(-0.5 * ((WAVELENGTHS[:, None] - np.arange(380, 741, 40)) / 35) ** 2)
-_LEVELS: Floats = np.linspace(0, 1, 11)
+def _bulge(coverage: Floats) -> Floats:
+    """The share of a mid-tone's gain that each dot gets."""
+    return 4 * coverage * (1 - coverage)
 
 
 def shifts(coverage: Floats, root: Floats, prior: Prior) -> Floats:
-    """(patch, band, way), each at a size that would be no surprise. `root` is the old model's prediction."""
-    level = root[..., None]
+    """The ways in which an update may move the root spectra (patches, bands) that a model predicts.
+
+    They are (patches, bands, ways), each at a size that would be no surprise. A strip has too few patches to show a
+    shift colour by colour, but it shows how much of each of these there is. Stored updates hold one size for each
+    way, so none may be changed or moved.
+    """
+    tone, level = coverage.T[..., None, None], root[..., None]
+    gain_curves = _bulge(tone) * (1 - 2 * tone) ** np.arange(3) * (0.03, 0.02, 0.01)
+    dot_gain = prior.slopes(coverage)[..., None] * gain_curves
+    primaries = prior.primaries.clip(0.03)
+    films = np.array([Prior(prior.gains, _thickening(primaries, ink)).root(coverage) for ink in range(len(tone))])
+    # A thicker film absorbs more in every band, and another batch of ink in some.
+    film = films[..., None] * np.c_[np.full(len(_BANDS), 0.05), 0.01 * _BANDS]
     return np.concatenate(
         [
             # Deep shadows are mostly light from the surface, which no ink alters.
-            _ink_shifts(coverage, prior) * level / (level + 0.1),
+            np.concatenate([*dot_gain, *film], axis=2) * level / (level + 0.1),
             # Another paper, or less brightener.
             0.01 * level * _BANDS,
             # Gloss or a laminate changes the light from the surface, and how dark each tone looks.
@@ -258,10 +83,160 @@ def shifts(coverage: Floats, root: Floats, prior: Prior) -> Floats:
     )
 
 
-def _ink_shifts(coverage: Floats, prior: Prior) -> Floats:
-    tone = coverage.T[..., None, None]
-    gain_curves = 4 * tone * (1 - tone) * (1 - 2 * tone) ** np.arange(3) * (0.03, 0.02, 0.01)
-    dot_gain = prior.slopes(coverage)[..., None] * gain_curves
-    # A thicker film absorbs more in every band, and another batch of ink in some.
-    film = prior.thickenings(coverage)[..., None] * np.c_[np.full(len(_BANDS), 0.05), 0.01 * _BANDS]
-    return np.concatenate([*dot_gain, *film], axis=2)
+class Part(IntEnum):
+    """What moves. The units are density, points of dot area, Lab, and thousandths of reflectance."""
+
+    FILM = 0
+    HIGHLIGHTS = 1
+    MID_TONES = 2
+    SHADOWS = 3
+    PAPER = 4
+    GLOSS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """No real press follows the physics exactly, so after each main response come its variants: other ways in which
+    the same fault may show. A fit lets a variant in only in proportion to its fault.
+    """
+
+    part: Part
+    # The ink's position, or the paper's axis of Lab.
+    owner: int
+    # (patches, bands): the change in log reflectance for one unit.
+    change: Floats
+    # For a variant, how much of it to expect for each unit of its main response. 0 marks the main response.
+    share: float = 0.0
+    # Where set, `change` is the mean slope out to a fault of this size. The variant is then how that bends
+    # away from the main response, which grows with the square of the fault.
+    reach: float | None = None
+    # Whether one ink key can bring it about in its own zone.
+    by_zone: bool = False
+
+
+def _slope(ramp: Floats) -> Floats:
+    """Per point of tone, smoothed: the kinks from one step to the next are mostly the chart's noise."""
+    nearness = np.exp(-0.5 * ((_TONES[:, None] - _TONES) / 7.5) ** 2)
+    return np.asarray(nearness / nearness.sum(axis=1, keepdims=True) @ np.gradient(ramp, _TONES, axis=0))
+
+
+def _bump(tones: Floats, start: float, peak: float, end: float) -> Floats:
+    return np.asarray(np.sin(np.interp(tones, (start, peak, end), (0, np.pi / 2, np.pi))))[:, None]
+
+
+class InkPhysics:
+    """A simple press that prints like the baseline, and whose inks can be turned up and down.
+
+    Tones are (patches, inks) in percent of ink. An RGB printer is taken as a press with the three opposite inks.
+    """
+
+    def __init__(self, baseline: PressModel, status: Status, inks: Inks = CMYK) -> None:
+        self.inks, self._baseline = inks, baseline
+        corners = np.array(list(product((0.0, 100.0), repeat=len(inks))))
+        spectra = self.predict(np.vstack([corners, np.kron(np.eye(len(inks)), _TONES[:, None])]))
+        self._overprints = spectra[: len(corners)]
+        self._ramps = spectra[len(corners) :].reshape(len(inks), len(_TONES), -1)
+        self._press = Prior(np.zeros((2, len(inks))), np.sqrt(self._overprints))
+        self.paper, self._solids = spectra[0], self._ramps[:, -1]
+        # No chart has more than four solids on one another, so such overprints are a model's guesses.
+        self._darkest = self._overprints[np.count_nonzero(corners, axis=1) <= 4].min(axis=0)
+        self.paper_lab, self.darkest_lab = spectra_to_lab(np.array([self.paper, self._darkest]))
+        # (bands, inks)
+        self.filters: Floats = np.column_stack(
+            [ink_filter(ink, self.paper, solid, status) for ink, solid in zip(inks, self._solids, strict=True)]
+        )
+        inked = np.sqrt(self.paper) - np.sqrt(self._ramps)
+        solid = inked[:, -1:]
+        self._coverages = ((inked * solid).sum(axis=2) / ((solid**2).sum(axis=2) + 1e-9)).clip(0, 1)
+        self._films = [self._film_models(ink) for ink in range(len(inks))]
+
+    def inked(self, tones: Floats) -> Floats:
+        """A file's tones as percent of ink, and the other way round."""
+        return 100 - tones if self.inks == RGB else tones
+
+    def predict(self, tones: Floats) -> Floats:
+        return self._baseline.predict(self.inked(tones)).clip(_DARKEST)
+
+    def _density(self, ink: int, spectrum: Floats) -> float:
+        return float(density_through(spectrum, self.filters[:, ink]))
+
+    def _film_models(self, ink: int) -> Floats:
+        """(3, overprints, bands): how the overprints' roots move with the solid's density, on three views of a film.
+
+        It is clear; or most of the darkest colour's light turns back before it meets the ink; or it is trapped.
+        """
+        roots, solid = self._press.primaries, self._solids[ink]
+        has_ink = (np.arange(len(roots)) & len(roots) >> ink + 1 > 0)[:, None]
+
+        def under(surface: Floats) -> Floats:
+            absorbed = np.log(((solid - surface) / (self.paper - surface)).clip(_DARKEST, 1))
+            return np.asarray(has_ink * (self._overprints - surface).clip(0) * absorbed / (2 * roots))
+
+        models = np.array([under(0 * self._darkest), under(0.8 * self._darkest), _thickening(roots, ink)])
+        alone, weights = len(roots) >> ink + 1, self.filters[:, ink]
+        gained = -(2 * roots[alone] * models[:, alone]) @ weights / (solid @ weights) / np.log(10)
+        return np.asarray(models / gained.clip(0.01)[:, None, None])
+
+    def responses(self, tones: Floats) -> Iterator[Response]:
+        """One at a time, so that a large chart never holds them all in every band."""
+        coverage = np.column_stack([np.interp(t, _TONES, c) for t, c in zip(tones.T, self._coverages, strict=True)])
+        areas = demichel(coverage)
+        root = areas @ self._press.primaries
+        for ink, slope in enumerate(self._press.slopes(coverage) / root):
+            own = coverage[:, ink, None]
+            on_others = 1 - np.delete(1 - coverage, ink, axis=1).prod(axis=1, keepdims=True)
+            absorbed = -2 * np.log(1 - own * slope)
+            yield from self._film_responses(ink, 2 * (areas @ self._films[ink]) / root, absorbed, on_others)
+            yield from self._dot_responses(ink, tones[:, ink], own, slope, on_others)
+        inked = 1 - (1 - coverage).prod(axis=1, keepdims=True)
+        for axis, tint in enumerate(_PAPER_TINTS):
+            yield Response(Part.PAPER, axis, np.broadcast_to(tint, root.shape))
+            # Ink keeps ultraviolet from a brightener, so a paper's change may fade under it.
+            yield Response(Part.PAPER, axis, -inked * tint, 0.6)
+        yield Response(Part.GLOSS, 0, 1e-3 / root**2)
+        yield Response(Part.GLOSS, 0, np.log(1 + 0.02 / root**2) / 20, 1 / 20, reach=20)
+
+    def _film_responses(self, ink: int, films: Floats, absorbed: Floats, on_others: Floats) -> Iterator[Response]:
+        clear, veiled, trapped = films
+        main, solid = films.mean(axis=0), self._solids[ink]
+        bare, full = self._density(ink, self.paper), self._density(ink, solid)
+        density = max(full - bare, 0.1)
+        # What the solid would gain in density from a film twice as thick, if the slope held.
+        doubled = max(100 * (self._density(ink, solid * (solid / self.paper) ** 0.01) - full), 0.01)
+        yield Response(Part.FILM, ink, main, by_zone=True)
+        yield Response(Part.FILM, ink, veiled - clear, 0.7, by_zone=True)
+        yield Response(Part.FILM, ink, trapped - clear, 0.7)
+        yield Response(Part.FILM, ink, main * on_others, 0.25)
+        # The tints darken as if the ink were spread evenly over them.
+        yield Response(Part.FILM, ink, absorbed / doubled - trapped, 0.6, by_zone=True)
+        yield Response(Part.FILM, ink, absorbed / density, 1 / density, reach=-density, by_zone=True)
+
+    def _dot_responses(
+        self, ink: int, tones: Floats, coverage: Floats, slope: Floats, on_others: Floats
+    ) -> Iterator[Response]:
+        """`slope` is how the root spectrum moves with the ink's coverage, relative to itself."""
+
+        def wider(shape: Floats, points: float) -> Floats:
+            return np.asarray(2 * np.log(1 + slope * ((coverage + shape * points / 100).clip(0, 1) - coverage)) / points)
+
+        x, per_point = tones[:, None] / 100, 2 * slope / 100
+        main = per_point * _bulge(x)
+        # A plate curve moves a tone along the ink's own ramp.
+        steps = _slope(np.log(self._ramps[ink]))
+        below = np.minimum(tones // 5, len(steps) - 2).astype(int)
+        along_ramp = _bulge(x) * (steps[below] + (20 * x - below[:, None]) * (steps[below + 1] - steps[below]))
+        steepness = np.interp(100 * x, _TONES, 100 * _slope(self._coverages[ink]))
+        yield Response(Part.MID_TONES, ink, main, by_zone=True)
+        yield Response(Part.MID_TONES, ink, main * (2 * x - 1), 0.5)
+        yield Response(Part.MID_TONES, ink, main * (2 * x - 1) ** 2, 0.6)
+        yield Response(Part.MID_TONES, ink, main * on_others, 0.15)
+        yield Response(Part.MID_TONES, ink, main * (steepness - 1), 0.8)
+        yield Response(Part.MID_TONES, ink, along_ramp - main * steepness, 0.6)
+        yield Response(Part.MID_TONES, ink, wider(_bulge(x), 15), 1 / 15, reach=15)
+
+        yield Response(Part.HIGHLIGHTS, ink, per_point * _bump(tones, 0, 10, 35))
+        yield Response(Part.HIGHLIGHTS, ink, per_point * _bump(tones, 10, 25, 45), 0.4)
+        yield Response(Part.SHADOWS, ink, per_point * _bump(tones, 55, 80, 100))
+        yield Response(Part.SHADOWS, ink, per_point * _bump(tones, 50, 62, 80), 0.3)
+        yield Response(Part.SHADOWS, ink, per_point * _bump(tones, 80, 90, 100), 0.3)
+        yield Response(Part.SHADOWS, ink, wider(_bump(tones, 55, 80, 100), 10), 1 / 10, reach=10)

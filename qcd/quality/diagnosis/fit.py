@@ -1,128 +1,153 @@
-"""Fits the change in each ink and in the paper to all of a sheet's patches, by Bayesian least squares.
+"""Fits the change in each ink, each ink key, the paper and the surface to all patches, by Bayesian least squares.
 
-The fit is made on the logarithms of the colour channels, in which inks add up even when a fault is large,
-scaled so that a small difference is in units of Lab.
+Differences of logs are scaled so that a small one is in units of Lab. The whole sheet has an amount of every
+response, and each zone has amounts of its own for the few that an ink key can move.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
 
-from qcd.colorimetry.cie import spectra_to_lab
-from qcd.colorimetry.density import filters
-from qcd.layout import Floats, Positions
-from qcd.models.physics import CAUSES, PAPER, TVI, InkPhysics, effects
-from qcd.sheet import Sheet
+from qcd.layout import Floats, Mask, Positions
+from qcd.models.physics import Part
+from qcd.quality.diagnosis.gauges import TO_LAB, Gauges
+from qcd.quality.diagnosis.reference import PATCH_NOISE
 
-# What one reading of one patch is good to, in each of L*, a* and b*.
-PATCH_NOISE = 0.25
-
-# For each cause: the most that is believed without evidence, a common fault, and a good run's wander.
-_WIDEST = np.repeat([0.5, 15.0, 1.5, 0.0], [4, 4, 3, 1])
-_COMMON = np.repeat([0.1, 3.0, 1.0, 1.0], [4, 4, 3, 1])
-_WANDER = np.repeat([0.02, 0.8, 0.2, 0.1], [4, 4, 3, 1])
-
-# From CIELAB's cube roots of X, Y and Z to L* + 16, a* and b*.
-_TO_LAB = np.array([[0.0, 500, 0], [116, -500, 200], [0, 0, -200]])
-_FROM_LAB = np.linalg.inv(_TO_LAB)
-_OFFSET = np.array([16.0, 0, 0])
-# The red, green and blue filters tie the fit to status density. They count for less than Lab, whose noise
-# they partly repeat.
+# For each `Part`: the most that is believed without evidence, a common fault, and a good run's wander. What has
+# no such width is let in only as far as the sheet shows it, so that it does not blur the other figures.
+_WIDEST = np.array([0.5, 0.0, 15.0, 0.0, 1.5, 0.0])
+_COMMON = np.array([0.1, 3.0, 3.0, 3.0, 1.0, 1.0])
+_WANDER = np.array([0.02, 0.3, 0.8, 0.3, 0.2, 0.1])
+# The last two, for one zone's difference from the whole sheet.
+_COMMON_KEY = np.array([0.2, 0.0, 1.0])
+_WANDER_KEY = np.array([0.03, 0.0, 0.4])
+# The inks' filters tie the fit to density. They count for less than Lab, whose noise they partly repeat.
 _FILTER_WEIGHT = 0.4
-_SCALE = np.block([[_TO_LAB, np.zeros((3, 3))], [np.zeros((3, 3)), 116 * _FILTER_WEIGHT * np.eye(3)]])
+# About how many amounts a fit settles, which its misfit has lost as degrees of freedom.
+_SETTLED = 8
+_MOST_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    # As `Gauges.read` gives them, and their standard deviations.
-    changes: Floats
-    uncertainties: Floats
-    # Of each response.
+class Solution:
+    # (responses,), and (zones, responses that are by zone).
     amounts: Floats
+    keys: Floats
+    # The inverse covariance of `amounts`; and of each zone's `keys`, the covariance if `amounts` were known.
     precision: Floats
-    # For each patch, the distance in Lab that the fit leaves.
+    key_covariance: Floats
+    # (patches,): the distance in Lab that the fit leaves.
     leftover: Floats
 
+    def spread(self, slopes: Floats) -> Floats:
+        """The standard deviations of figures that have these slopes (figures, responses)."""
+        return np.asarray(np.sqrt(np.abs((slopes.T * dposv(self.precision, slopes.T)[1]).sum(axis=0))))
 
-class InkFitter:
-    """All that can be worked out once for a layout."""
 
-    def __init__(self, physics: InkPhysics, cmyk: Floats, expected: Floats, spectral: bool) -> None:
-        self.gauges = physics.gauges
-        self.prints: list[bool] = (cmyk.max(axis=0) > 0).tolist()
-        self._filters = filters(physics.status)[:, :3] if spectral else None
-        self.lab = spectra_to_lab(expected)
-        self._roots = self._channels(self.lab, expected)
-        channels = self._roots.shape[1]
-        self._scale = _SCALE[:channels, :channels]
-        self._design = np.empty((len(self.gauges.causes), *self._roots.shape))
-        rows = effects(physics.responses(cmyk), expected, lambda s: self._difference(spectra_to_lab(s), s))
-        for index, row in enumerate(rows):
-            self._design[index] = row
-        self._flat = self._design.reshape(len(self._design), -1)
-        self._information = self._flat @ self._flat.T
-        mains = self.gauges.shares == 0
-        self._mains = np.array([np.argmax(mains & (self.gauges.causes == c)) for c in range(CAUSES)])
+@dataclass(frozen=True, eq=False)
+class _Equations:
+    """Of the patches that count: `weights` is 0 for the others."""
 
-    def _channels(self, lab: Floats, spectra: Floats | None) -> Floats:
-        roots = (lab + _OFFSET) @ _FROM_LAB
-        if self._filters is not None and spectra is not None:
-            roots = np.hstack([roots, np.cbrt(spectra @ self._filters)])
-        return np.asarray(np.maximum(roots, 0.05))
+    weights: Floats
+    # (responses, responses), and each zone's rows of that for its own responses.
+    information: Floats
+    by_zone: Floats
 
-    def _difference(self, lab: Floats, spectra: Floats | None) -> Floats:
-        return np.asarray((self._roots * np.log(self._channels(lab, spectra) / self._roots)) @ self._scale)
 
-    def fit(self, sheet: Sheet, without: Positions | None = None) -> Fit:
-        observed = self._difference(sheet.lab, sheet.spectra)
-        used, information, patches = observed, self._information, len(sheet)
-        if without is not None:
-            used = observed.copy()
-            used[without] = 0
-            dropped = self._design[:, without].reshape(len(information), -1)
-            information, patches = information - dropped @ dropped.T, patches - len(without)
-        evidence, total = self._flat @ used.ravel(), float(np.vdot(used, used))
-        sides = np.column_stack([evidence, self.gauges.slopes.T])
+class Fitter:
+    """All that can be worked out once for a layout and its reference.
+
+    `effects` is (responses, patches, channels) and `logs` the reference's (patches, channels), with three channels
+    where there are no spectra to compare. `in_zone` is (zones, patches).
+    """
+
+    def __init__(self, gauges: Gauges, effects: Floats, logs: Floats, weights: Floats, in_zone: Mask) -> None:
+        self._responses, self._logs, self.in_zone = gauges.responses, logs, in_zone
+        self._thirds = np.exp(logs / 3) / 3
+        self._scale = block_diag(TO_LAB, 116 * _FILTER_WEIGHT * np.eye(logs.shape[1] - 3))
+        self._design = (effects * self._thirds) @ self._scale
+        self._flat = self._design.reshape(len(effects), -1)
+        self._local = self._responses.by_zone
+        self._local_mains = np.searchsorted(self._local, self._responses.mains[self._local])
+        # (patches, responses that are by zone, channels)
+        self._key_design = self._design[self._local].swapaxes(0, 1).copy() if len(in_zone) else np.empty(0)
+        self._all = self._equations(weights)
+
+    def observe(self, logs: Floats) -> Floats:
+        """(patches, channels), of which the first three are nearly ΔL*, Δa* and Δb*."""
+        return np.asarray(((logs - self._logs) * self._thirds) @ self._scale)
+
+    def effect(self, amounts: Floats, keys: Floats | None = None) -> Floats:
+        """What `observe` would give for these amounts."""
+        whole = (amounts @ self._flat).reshape(self._logs.shape)
+        if keys is not None and len(keys):
+            whole += ((self.in_zone.T @ keys)[:, None] @ self._key_design)[:, 0]
+        return np.asarray(whole)
+
+    def to_logs(self, effect: Floats) -> Floats:
+        """The first three channels of effects (..., patches, channels), as differences of logs."""
+        return np.asarray(effect[..., :3] @ np.linalg.inv(TO_LAB) / self._thirds[:, :3])
+
+    def _equations(self, weights: Floats) -> _Equations:
+        weighted = self._design * weights[:, None]
+        flat = weighted.reshape(len(weighted), -1)
+        by_zone = np.empty((len(self.in_zone), len(self._local), len(flat)))
+        for zone, rows in enumerate(self.in_zone):
+            own = weighted[:, rows].reshape(len(flat), -1)
+            by_zone[zone] = own[self._local] @ own.T
+        return _Equations(weights, flat @ flat.T, by_zone)
+
+    def solve(self, observed: Floats, kept: Mask | None = None) -> Solution:
+        equations = self._all if kept is None else self._equations(self._all.weights * kept)
+        squares = equations.weights[:, None] ** 2
+        pull = observed * squares
+        evidence = self._flat @ pull.ravel()
+        zones, parts = len(self.in_zone), self._responses.parts
+        key_evidence = self.in_zone @ (self._key_design @ pull[..., None])[..., 0] if zones else np.empty((0, 0))
+        freedom = max(observed.shape[1] * np.count_nonzero(squares) - _SETTLED - zones * len(self._local) / 4, 3)
 
         # Each round sets how far the variants may go from the sizes of fault that the last one found.
-        sizes, variance = _COMMON, PATCH_NOISE**2
-        for _ in range(5):
-            precision = information + np.diag(variance / self._prior(sizes) ** 2)
-            solved = dposv(precision, sides)[1]
-            amounts, precision, solved_variance = solved[:, 0], precision / variance, variance
-            misfit = total - amounts @ (2 * evidence - information @ amounts)
-            variance = max(misfit / max(used.shape[1] * patches - 8, 3), PATCH_NOISE**2)
-            assumed, sizes = sizes, np.hypot(amounts[self._mains], _WANDER)
-            if assumed is not _COMMON and (sizes < 1.5 * assumed).all() and variance < 2 * solved_variance:
+        sizes, variance = _COMMON[parts], PATCH_NOISE**2
+        key_sizes = np.tile(_COMMON_KEY[parts[self._local]], (zones, 1))
+        for round_ in range(_MOST_ROUNDS):
+            stiffness = variance / self._prior(np.arange(len(parts)), sizes, _WIDEST[parts]) ** 2
+            matrix, wanted = equations.information + np.diag(stiffness), evidence
+            keys, inverses = np.empty((0, len(self._local))), np.empty((0, len(self._local), len(self._local)))
+            if zones:
+                # A zone's amounts meet no other zone's, so they are solved apart and taken out of the whole sheet's.
+                key_stiffness = variance / self._prior(self._local, key_sizes, 0.0) ** 2
+                own = equations.by_zone[..., self._local] + key_stiffness[..., None] * np.eye(len(self._local))
+                inverses = np.linalg.inv(own)
+                coupling = (inverses @ equations.by_zone).reshape(-1, len(parts))
+                matrix = matrix - equations.by_zone.reshape(coupling.shape).T @ coupling
+                wanted = evidence - key_evidence.ravel() @ coupling
+            amounts = dposv(matrix, wanted)[1]
+            if zones:
+                keys = (inverses @ key_evidence[..., None])[..., 0] - (coupling @ amounts).reshape(zones, -1)
+            left = observed - self.effect(amounts, keys)
+            assumed, assumed_keys, assumed_variance = sizes, key_sizes, variance
+            variance = max(float(np.vdot(left * squares, left)) / freedom, PATCH_NOISE**2)
+            sizes = np.hypot(amounts[self._responses.mains], _WANDER[parts])
+            key_sizes = np.hypot(keys[:, self._local_mains], _WANDER_KEY[parts[self._local]])
+            settled = (sizes < 1.5 * assumed).all() and (key_sizes < 2 * assumed_keys).all()
+            if round_ and settled and 0.5 < variance / assumed_variance < 2:
                 break
-        spread = np.einsum("fr,rf->f", self.gauges.slopes, solved[:, 1:]) * solved_variance
-        left = observed[:, :3] - (amounts @ self._flat).reshape(observed.shape)[:, :3]
-        leftover = np.sqrt(np.einsum("pc,pc->p", left, left))
-        return Fit(self.gauges.read(amounts), np.sqrt(np.abs(spread)), amounts, precision, leftover)
+        leftover = np.sqrt(np.einsum("pc,pc->p", left[:, :3], left[:, :3]))
+        return Solution(amounts, keys, matrix / assumed_variance, inverses * assumed_variance, leftover)
 
-    def _prior(self, sizes: Floats) -> Floats:
-        prior = self.gauges.shares * sizes[self.gauges.causes] ** self.gauges.powers
-        prior[self._mains] = np.maximum(_WIDEST, sizes)
-        return np.asarray(prior.clip(1e-6, 1e3))
+    def _prior(self, responses: Positions, sizes: Floats, widest: Floats | float) -> Floats:
+        """The standard deviations of these responses' amounts, given the size of each one's main response."""
+        shares, powers = self._responses.shares[responses], self._responses.powers[responses]
+        return np.asarray(np.where(shares > 0, shares * sizes**powers, np.maximum(widest, sizes)).clip(1e-5, 1e3))
 
-    def doubt(self, fit: Fit, positions: Positions) -> Floats:
-        """How far, in Lab, the fit's own uncertainty could move these patches."""
-        rows = self._design[:, positions, :3].reshape(len(fit.amounts), -1)
-        variances = (rows * np.linalg.solve(fit.precision, rows)).sum(axis=0)
-        return np.asarray(np.sqrt(np.abs(variances).reshape(-1, 3).sum(axis=1)))
+    def doubt(self, solution: Solution, positions: Positions) -> Floats:
+        """How far, in Lab, the whole sheet's uncertainty could move these patches."""
+        rows = self._design[:, positions, :3].reshape(len(self._design), -1)
+        return np.asarray(np.linalg.norm(solution.spread(rows.T).reshape(-1, 3), axis=1))
 
-    def mid_tone_weight(self, fit: Fit, ink: int) -> tuple[float, float]:
-        """How much darker the ink's 50 % tint is by any cause, as points of dot gain, and its uncertainty."""
-        tint = self.gauges.tint_change[ink]
-        points = tint / tint[self._mains[TVI][ink]]
-        return float(points @ fit.amounts), float(abs(points @ np.linalg.solve(fit.precision, points)) ** 0.5)
-
-    def undo(self, sheet: Sheet, fit: Fit, inks: list[int | None]) -> Floats:
-        """The Lab that the sheet would have, were these inks put back to the baseline. None is the paper."""
-        causes = np.zeros(CAUSES, bool)
-        for ink in inks:
-            causes[PAPER if ink is None else [ink, TVI.start + ink]] = True
-        amounts = fit.amounts * causes[self.gauges.causes]
-        effect = (amounts @ self._flat).reshape(self._roots.shape)[:, :3] @ _FROM_LAB / self._roots[:, :3]
-        return np.asarray((self._channels(sheet.lab, None) * np.exp(-effect.clip(-3, 3))) @ _TO_LAB - _OFFSET)
+    def key_evidence(self) -> Floats:
+        """(patches, inks): how much each patch tells of each ink's density, as an inverse variance."""
+        films = self._design[(self._responses.parts == Part.FILM) & (self._responses.shares == 0)]
+        return np.asarray(np.square(films * self._all.weights[:, None] / PATCH_NOISE).sum(axis=2).T)

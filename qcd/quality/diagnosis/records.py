@@ -11,6 +11,9 @@ from msgspec import Struct
 
 Lab = tuple[float, float, float]
 
+# From this share of a tolerance a sheet warns, and the change is named however small it is.
+WARN_SHARE = 0.8
+
 
 class Cause(StrEnum):
     DENSITY = "density"
@@ -56,6 +59,14 @@ class InkChange(Struct, frozen=True):
     # The layout asks for the ink, and next to none of it printed.
     missing: bool = False
 
+    def change(self, cause: Cause) -> float | None:
+        return {
+            Cause.DENSITY: self.density_change,
+            Cause.HIGHLIGHTS: self.highlights_change,
+            Cause.DOT_GAIN: self.tvi_change,
+            Cause.SHADOWS: self.shadows_change,
+        }.get(cause)
+
 
 class ZoneInk(Struct, frozen=True):
     density: float
@@ -89,7 +100,7 @@ class Advice(Struct, frozen=True):
 
 
 class Diagnosis(Struct, frozen=True):
-    # With two sides, each ink's entry is from the side on which it moved more. Empty for an RGB printer.
+    # Empty for an RGB printer.
     inks: dict[str, InkChange]
     # ΔL*, Δa* and Δb*.
     paper_change: Lab | None = None
@@ -102,8 +113,6 @@ class Diagnosis(Struct, frozen=True):
     correction: str | None = None
     de00_after_correction: float | None = None
     notices: tuple[str, ...] = ()
-    # Empty where the layout names no side.
-    sides: dict[str, dict[str, InkChange]] = {}
     zones: tuple[Zone, ...] = ()
     # The most useful first.
     advice: tuple[Advice, ...] = ()

@@ -1,14 +1,95 @@
 """The operator's words for what moved, and for what to do about it."""
 
-from qcd.inks import ink_title
+from collections.abc import Sequence
+from itertools import groupby
+
+from qcd.inks import Inks, ink_title, ink_word
+from qcd.quality.diagnosis.records import BestMatch, Cause, Lab
+
+PAPER_ADVICE = "check the paper lot and the backing"
+SURFACE_ADVICE = "check the varnish, coating or laminate, and that the sheet is dry"
+SHEET_ADVICE = "check paper, coating, impression and the instrument"
+PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
+UNEXPLAINED = "A change across the whole sheet, not one ink"
+
+_TONE_NAMES = {Cause.DOT_GAIN: "dot gain", Cause.HIGHLIGHTS: "highlights", Cause.SHADOWS: "shadows"}
+_TONE_AT = {Cause.DOT_GAIN: 50, Cause.HIGHLIGHTS: 10, Cause.SHADOWS: 80}
 
 
-def describe_density(ink: str, change: float) -> str:
-    return f"{ink_title(ink)} density {change:+.2f}"
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def ink_list(inks: Inks) -> str:
+    return _listed([ink_word(ink) for ink in inks])
+
+
+def zone_list(zones: Sequence[int]) -> str:
+    """Such as "zone 5", or "zones 1-3 and 17-32"."""
+    runs = [[zone for _, zone in run] for _, run in groupby(enumerate(zones), lambda pair: pair[1] - pair[0])]
+    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"zone{'s' * (len(zones) > 1)} {_listed(spans)}"
+
+
+def describe_density(ink: str, change: float, zones: Sequence[int] = ()) -> str:
+    return f"{ink_title(ink)} density {change:+.2f}" + (f" in {zone_list(zones)}" if zones else "")
+
+
+def describe_tone(ink: str, cause: Cause, change: float) -> str:
+    return f"{ink_title(ink)} {_TONE_NAMES[cause]} {change:+.1f} at {_TONE_AT[cause]} %"
 
 
 def describe_tvi(ink: str, change: float) -> str:
-    return f"{ink_title(ink)} dot gain {change:+.1f} at 50 %"
+    return describe_tone(ink, Cause.DOT_GAIN, change)
+
+
+def describe_tilt(ink: str, first: tuple[int, float], last: tuple[int, float]) -> str:
+    """Each end is a zone and its density."""
+    return f"{ink_title(ink)} runs from {first[1]:.2f} in zone {first[0]} to {last[1]:.2f} in zone {last[0]}"
+
+
+def describe_shared(cause: Cause, changes: dict[str, float], all_inks: bool) -> str:
+    most = max(changes, key=lambda ink: abs(changes[ink]))
+    name, figure = "density", f"{changes[most]:+.2f}"
+    if cause is not Cause.DENSITY:
+        name, figure = _TONE_NAMES[cause], f"{changes[most]:+.1f} at {_TONE_AT[cause]} %"
+    where = "all inks" if all_inks else ink_list(tuple(changes))
+    return f"{sentence(name)} {'rose' if changes[most] > 0 else 'fell'} on {where}, most on {ink_word(most)} ({figure})"
+
+
+def describe_paper(change: Lab) -> str:
+    return "Paper ΔL* {:+.1f}, Δa* {:+.1f}, Δb* {:+.1f}".format(*change)
+
+
+def describe_surface(gloss: float | None) -> str:
+    """`gloss` is None for a film that darkens or lightens the tints."""
+    if gloss is None:
+        return "The surface has changed, as a laminate or a varnish changes it"
+    return f"The surface is {'more matt: dark colours read lighter' if gloss > 0 else 'glossier: dark colours read darker'}"
+
+
+def describe_lightness(change: float) -> str:
+    return f"Mid-tones print {'lighter' if change > 0 else 'darker'}, ΔL* {change:+.1f}"
+
+
+def describe_cast(da: float, db: float) -> str:
+    hue = ("red" if da > 0 else "green") if abs(da) > abs(db) else ("yellow" if db > 0 else "blue")
+    return f"Greys have a {hue} cast, Δa* {da:+.1f}, Δb* {db:+.1f}"
+
+
+def describe_missing(missing: Inks, printing: Inks) -> str:
+    if len(missing) > 1 and 0 < len(printing) < len(missing):
+        return f"Only {ink_list(printing)} printed"
+    subject = ink_title(missing[0]) if len(missing) == 1 else sentence(ink_list(missing))
+    return f"{subject} {'is' if len(missing) == 1 else 'are'} missing"
+
+
+def describe_unseparated(ink: str, heavier: bool) -> str:
+    return f"{ink_title(ink)} prints {'heavier' if heavier else 'lighter'}, by density or by dot gain"
 
 
 def tvi_advice(change: float) -> str:
@@ -19,5 +100,64 @@ def density_advice(change: float) -> str:
     return "check ink keys, ink feed" if change > 0 else "check ink feed, ink keys, water"
 
 
-PAPER_ADVICE = "check the paper lot and the backing"
-SHEET_ADVICE = "check paper, coating, impression and the instrument"
+def tone_advice(cause: Cause, change: float, shared: bool = False) -> str:
+    if cause is Cause.HIGHLIGHTS and change < 0:
+        return "check plate exposure, development and wear"
+    if shared:
+        return "check the plate curves"
+    if cause is Cause.SHADOWS and change > 0:
+        return "check water, impression, the plate curve"
+    return tvi_advice(change)
+
+
+def _move(change: float) -> str:
+    return "Lower" if change > 0 else "Raise"
+
+
+def density_step(change: float, densities: dict[str, tuple[float, float]]) -> str:
+    """`densities` has each ink's absolute density and its aim."""
+    readings = "; ".join(f"{ink_title(ink)} {now:.2f}, aim {aim:.2f}" for ink, (now, aim) in densities.items())
+    if len(densities) > 1:
+        return f"{_move(change)} each density to its aim ({readings})"
+    return f"{_move(change)} {ink_list(tuple(densities))} density by {abs(change):.2f} ({readings})"
+
+
+def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence[float], aim: float) -> str:
+    """`densities` are the zones' mean, or those at each end of a tilt."""
+    reading = " to ".join(f"{density:.2f}" for density in densities)
+    keys = "the key" if len(zones) == 1 else "the keys"
+    how = f"by {abs(change):.2f}" if len(densities) == 1 else "most at the edge"
+    return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({'close' if change > 0 else 'open'} {keys} {how})"
+
+
+def tone_step(inks: Inks, cause: Cause, change: float) -> str:
+    name = _TONE_NAMES[cause]
+    subject = f"{ink_word(inks[0])} {name} by" if len(inks) == 1 else f"the inks' {name} by about"
+    return f"{_move(change)} {subject} {abs(change):.1f}: {tone_advice(cause, change, len(inks) > 1)}"
+
+
+def missing_step(missing: Inks) -> str:
+    if len(missing) == 1:
+        return f"Check that the {ink_word(missing[0])} unit is printing"
+    return f"Check that the {ink_list(missing)} units are printing, or declare the job's inks"
+
+
+def unseparated_step(ink: str) -> str:
+    return f"Measure a {ink_word(ink)} solid and tint to tell which"
+
+
+def cannot_separate(ink: str | None) -> str:
+    """None is the paper."""
+    if ink is None:
+        return "This layout cannot separate the paper from the inks"
+    return f"This layout cannot separate {ink_word(ink)}'s density from its dot gain or the other inks"
+
+
+def cannot_show_dot_gain(ink: str) -> str:
+    return f"This layout cannot show {ink_word(ink)}'s dot gain"
+
+
+def best_match_text(ink: str, match: BestMatch, tolerance: float) -> str:
+    if match.best_de00 > tolerance:
+        return f"No density brings {ink_word(ink)} nearer than ΔE00 {match.best_de00:.1f}: check the ink"
+    return f"{ink_title(ink)} {match.density:.2f}: run it at {match.best_density:.2f}, for ΔE00 {match.best_de00:.1f}"

@@ -1,0 +1,205 @@
+"""A fit as the figures that a densitometer would read: for each ink, each zone, the paper and the surface."""
+
+from dataclasses import astuple, dataclass, replace
+from math import copysign
+
+import numpy as np
+
+from qcd.colorimetry.density import FAINTEST_SOLID
+from qcd.layout import Floats, Mask
+from qcd.models.physics import Part
+from qcd.quality.diagnosis.fit import Solution
+from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of, lab_of
+from qcd.quality.diagnosis.own_patches import SAME_TONE, OwnPatches
+from qcd.quality.diagnosis.records import InkChange, Lab
+from qcd.quality.diagnosis.reference import Reference
+
+# A figure less certain than this is given only when it plainly differs from nothing.
+_VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
+PLAINLY = 3.0
+# Density that wanders less than this is given no share in the dot gain.
+_STEADY_DENSITY = 0.02
+# A change in the mid-tones brings between these shares of itself to the highlights and the shadows.
+_BROUGHT_TO_ENDS = (0.2, 0.9)
+# A layout shows the highlights or the shadows only with a tone this near to where they are read.
+_NEAR_ENDS = 16.0
+# How far a zone's figure may lie from its own solid's, and how far a key usually stands from the next.
+_ZONE_LEEWAY, _KEY_TO_KEY = 0.01, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Each (zones, inks): densities across the sheet."""
+
+    density: Floats
+    reference: Floats
+    change: Floats
+    uncertainty: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    inks: list[InkChange]
+    # (inks, 4): the ink figures as all the patches show them, without what the surface did.
+    fitted: Floats
+    # (responses,): with the zones' mean included.
+    amounts: Floats
+    paper: Lab | None
+    # In percent reflectance, with its uncertainty.
+    surface: tuple[float, float]
+    grey: Lab
+    profile: Profile | None
+
+    def with_missing_of(self, other: "Changes") -> "Changes":
+        """With the other's figures for the inks that it found missing."""
+        inks = [theirs if theirs.missing else mine for mine, theirs in zip(self.inks, other.inks, strict=True)]
+        profile = self.profile
+        if profile is not None and other.profile is not None:
+            pairs = zip(astuple(other.profile), astuple(profile), strict=True)
+            profile = Profile(*(np.where([ink.missing for ink in inks], *pair) for pair in pairs))
+        return replace(self, inks=inks, profile=profile)
+
+
+class ChangeReader:
+    """For one layout and its reference. Tones are (patches, inks) of ink, and `in_zone` is (zones, patches)."""
+
+    def __init__(self, gauges: Gauges, reference: Reference, tones: Floats, in_zone: Mask, zones: Floats) -> None:
+        self._gauges, self._reference, self._tones, self._in_zone = gauges, reference, tones, in_zone
+        self._zones, self._logs = zones, gauges.logs(reference.spectra)
+        self._own = OwnPatches(gauges, tones, np.ones(len(tones), bool), reference.weights)
+        self._before = self._own.read(self._logs, reference.gauges)
+        self._start = gauges.ink_figures(reference.gauges)
+        self.prints: list[bool] = (tones > SAME_TONE).any(axis=0).tolist()
+        tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
+        self._shows = (tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0).tolist()
+
+        parts = gauges.responses.parts
+        # Everything; then relative to the paper, so that a new one is not blamed on the inks; the inks; their films.
+        self._views = np.array([parts >= 0, parts != Part.PAPER, parts < Part.PAPER, parts == Part.FILM])
+        each = np.eye(len(parts))
+        paper = lab_of(gauges.moved(reference.gauges, 1e-3 * each)[:, 0]) - lab_of(reference.gauges[0])
+        from_film = gauges.slopes[:, Part.MID_TONES] * self._views[-1]
+        self._gloss = int(np.argmax(parts == Part.GLOSS))
+        self._slopes = np.vstack([*gauges.slopes, from_film, paper.T / 1e-3, each[self._gloss]])
+
+    def read(self, solution: Solution, logs: Floats | None, kept: Mask | None) -> Changes:
+        """`logs` are the sheet's, where it has spectra."""
+        gauges, count = self._gauges, len(self.prints)
+        amounts = solution.amounts.copy()
+        if len(solution.keys):
+            amounts[gauges.responses.by_zone] += solution.keys.mean(axis=0)
+        moved = gauges.moved(self._reference.gauges, amounts * self._views)
+        with_paper, figures, fitted, from_film = gauges.ink_figures(moved) - self._start
+        spread = solution.spread(self._slopes)
+        doubts, film_doubts = spread[: 4 * count].reshape(count, 4), spread[4 * count : 5 * count]
+
+        own, before = self._own, self._before
+        if kept is not None:
+            own = OwnPatches(gauges, self._tones, kept, self._reference.weights)
+            before = own.read(self._logs, self._reference.gauges)
+        # What the paper's change does to each ink's figures, and to its absolute density.
+        by_paper = with_paper - figures
+        paper_density = densities_of(moved[0, 0] - self._reference.gauges[0]) + by_paper[:, Part.FILM]
+        reference, density = before[1], before[1] + figures[:, Part.FILM] + paper_density
+        if logs is not None:
+            has_solid = own.solids.any(axis=1)
+            paper, solids, shown = own.read(logs, moved[0])
+            if self._reference.has_spectra:
+                shown = shown - before[2] - by_paper
+                figures = figures.clip(shown - own.leeway, shown + own.leeway)
+                doubts, paper_density = np.minimum(doubts, own.leeway), paper - before[0] + by_paper[:, Part.FILM]
+            else:
+                # The reference's densities are invented, and the sheet's are not.
+                reference = np.where(has_solid, solids - figures[:, Part.FILM] - paper_density, reference)
+            density = np.where(has_solid, solids, reference + figures[:, Part.FILM] + paper_density)
+
+        profile = None
+        if len(solution.keys):
+            profile = self._profile(solution, own, logs, reference, paper_density)
+            doubts[:, Part.FILM] = np.minimum(doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
+        rows = np.column_stack([figures, doubts, from_film[:, Part.MID_TONES], film_doubts, density, reference])
+        paper_change, grey = (lab_of(moved[[0, 1], [0, -1]]) - lab_of(self._reference.gauges[[0, -1]])).round(2).tolist()
+        return Changes(
+            [self._ink_change(ink, *row) if self.prints[ink] else InkChange() for ink, row in enumerate(rows.tolist())],
+            fitted,
+            amounts,
+            tuple(paper_change) if spread[-4:-1].max() < _VAGUE_PAPER else None,
+            (float(amounts[self._gloss]) / 10, float(spread[-1]) / 10),
+            tuple(grey),
+            profile,
+        )
+
+    def _ink_change(self, ink: int, *row: float) -> InkChange:
+        def figure(part: Part, vague: float, digits: int) -> tuple[float | None, float | None]:
+            change, doubt = row[part], row[4 + part]
+            given = doubt < vague or abs(change) > PLAINLY * doubt
+            return (round(change, digits), round(doubt, digits)) if given else (None, None)
+
+        from_film, film_doubt, absolute, reference = row[8:]
+        density, density_doubt = figure(Part.FILM, _VAGUE_DENSITY, 4)
+        solid = float(self._start[ink, Part.FILM])
+        missing = density is not None and solid + density < min(max(FAINTEST_SOLID, solid / 5), solid / 2)
+        tvi, tvi_doubt = figure(Part.MID_TONES, _VAGUE_TONE, 2)
+        if missing or (density is None and row[4 + Part.MID_TONES] >= _VAGUE_TONE):
+            tvi = tvi_doubt = None
+        brought = 0.0
+        if density and tvi and density * tvi > 0:
+            most = (abs(from_film) + 1.5 * film_doubt) * max(1 - _STEADY_DENSITY / abs(density), 0)
+            brought = round(copysign(min(most, abs(tvi)), tvi), 2)
+        (highlights, highlights_doubt), (shadows, shadows_doubt) = (
+            figure(part, _VAGUE_TONE, 2) if tvi is not None and self._shows[ink][part - 1] else (None, None)
+            for part in (Part.HIGHLIGHTS, Part.SHADOWS)
+        )
+        return InkChange(
+            density,
+            tvi,
+            density_doubt,
+            tvi_doubt,
+            brought,
+            None if density is None else round(absolute, 3),
+            None if density is None else round(reference, 3),
+            highlights,
+            shadows,
+            highlights_doubt,
+            shadows_doubt,
+            round(excess(highlights or 0.0, tvi or 0.0), 2) if highlights else 0.0,
+            round(excess(shadows or 0.0, tvi or 0.0), 2) if shadows else 0.0,
+            missing,
+        )
+
+    def _profile(
+        self, solution: Solution, own: OwnPatches, logs: Floats | None, reference: Floats, offset: Floats
+    ) -> Profile:
+        """`offset` is what the paper adds to each ink's absolute density."""
+        slopes = self._gauges.slopes[:, Part.FILM]
+        local = slopes[:, self._gauges.responses.by_zone]
+        change = slopes @ solution.amounts + solution.keys @ local.T
+        variance = np.einsum("ik,zki->zi", local, solution.key_covariance @ local.T)
+        counts = self._in_zone @ own.solids.T.astype(float)
+        has_solid = counts > 0
+
+        def of_solids(logs: Floats) -> Floats:
+            return np.asarray(self._in_zone @ (own.solids.T * densities_of(logs)) / np.maximum(counts, 1))
+
+        references = np.broadcast_to(reference, change.shape)
+        if self._reference.has_spectra:
+            references = np.where(has_solid, of_solids(self._logs), reference)
+            if logs is not None:
+                shown = of_solids(logs) - references - offset
+                change = np.where(has_solid, change.clip(shown - _ZONE_LEEWAY, shown + _ZONE_LEEWAY), change)
+        for ink in np.flatnonzero(has_solid.any(axis=0) & ~has_solid.all(axis=0)):
+            # A zone with no solid of the ink borrows from the nearest that have, as far as its tints leave room.
+            known, lacking = has_solid[:, ink], ~has_solid[:, ink]
+            borrowed = np.interp(self._zones[lacking], self._zones[known], change[known, ink])
+            trust = (variance[lacking, ink] / _KEY_TO_KEY**2).clip(0, 1) ** 2
+            change[lacking, ink] += trust * (borrowed - change[lacking, ink])
+        density = references + change + offset
+        if logs is not None:
+            density = np.where(has_solid, of_solids(logs), density)
+        return Profile(density, references, change, np.sqrt(np.abs(variance)))
+
+
+def excess(end: float, mid_tone: float) -> float:
+    """How much of a change in the highlights or the shadows the mid-tone's change does not account for."""
+    least, most = sorted(share * mid_tone for share in _BROUGHT_TO_ENDS)
+    return end - min(max(end, least), most)

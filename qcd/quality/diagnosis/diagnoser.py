@@ -1,0 +1,222 @@
+"""The way into the diagnosis: what moved on one side of a sheet, and what to do about it."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from qcd.colorimetry.cie import spectra_to_lab
+from qcd.config import Tolerances
+from qcd.inks import RGB
+from qcd.layout import Floats, Layout, Mask, Positions
+from qcd.models.base import Prediction
+from qcd.models.physics import InkPhysics, Part
+from qcd.quality.diagnosis import wording
+from qcd.quality.diagnosis.advice import SHOWN, Teller, forecast
+from qcd.quality.diagnosis.changes import PLAINLY, ChangeReader, Changes
+from qcd.quality.diagnosis.faults import NOTABLE, Fault, FaultFinder
+from qcd.quality.diagnosis.fit import Fitter, Solution
+from qcd.quality.diagnosis.gauges import Gauges
+from qcd.quality.diagnosis.misreads import Misreads
+from qcd.quality.diagnosis.own_patches import SAME_TONE
+from qcd.quality.diagnosis.records import Advice, Cause, Diagnosis, Zone, ZoneInk
+from qcd.quality.diagnosis.reference import Reference
+from qcd.sheet import Sheet
+
+# A mean colour difference that noise and a good run's wander do not leave, and the share of a sheet's difference
+# that its faults must account for before they are believed.
+_UNEXPLAINED, _EXPLAINED_SHARE = 1.4, 0.4
+
+_gauges_of = lru_cache(maxsize=64)(Gauges)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    sheet: Sheet
+    # (patches,): the distance in Lab that the fit leaves.
+    leftover: Floats
+    # The patches that look scratched or dirty, and were left out.
+    misread: Positions
+    solution: Solution
+    changes: Changes
+    # (patches, channels), as they were fitted; and (patches,), which of them counted.
+    logs: Floats
+    kept: Mask
+    # The sheet's zones, in order.
+    zones: list[int]
+
+
+class Diagnoser:
+    """All that can be worked out once for one side of a layout, against the baseline or an OK sheet.
+
+    `prediction` is the baseline's for the layout's patches, and `chart` what the baseline was trained on.
+    """
+
+    def __init__(self, physics: InkPhysics, layout: Layout, prediction: Prediction, chart: Sheet | None = None) -> None:
+        self._physics, self._layout, self._gauges = physics, layout, _gauges_of(physics)
+        self._tones = physics.inked(layout.tones_of(physics.inks))
+        self._side = next(filter(None, layout.sides or ()), None)
+        self._zones = sorted({zone for zone in layout.zones or () if zone is not None and physics.inks != RGB})
+        places = np.array([np.nan if zone is None else zone for zone in layout.zones or [None] * len(layout)])
+        self._in_zone = np.c_[self._zones] == places if self._zones else np.empty((0, len(layout)), bool)
+        self._baseline = Reference.of_baseline(physics.inks, layout, prediction, chart, self._gauges.baseline)
+        self._refer_to(self._baseline)
+
+    def _refer_to(self, reference: Reference) -> None:
+        self._reference = reference
+        # What each patch should measure, and within what ΔE00 that is known.
+        self.spectra, self.lab, self.de00_95 = reference.spectra, reference.lab, reference.de00_95
+        self.has_spectra = reference.has_spectra
+        self._comparisons: dict[bool, tuple[Fitter, Misreads]] = {}
+        self.__dict__.pop("_reader", None)
+
+    @cached_property
+    def _reader(self) -> ChangeReader:
+        return ChangeReader(self._gauges, self._reference, self._tones, self._in_zone, np.array(self._zones, float))
+
+    def _comparison(self, by_spectra: bool) -> tuple[Fitter, Misreads]:
+        if by_spectra not in self._comparisons:
+            gauges, reference = self._gauges, self._reference
+            logs = gauges.logs(reference.spectra) if by_spectra else gauges.logs_of_lab(reference.lab)
+            effects = gauges.effects(self._physics.responses(self._tones), reference.spectra)[..., : logs.shape[1]]
+            fitter = Fitter(gauges, effects, logs, reference.weights, self._in_zone)
+            self._comparisons[by_spectra] = fitter, Misreads(fitter, gauges, reference, logs)
+        return self._comparisons[by_spectra]
+
+    def against(self, ok: Fit) -> "Diagnoser":
+        """With an OK sheet as the reference. It may have any layout, and `ok` is its fit against the baseline."""
+        gauges, baseline = self._gauges, self._baseline
+        amounts = np.tile(ok.changes.amounts, (len(self._tones), 1))
+        for zone, rows in zip(self._zones, self._in_zone, strict=True):
+            if zone in ok.zones:
+                keys = ok.solution.keys[ok.zones.index(zone)] - ok.solution.keys.mean(axis=0)
+                amounts[np.ix_(rows, gauges.responses.by_zone)] += keys
+        change = np.zeros(baseline.spectra.shape)
+        for response, amount in zip(self._physics.responses(self._tones), amounts.T, strict=True):
+            if not response.share:
+                main = response.change
+            change += amount[:, None] * (response.change if response.reach is None else response.change - main)
+        spectra = (baseline.spectra * np.exp(change.clip(-9, 9))).clip(1e-4, 2)
+        lab = baseline.lab + spectra_to_lab(spectra) - spectra_to_lab(baseline.spectra)
+        moved = gauges.moved(gauges.baseline, ok.changes.amounts)
+        likely = Reference(spectra, lab, baseline.de00_95, baseline.has_spectra, moved)
+        sound = ok.sheet.select(np.setdiff1d(np.arange(len(ok.sheet)), ok.misread))
+        other = copy(self)
+        other._refer_to(likely.as_read_on(sound, self._layout, self._physics.inks))
+        return other
+
+    def fit(self, sheet: Sheet) -> Fit:
+        """The sheet has this layout's patches, in its order."""
+        measured = None if sheet.spectra is None else self._gauges.logs(sheet.spectra)
+        logs = measured if measured is not None and self.has_spectra else self._gauges.logs_of_lab(sheet.lab)
+        fitter, misreads = self._comparison(logs is measured)
+        observed, kept = fitter.observe(logs), np.ones(len(sheet), bool)
+        solution = fitter.solve(observed)
+        leftover = solution.leftover
+        misread = misreads.find(sheet.lab, observed, solution)
+        if len(misread):
+            kept[misread] = False
+            solution = fitter.solve(observed, kept)
+        changes = self._reader.read(solution, measured, kept if len(misread) else None)
+        missing = np.array([ink.missing for ink in changes.inks])
+        others = kept & (self._tones[:, missing] <= SAME_TONE).all(axis=1)
+        if missing.any() and others.any():
+            # A whole ink is too large a change to fit well, so the rest are read from the patches without it.
+            kept, solution = others, fitter.solve(observed, others)
+            changes = self._reader.read(solution, measured, kept).with_missing_of(changes)
+        return Fit(sheet, leftover, misread, solution, changes, logs, kept, self._zones)
+
+    def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:
+        inks, changes = self._physics.inks, fit.changes
+        figures = self._figures(changes)
+        faults = FaultFinder(inks, self._gauges, changes, tolerances).find()
+        teller = Teller(inks, changes, self._side, self._zones)
+        weights = self._reference.weights * fit.kept
+        steps: list[Advice] = []
+        after, explained = None, fit.solution.leftover @ weights**2 <= _UNEXPLAINED * weights.sum()
+        if faults:
+            fitter = self._comparison(fit.logs.shape[1] > 3)[0]
+            ahead = forecast(faults, fit.sheet.lab, fit.logs, fit.solution.keys, weights**2, fitter, self._reference)
+            explained = ahead.unexplained <= max(_UNEXPLAINED, (1 - _EXPLAINED_SHARE) * ahead.now) or explained
+            steps = [teller.advice(fault, gain) for fault, gain in ahead.steps]
+            after = round(ahead.after_shown, 2) if steps else None
+            advised = [fault for fault, _ in ahead.steps]
+            faults = advised + [fault for fault in faults if fault not in advised]
+        # What is beyond its tolerance is said first, whatever the order of the steps.
+        said = [teller.describe(fault, faults) for fault in sorted(faults, key=lambda fault: not fault.near_limit)]
+
+        if missing := tuple(name for name, ink in figures.inks.items() if ink.missing):
+            printing = tuple(name for name, on in zip(inks, self._reader.prints, strict=True) if on)
+            said.insert(0, wording.describe_missing(missing, tuple(ink for ink in printing if ink not in missing)))
+            lost = [figures.inks[ink].density_change or 0.0 for ink in missing]
+            ink = missing[0] if len(missing) == 1 else None
+            step = Advice(ink, Cause.DENSITY, round(max(lost), 3), self._side, text=wording.missing_step(missing))
+            return _with_words(replace(figures, cause="ink", ink=ink), said, [step, *steps])
+        if not explained:
+            advice = wording.sentence(wording.SHEET_ADVICE)
+            return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
+        unseparated = self._unseparated(fit, faults)
+        if unseparated and not any(fault.inks for fault in faults):
+            ink, heavier = unseparated
+            text = ". ".join([wording.describe_unseparated(ink, heavier), *said[:1]])
+            correction = wording.unseparated_step(ink)
+            return replace(figures, cause="ink", ink=ink, text=text, correction=correction, advice=tuple(steps))
+        if not faults:
+            return figures
+        cause, ink = _blame(faults)
+        return _with_words(replace(figures, cause=cause, ink=ink, de00_after_correction=after), said, steps)
+
+    def _figures(self, changes: Changes) -> Diagnosis:
+        surface, doubt = changes.surface
+        figures = Diagnosis({}, changes.paper, surface_change=round(surface, 2) if doubt < NOTABLE[Cause.SURFACE] else None)
+        if self._physics.inks == RGB:
+            return replace(figures, grey_change=changes.grey)
+        inks, notices = dict(zip(self._physics.inks, changes.inks, strict=True)), []
+        for (name, ink), prints in zip(inks.items(), self._reader.prints, strict=True):
+            if prints and ink.density_change is None:
+                notices.append(wording.cannot_separate(name))
+            elif prints and ink.tvi_change is None and not ink.missing:
+                notices.append(wording.cannot_show_dot_gain(name))
+        if changes.paper is None:
+            notices.append(wording.cannot_separate(None))
+        zones: tuple[Zone, ...] = ()
+        if (profile := changes.profile) is not None:
+            table = np.stack([profile.density, profile.change, profile.uncertainty, profile.reference], axis=-1)
+            shown = [(at, name) for at, (name, ink) in enumerate(inks.items()) if ink.density_change is not None]
+            zones = tuple(
+                Zone(self._side, zone, {name: ZoneInk(*row[at]) for at, name in shown})
+                for zone, row in zip(self._zones, table.round(4).tolist(), strict=True)
+            )
+        return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
+
+    def _unseparated(self, fit: Fit, faults: list[Fault]) -> tuple[str, bool] | None:
+        """An ink that plainly prints heavier (True) or lighter, although the layout cannot say by which cause."""
+        found = []
+        for at, (name, ink) in enumerate(zip(self._physics.inks, fit.changes.inks, strict=True)):
+            if self._reader.prints[at] and None in (ink.density_change, ink.tvi_change) and self._physics.inks != RGB:
+                slopes = self._gauges.tint_slopes[at]
+                points = slopes / slopes[self._gauges.responses.of_ink(at, Part.MID_TONES)[0]]
+                weight, doubt = float(points @ fit.changes.amounts), float(fit.solution.spread(points[None])[0])
+                if abs(weight) >= max(NOTABLE[Cause.DOT_GAIN], PLAINLY * doubt):
+                    found.append((abs(weight), name, weight > 0))
+        return max(found)[1:] if found else None
+
+
+def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str | None]:
+    """The ink is that of the largest fault, if no other cause comes near it."""
+    largest = max(faults, key=lambda fault: fault.size)
+    if all(fault.cause is Cause.PAPER for fault in faults):
+        return "paper", None
+    if max((f for f in faults if f.cause is not Cause.PAPER), key=lambda fault: fault.size).ink is None:
+        return "sheet", None
+    alone = all(fault.ink == largest.ink or fault.size < largest.size / 2 for fault in faults)
+    return "ink", largest.ink if alone else None
+
+
+def _with_words(diagnosis: Diagnosis, said: list[str], steps: list[Advice]) -> Diagnosis:
+    text = ". ".join(list(dict.fromkeys(said))[:SHOWN])
+    correction = ". ".join(dict.fromkeys(step.text for step in steps[:SHOWN])) or None
+    return replace(diagnosis, text=text, correction=correction, advice=tuple(steps))

@@ -1,0 +1,225 @@
+"""Which of a sheet's changes are worth naming, and which of them have one cause."""
+
+from dataclasses import dataclass, replace
+from math import hypot
+from statistics import median
+
+import numpy as np
+
+from qcd.config import Tolerances
+from qcd.inks import RGB, Inks
+from qcd.layout import Floats
+from qcd.models.physics import Part
+from qcd.quality.diagnosis.changes import Changes, excess
+from qcd.quality.diagnosis.gauges import Gauges
+from qcd.quality.diagnosis.records import WARN_SHARE, Cause, InkChange, Pattern
+from qcd.quality.diagnosis.zones import key_groups
+
+# On a single sheet, a smaller change than this is a good run's own wander. An RGB printer is the steadier.
+NOTABLE = {
+    Cause.DENSITY: 0.05,
+    Cause.HIGHLIGHTS: 2.0,
+    Cause.DOT_GAIN: 2.0,
+    Cause.SHADOWS: 2.0,
+    Cause.PAPER: 1.0,
+    Cause.SURFACE: 0.4,
+    Cause.LIGHTNESS: 0.7,
+    Cause.CAST: 0.7,
+}
+# In the order of `Part`.
+_INK_CAUSES = (Cause.DENSITY, Cause.HIGHLIGHTS, Cause.DOT_GAIN, Cause.SHADOWS)
+# Three or more inks share a cause if all moved the same way by this share of a notable change. One that moved
+# more than so many times as far as is usual among them has a fault of its own as well.
+_SHARING, _ON_ITS_OWN = 0.6, 2.0
+# Beside an ink's fault this many times as large, a change within its tolerance is more likely an echo.
+_ECHO = 4.0
+# A laminate or a varnish traps light. That darkens bare paper by at least this many L* for each point that the
+# mid-tones gain, and the highlights by at least this share of those points. A plate curve does neither.
+_FILM_PAPER, _FILM_HIGHLIGHTS = 0.12, 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    cause: Cause
+    # One ink, several that share the cause, or none.
+    inks: Inks
+    change: float
+    # In multiples of the least that is worth naming.
+    size: float
+    # The amounts that would go if it were put right: the whole sheet's, and which of the zones' own.
+    amounts: Floats
+    keys: Floats | None = None
+    # Positions among the sheet's zones. Empty for the whole sheet.
+    zones: tuple[int, ...] = ()
+    pattern: Pattern = Pattern.WHOLE_SHEET
+    near_limit: bool = False
+
+    @property
+    def ink(self) -> str | None:
+        return self.inks[0] if len(self.inks) == 1 else None
+
+
+class FaultFinder:
+    def __init__(self, inks: Inks, gauges: Gauges, changes: Changes, tolerances: Tolerances) -> None:
+        self._inks, self._gauges, self._changes = inks, gauges, changes
+        limits = (
+            tolerances.density_change,
+            tolerances.highlights_change,
+            tolerances.tvi_change,
+            tolerances.shadows_change,
+        )
+        self._warn_at = [WARN_SHARE * limit for limit in limits]
+
+    def find(self) -> list[Fault]:
+        """The largest first."""
+        changes, parts = self._changes, self._gauges.responses.parts
+        faults = self._of_rgb() if self._inks == RGB else self._of_inks()
+        gloss, doubt = changes.surface
+        surface = Fault(
+            Cause.SURFACE, (), gloss, abs(gloss) / NOTABLE[Cause.SURFACE], changes.amounts * (parts == Part.GLOSS)
+        )
+        if film := self._film(faults):
+            # What the inks share, and the paper's change, are the film's doing.
+            own = [fault for fault in faults if fault.zones or fault.size > _ON_ITS_OWN * film.size]
+            rest = changes.amounts - sum(fault.amounts for fault in own if not fault.zones)
+            faults = [replace(surface, size=film.size, amounts=rest), *own]
+        else:
+            if surface.size >= 1 and abs(gloss) > 2 * doubt:
+                faults.append(surface)
+            if changes.paper is not None and (size := hypot(*changes.paper) / NOTABLE[Cause.PAPER]) >= 1:
+                change = float(np.copysign(hypot(*changes.paper), max(changes.paper, key=abs)))
+                faults.append(Fault(Cause.PAPER, (), change, size, changes.amounts * (parts == Part.PAPER)))
+        loudest = max((f.size for f in faults if f.cause is not Cause.PAPER and not f.zones), default=0.0)
+        heard = [fault for fault in faults if fault.near_limit or fault.size >= loudest / _ECHO]
+        return sorted(heard, key=lambda fault: -fault.size)
+
+    def _film(self, faults: list[Fault]) -> Fault | None:
+        """The dot gain that a laminate or a varnish has brought, or taken with it."""
+        paper, read = self._changes.paper, [ink for ink in self._changes.inks if ink.tvi_change is not None]
+        for fault in faults:
+            if fault.cause is Cause.DOT_GAIN and len(fault.inks) > 1 and paper is not None:
+                highlights = [ink.highlights_change / fault.change for ink in read if ink.highlights_change]
+                if -paper[0] / fault.change > _FILM_PAPER and median(highlights or [1.0]) > _FILM_HIGHLIGHTS:
+                    return fault
+        return None
+
+    def _of_rgb(self) -> list[Fault]:
+        lightness, *cast = self._changes.grey
+        parts, moved = self._gauges.responses.parts, hypot(lightness, *cast) ** 2
+        return [
+            Fault(cause, (), change, size, self._changes.amounts * (parts < Part.PAPER) * change**2 / moved)
+            for cause, change in ((Cause.LIGHTNESS, lightness), (Cause.CAST, hypot(*cast)))
+            if (size := abs(change) / NOTABLE[cause]) >= 1
+        ]
+
+    def _of_inks(self) -> list[Fault]:
+        printing = [i for i, ink in enumerate(self._changes.inks) if ink != InkChange() and not ink.missing]
+        faults: list[Fault] = []
+        for part in (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS):
+            signs = {ink: self._sign(ink, part) for ink in printing}
+            if part is Part.FILM and self._changes.profile is not None:
+                named = [fault for ink in printing for fault in self._of_keys(ink, signs[ink])]
+            else:
+                named = [self._fault(ink, part, sign) for ink, sign in signs.items() if self._named(ink, part, sign)]
+            if not any(fault.zones for fault in named):
+                named = self._sharing(part, signs, named)
+            if part in (Part.HIGHLIGHTS, Part.SHADOWS):
+                named = [fault for fault in named if not _goes_with(fault, faults)]
+            faults += named
+        return faults
+
+    def _sign(self, ink: int, part: Part) -> float:
+        """What speaks for this cause: the lesser of what the ink's own patches and all the patches show."""
+        change, fitted = self._changes.inks[ink], self._changes.fitted[ink].tolist()
+        if _figure(change, part)[0] is None:
+            return 0.0
+        both = {
+            Part.FILM: (change.density_change or 0.0, fitted[part]),
+            Part.HIGHLIGHTS: (change.highlights_excess, excess(fitted[part], fitted[Part.MID_TONES])),
+            Part.MID_TONES: ((change.tvi_change or 0.0) - change.tvi_from_density, fitted[part]),
+            Part.SHADOWS: (change.shadows_excess, excess(fitted[part], fitted[Part.MID_TONES])),
+        }[part]
+        return min(both, key=abs) if both[0] * both[1] > 0 else 0.0
+
+    def _least(self, ink: int, part: Part) -> float:
+        doubt = _figure(self._changes.inks[ink], part)[1] or 0.0
+        return max(min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part]), 2 * doubt)
+
+    def _named(self, ink: int, part: Part, sign: float) -> bool:
+        change = _figure(self._changes.inks[ink], part)[0] or 0.0
+        least = self._least(ink, part)
+        return abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
+
+    def _fault(self, ink: int, part: Part, sign: float) -> Fault:
+        changes, responses, slopes = self._changes, self._gauges.responses, self._gauges.slopes[ink, Part.MID_TONES]
+        amounts = np.zeros(len(responses))
+        own, film, dots = (responses.of_ink(ink, each) for each in (part, Part.FILM, Part.MID_TONES))
+        amounts[own] = changes.amounts[own]
+        if part in (Part.FILM, Part.MID_TONES):
+            # Whatever tone the fit gave the film beyond `tvi_from_density` stays when the density is put right.
+            stays = (slopes[film] @ changes.amounts[film] - changes.inks[ink].tvi_from_density) / slopes[dots[0]]
+            amounts[dots[0]] += stays if part is Part.MID_TONES else -stays
+        cause, change = _INK_CAUSES[part], _figure(changes.inks[ink], part)[0] or 0.0
+        near_limit = abs(change) >= self._warn_at[part]
+        return Fault(cause, (self._inks[ink],), change, abs(sign) / NOTABLE[cause], amounts, near_limit=near_limit)
+
+    def _of_keys(self, ink: int, sign: float) -> list[Fault]:
+        profile, responses = self._changes.profile, self._gauges.responses
+        assert profile is not None
+        if self._changes.inks[ink].density_change is None:
+            return []
+        faults = []
+        surface = (self._changes.inks[ink].density_change or 0.0) - sign
+        surface *= abs(self._changes.surface[0]) >= NOTABLE[Cause.SURFACE]
+        for group in key_groups(profile.change[:, ink] - surface, self._least(ink, Part.FILM)):
+            whole = self._fault(ink, Part.FILM, group.change)
+            if group.pattern is not Pattern.WHOLE_SHEET:
+                own = (responses.parts == Part.FILM) & (responses.owners == ink)
+                whole = replace(
+                    whole,
+                    change=group.change,
+                    amounts=self._changes.amounts * own,
+                    keys=own[responses.by_zone].astype(float),
+                    zones=tuple(group.zones.tolist()),
+                    pattern=group.pattern,
+                    near_limit=bool(np.abs(profile.change[group.zones, ink]).max() >= self._warn_at[Part.FILM]),
+                )
+            faults.append(whole)
+        return faults
+
+    def _sharing(self, part: Part, signs: dict[int, float], named: list[Fault]) -> list[Fault]:
+        """The named faults, with those that all the inks share as one."""
+        if len(signs) < 3 or len(named) < 2:
+            return named
+        usual, notable = median(signs.values()), NOTABLE[_INK_CAUSES[part]]
+        if abs(usual) < notable or min(sign / usual for sign in signs.values()) * abs(usual) < _SHARING * notable:
+            return named
+        sharing = [self._fault(ink, part, sign) for ink, sign in signs.items() if sign / usual <= _ON_ITS_OWN]
+        inks = tuple(fault.inks[0] for fault in sharing)
+        shared = Fault(
+            _INK_CAUSES[part],
+            inks,
+            float(np.mean([fault.change for fault in sharing])),
+            max(fault.size for fault in sharing),
+            np.sum([fault.amounts for fault in sharing], axis=0),
+            near_limit=any(fault.near_limit for fault in sharing),
+        )
+        return [shared, *(fault for fault in named if fault.ink not in inks)]
+
+
+def _figure(change: InkChange, part: Part) -> tuple[float | None, float | None]:
+    """With its uncertainty."""
+    return (
+        (change.density_change, change.density_uncertainty),
+        (change.highlights_change, change.highlights_uncertainty),
+        (change.tvi_change, change.tvi_uncertainty),
+        (change.shadows_change, change.shadows_uncertainty),
+    )[part]
+
+
+def _goes_with(end: Fault, faults: list[Fault]) -> bool:
+    """Whether a fault of the highlights or shadows is part of a change in the whole curve that is named already."""
+    return any(
+        curve.cause is Cause.DOT_GAIN and set(end.inks) <= set(curve.inks) and 0 < end.change / curve.change < 2.5
+        for curve in faults
+    )

@@ -1,0 +1,90 @@
+"""Telling a scratch or dirt on one patch from a fault of the press. Distances are in Lab."""
+
+import numpy as np
+
+from qcd.colorimetry.cie import delta_e00
+from qcd.layout import Floats, Positions
+from qcd.models.physics import Part
+from qcd.quality.diagnosis.fit import Fitter, Solution
+from qcd.quality.diagnosis.gauges import Gauges, lab_of
+from qcd.quality.diagnosis.reference import Reference
+
+# A patch nearer than this ΔE00 to its colour is never left out.
+_SUSPECT_DE00 = 2.5
+# A sheet may have one misread patch, and one more for each so many.
+_PATCHES_A_MISREAD = 200
+# The other patches must leave it this far off, this many times as far as is usual, and this share of its move.
+_LEAST_LEFT, _TIMES_USUAL, _SHARE_LEFT = 3.0, 6.0, 0.4
+# A patch that gives this share of what its zone tells of an ink cannot be checked against the others there.
+_SOLE_WITNESS = 0.6
+# A starved key shows at least this share of its change in its zone's tints, or else in the next zone.
+_ECHO = 0.12
+# From this change in density, such an echo would stand out from the noise.
+_HEARD = 0.45
+# With nothing else to go by, a patch that shows this much bare paper is taken for scratched.
+_SCRATCHED = (0.2, 0.6)
+
+
+class Misreads:
+    def __init__(self, fitter: Fitter, gauges: Gauges, reference: Reference, logs: Floats) -> None:
+        self._fitter, self._gauges, self._reference, self._logs = fitter, gauges, reference, logs
+        self._weights = reference.weights
+        self._evidence = fitter.key_evidence()
+        in_own_zone = fitter.in_zone.T @ (fitter.in_zone @ self._evidence)
+        self._witnesses = (self._evidence > _SOLE_WITNESS * in_own_zone) & (in_own_zone > 0)
+
+    def find(self, lab: Floats, observed: Floats, solution: Solution) -> Positions:
+        """The lone patches that the changes shown by all the others cannot explain."""
+        fitter, reference = self._fitter, self._reference
+        most = 1 + len(lab) // _PATCHES_A_MISREAD
+        moved = np.linalg.norm(lab - reference.lab, axis=1)
+        if moved.max() < _SUSPECT_DE00:
+            return np.empty(0, np.intp)
+        # A misread solid pulls the fit towards itself, so the patch that moved most is tried as well.
+        apart = np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
+        tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: most + 1], apart.argmax())
+        limit = np.maximum(_SUSPECT_DE00, reference.de00_95[tried])
+        suspect = (apart[tried] > _SUSPECT_DE00) & (delta_e00(lab[tried], reference.lab[tried]) > limit)
+        if len(lab) < 3 * len(tried) or not suspect.any():
+            return tried[:0]
+        kept = np.ones(len(lab), bool)
+        kept[tried] = False
+        rest = fitter.solve(observed, kept)
+        least = max(_LEAST_LEFT, _TIMES_USUAL * float(np.median(rest.leftover * self._weights)))
+        bound = np.max([4 * fitter.doubt(rest, tried), least / self._weights[tried], _SHARE_LEFT * moved[tried]], axis=0)
+        stray = [
+            patch
+            for patch in tried[suspect & (rest.leftover[tried] > bound)].tolist()
+            if not self._witnesses[patch].any() or self._is_no_key(patch, observed, solution, rest)
+        ]
+        return np.array(stray if len(stray) <= most else [], np.intp)
+
+    def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
+        """Of a patch that alone shows its zone's ink: a scratch lets paper through, which a thin film does not."""
+        fitter, responses = self._fitter, self._gauges.responses
+        before = self._logs[patch, :3] + fitter.to_logs(fitter.effect(rest.amounts))[patch]
+        now = self._logs[patch, :3] + fitter.to_logs(observed)[patch]
+        towards_paper = np.exp(self._reference.gauges[0, :3]) - np.exp(before)
+        scale = np.exp(-4 / 3 * now)
+        bare = float(((np.exp(now) - np.exp(before)) * scale) @ towards_paper / (towards_paper**2 @ scale + 1e-12))
+        scratched = np.log(np.exp(before) + np.clip(bare, 0, 1) * towards_paper)
+        as_scratch = float(np.linalg.norm(lab_of(scratched) - lab_of(now)))
+        as_key = float(solution.leftover[patch])
+        if as_key > max(_LEAST_LEFT, _SHARE_LEFT * rest.leftover[patch]) or as_key > max(1.0, 2 * as_scratch):
+            return bare < _SCRATCHED[1]
+        if as_scratch > max(1.0, 2 * as_key):
+            return False
+
+        # Black looks the same either way, so the zone's other patches and its neighbours decide.
+        ink, zone = int(self._evidence[patch].argmax()), int(fitter.in_zone[:, patch].argmax())
+        slopes = self._gauges.slopes[ink, Part.FILM, responses.by_zone]
+        change = float(solution.keys[zone] @ slopes)
+        others = fitter.in_zone[zone] & (np.arange(len(observed)) != patch)
+        film = fitter.effect(np.eye(len(responses))[responses.of_ink(ink, Part.FILM)[0]])[others]
+        unexplained = (observed - fitter.effect(rest.amounts))[others]
+        in_zone = np.vdot(film, unexplained) / (np.vdot(film, film) + 1e-9)
+        beside = rest.keys[max(zone - 1, 0) : zone + 2] @ slopes
+        if abs(change) < _HEARD or (np.append(beside, in_zone) / change).max() > _ECHO:
+            return False
+        checked = self._evidence[others, ink].sum() > (3 / (_ECHO * change)) ** 2
+        return bool(checked or _SCRATCHED[0] < bare < _SCRATCHED[1])

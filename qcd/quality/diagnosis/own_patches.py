@@ -1,0 +1,56 @@
+"""What each ink's own solid and ramp show, which the fitted figures must agree with."""
+
+import numpy as np
+
+from qcd.layout import Floats, Mask
+from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of
+
+# Files round tones differently: 70 % may come back from eight bits as 70.2.
+SAME_TONE = 0.25
+# A tint stands for the highlights, mid-tones or shadows only this near to where they are read.
+_NEAR = (3.0, 10.0, 5.0)
+# How far a fitted density and the three tone values may lie from the ink's own patches: about twice their noise.
+_LEEWAY = np.array([0.015, 1.0, 0.9, 0.8])
+
+
+class OwnPatches:
+    """The paper, solids and single-ink tints among the `kept` patches. Tones are (patches, inks) of ink."""
+
+    def __init__(self, gauges: Gauges, tones: Floats, kept: Mask, weights: Floats) -> None:
+        self._gauges, count = gauges, tones.shape[1]
+        printed = tones > SAME_TONE
+        alone = printed & ((printed.sum(axis=1) == 1) & kept)[:, None]
+        # (inks, patches)
+        self.solids = (alone & (tones >= 100 - SAME_TONE)).T
+        patches, inks = np.nonzero(alone & ~self.solids.T)
+        steps, step = np.unique(np.c_[inks, tones[patches, inks].round(1)], axis=0, return_inverse=True)
+        tints = np.zeros((len(steps), len(tones)), bool)
+        tints[step.ravel(), patches] = True
+        rows = np.vstack([~printed.any(axis=1) & kept, self.solids, tints])
+        self._has = rows.any(axis=1)
+        self._means = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+        self._inks = steps[:, 0].astype(np.intp)
+        doubts = self._means @ (1 / weights)
+
+        # (inks, READ_AT, tints): interpolates along each ramp.
+        self._along = np.zeros((count, len(READ_AT), len(steps)))
+        # (inks, 4), infinite where the ink has no patch for the figure.
+        self.leeway = np.full((count, 4), np.inf)
+        for ink in range(count):
+            ramp = np.flatnonzero(self._inks == ink)
+            for at, unit in zip(ramp, np.eye(len(ramp)), strict=True):
+                self._along[ink, :, at] = np.interp(READ_AT, steps[ramp, 1], unit)
+            near = (np.abs(steps[ramp, 1, None] - READ_AT) <= _NEAR).any(axis=0)
+            doubt = np.append(doubts[1 + ink], self._along[ink] @ doubts[1 + count :])
+            self.leeway[ink] = np.where([self._has[1 + ink], *near], _LEEWAY * doubt, np.inf)
+
+    def read(self, logs: Floats, gauges: Floats) -> tuple[Floats, Floats, Floats]:
+        """The paper's density through each ink's filter, each solid's, and the ink figures (inks, 4).
+
+        `gauges` stand in for paper or a solid that the layout lacks.
+        """
+        rows, count = self._means @ logs, len(self.solids)
+        rows[: 1 + count] = np.where(self._has[: 1 + count, None], rows[: 1 + count], gauges[: 1 + count])
+        read = densities_of(rows)
+        paper, solids = read[0], read[1 : 1 + count].diagonal()
+        return paper, solids, np.column_stack([solids - paper, self._along @ self._gauges.tone_values(rows, self._inks)])
