@@ -7,7 +7,6 @@ Coverage is (patches, inks) on 0-1.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import product
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from qcd.colorimetry.density import Status, density_through, ink_filter
 from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
 from qcd.models.base import PressModel
-from qcd.models.neugebauer import Prior, demichel
+from qcd.models.neugebauer import Prior, corners, demichel
 from qcd.sheet import WAVELENGTHS
 
 # Smooth bumps along the spectrum, and along the scale of root reflectance.
@@ -131,15 +130,15 @@ class InkPhysics:
     """
 
     def __init__(self, baseline: PressModel, status: Status, inks: Inks = CMYK) -> None:
-        self.inks, self._baseline = inks, baseline
-        corners = np.array(list(product((0.0, 100.0), repeat=len(inks))))
-        spectra = self.predict(np.vstack([corners, np.kron(np.eye(len(inks)), _TONES[:, None])]))
-        self._overprints = spectra[: len(corners)]
-        self._ramps = spectra[len(corners) :].reshape(len(inks), len(_TONES), -1)
+        self.inks, self._baseline, self.status = inks, baseline, status
+        solids = 100 * corners(len(inks))
+        spectra = self.predict(np.vstack([solids, np.kron(np.eye(len(inks)), _TONES[:, None])]))
+        self._overprints = spectra[: len(solids)]
+        self._ramps = spectra[len(solids) :].reshape(len(inks), len(_TONES), -1)
         self._press = Prior(np.zeros((2, len(inks))), np.sqrt(self._overprints))
         self.paper, self._solids = spectra[0], self._ramps[:, -1]
         # No chart has more than four solids on one another, so such overprints are a model's guesses.
-        self._darkest = self._overprints[np.count_nonzero(corners, axis=1) <= 4].min(axis=0)
+        self._darkest = self._overprints[np.count_nonzero(solids, axis=1) <= 4].min(axis=0)
         self.paper_lab, self.darkest_lab = spectra_to_lab(np.array([self.paper, self._darkest]))
         # (bands, inks)
         self.filters: Floats = np.column_stack(
@@ -217,7 +216,9 @@ class InkPhysics:
         """`slope` is how the root spectrum moves with the ink's coverage, relative to itself."""
 
         def wider(shape: Floats, points: float) -> Floats:
-            return np.asarray(2 * np.log(1 + slope * ((coverage + shape * points / 100).clip(0, 1) - coverage)) / points)
+            return np.asarray(
+                2 * np.log(1 + slope * ((coverage + shape * points / 100).clip(0, 1) - coverage)) / points
+            )
 
         x, per_point = tones[:, None] / 100, 2 * slope / 100
         main = per_point * _bulge(x)

@@ -1,7 +1,7 @@
 """A smooth correction to a fully trained model, learned from strips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from qcd.errors import InputError
-from qcd.layout import Floats
+from qcd.inks import Inks
+from qcd.layout import Floats, Mask
 from qcd.models import charts
 from qcd.models.archive import pack, unpack
 from qcd.models.base import Prediction, PressModel
@@ -17,7 +18,7 @@ from qcd.models.gp.effects import fit_effects
 from qcd.models.gp.kernel import invert, matern
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, fit_prior, from_root, principal_axes, to_root
 from qcd.models.physics import shifts
-from qcd.models.plausibility import SPREAD
+from qcd.models.plausibility import spread
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 
@@ -62,29 +63,34 @@ class Corrected:
     base: PressModel
     correction: Correction
 
-    def predict(self, cmyk: Floats) -> Floats:
-        return self._correct(cmyk, self.base.predict(cmyk))
+    @property
+    def inks(self) -> Inks:
+        return self.base.inks
 
-    def predict_patches(self, cmyk: Floats) -> Prediction:
-        old = self.base.predict_patches(cmyk)
+    def predict(self, tones: Floats) -> Floats:
+        return self._correct(tones, self.base.predict(tones))
+
+    def predict_patches(self, tones: Floats) -> Prediction:
+        old = self.base.predict_patches(tones)
         de00_95 = np.maximum(old.de00_95, self.correction.holdout_p95_de00)
-        return Prediction(self._correct(cmyk, old.spectra), de00_95, old.outside)
+        doubt = np.sqrt(old.doubt_de00**2 + de00_95**2 - old.de00_95**2)
+        return replace(old, spectra=self._correct(tones, old.spectra), de00_95=de00_95, doubt_de00=doubt)
 
-    def _correct(self, cmyk: Floats, spectra: Floats) -> Floats:
-        coverage, root = charts.blocks(charts.to_coverage(cmyk), 64), charts.blocks(to_root(spectra), 64)
+    def _correct(self, tones: Floats, spectra: Floats) -> Floats:
+        coverage, root = charts.blocks(charts.to_coverage(tones, self.inks), 64), charts.blocks(to_root(spectra), 64)
         return from_root(np.vstack(list(map(self.correction.apply, coverage, root))))
 
 
 @dataclass(frozen=True, eq=False)
 class _Colours:
-    """Distinct CMYK values, with the base model's root spectra and the shifts there."""
+    """Distinct colours, with the base model's root spectra and the shifts there."""
 
     prior: Prior
     coverage: Floats
     root: Floats
     shifts: Floats
 
-    def only(self, rows: charts.Mask) -> "_Colours":
+    def only(self, rows: Mask) -> "_Colours":
         return _Colours(self.prior, self.coverage[rows], self.root[rows], self.shifts[rows])
 
     def de00(self, change: Floats, other: Floats) -> Floats:
@@ -95,9 +101,9 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
     """How the sheets differ from `base`, the last fully trained model. They may be of several layouts."""
     if isinstance(base, Corrected):
         raise TypeError("correct the fully trained model, so that errors cannot pile up")
-    sheets = [sheet for sheet in sheets if sheet.spectra is not None and len(sheet)]
-    if not sheets:
-        raise InputError("an update needs a sheet with spectra")
+    sheets = [_printed_with(base.inks, sheet) for sheet in sheets if sheet.spectra is not None]
+    if not (sheets := [sheet for sheet in sheets if len(sheet)]):
+        raise InputError("an update needs a sheet with spectra, printed with the model's inks")
     with threadpool_limits(1):
         colours, changes = _changes(base, sheets)
         changes = changes[~_wild(colours, changes)]
@@ -105,14 +111,20 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
         return _fit_without_misreads(colours.only(read), np.nanmedian(changes[:, read], axis=0))
 
 
+def _printed_with(inks: Inks, sheet: Sheet) -> Sheet:
+    """Without the patches of a spot, of which the model knows nothing."""
+    others = [ink not in inks for ink in sheet.layout.inks]
+    return sheet.select(charts.has_tones(sheet.tones) & ~sheet.tones[:, others].any(axis=1))
+
+
 def _changes(base: PressModel, sheets: Sequence[Sheet]) -> tuple[_Colours, Floats]:
     """Each sheet's root spectra less the base model's: (sheet, colour, band), NaN where it lacks a colour."""
-    pooled = charts.joined(sheets)
-    first, group = charts.distinct(pooled.cmyk)
-    kept = np.flatnonzero(charts.spread_out(pooled.cmyk[first], _MAX_COLOURS))
-    cmyk = pooled.cmyk[first[kept]]
-    root = to_root(base.predict(cmyk))
-    prior = fit_prior(SPREAD / 100, to_root(base.predict(SPREAD)))
+    pooled = charts.joined(sheets).layout.tones_of(base.inks)
+    first, group = charts.distinct(pooled)
+    kept = np.flatnonzero(charts.spread_out(pooled[first], _MAX_COLOURS))
+    tones, everywhere = pooled[first[kept]], spread(base.inks)
+    coverage, root = charts.to_coverage(tones, base.inks), to_root(base.predict(tones))
+    prior = fit_prior(charts.to_coverage(everywhere, base.inks), to_root(base.predict(everywhere)))
 
     changes = []
     for sheet, groups in zip(sheets, np.split(group, np.cumsum([len(s) for s in sheets])), strict=False):
@@ -120,10 +132,10 @@ def _changes(base: PressModel, sheets: Sequence[Sheet]) -> tuple[_Colours, Float
         if matches.any():
             counts = np.where(matches.any(axis=1), matches.sum(axis=1), np.nan)
             changes.append(matches @ to_root(charts.spectra_of(sheet)) / counts[:, None] - root)
-    return _Colours(prior, cmyk / 100, root, shifts(cmyk / 100, root, prior)), np.array(changes)
+    return _Colours(prior, coverage, root, shifts(coverage, root, prior)), np.array(changes)
 
 
-def _wild(colours: _Colours, changes: Floats) -> charts.Mask:
+def _wild(colours: _Colours, changes: Floats) -> Mask:
     """Sheets far from the median shift, which compares even those that share no colour."""
     if len(changes) < 3:
         return np.zeros(len(changes), bool)

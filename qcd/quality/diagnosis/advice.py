@@ -37,7 +37,9 @@ def forecast(
 ) -> Forecast:
     """`lab` and `logs` are the sheet's, `keys` its zones' amounts, and `weights` how much each patch counts."""
     rows = np.array([fitter.in_zone[list(f.zones)].any(axis=0) if f.zones else np.ones(len(lab), bool) for f in faults])
-    effects = [fitter.effect(f.amounts, None if f.keys is None else (keys - keys.mean(axis=0)) * f.keys) for f in faults]
+    effects = [
+        fitter.effect(f.amounts, None if f.keys is None else (keys - keys.mean(axis=0)) * f.keys) for f in faults
+    ]
     cures = fitter.to_logs(np.array(effects)) * rows[..., None]
     shares = rows * weights / np.maximum(rows @ weights, 1e-9)[:, None]
 

@@ -118,7 +118,9 @@ class ChangeReader:
             profile = self._profile(solution, own, logs, reference, paper_density)
             doubts[:, Part.FILM] = np.minimum(doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
         rows = np.column_stack([figures, doubts, from_film[:, Part.MID_TONES], film_doubts, density, reference])
-        paper_change, grey = (lab_of(moved[[0, 1], [0, -1]]) - lab_of(self._reference.gauges[[0, -1]])).round(2).tolist()
+        paper_change, grey = (
+            (lab_of(moved[[0, 1], [0, -1]]) - lab_of(self._reference.gauges[[0, -1]])).round(2).tolist()
+        )
         return Changes(
             [self._ink_change(ink, *row) if self.prints[ink] else InkChange() for ink, row in enumerate(rows.tolist())],
             fitted,

@@ -102,7 +102,7 @@ class Diagnoser:
         spectra = (baseline.spectra * np.exp(change.clip(-9, 9))).clip(1e-4, 2)
         lab = baseline.lab + spectra_to_lab(spectra) - spectra_to_lab(baseline.spectra)
         moved = gauges.moved(gauges.baseline, ok.changes.amounts)
-        likely = Reference(spectra, lab, baseline.de00_95, baseline.has_spectra, moved)
+        likely = Reference(spectra, lab, baseline.de00_95, baseline.doubt, baseline.has_spectra, moved)
         sound = ok.sheet.select(np.setdiff1d(np.arange(len(ok.sheet)), ok.misread))
         other = copy(self)
         other._refer_to(likely.as_read_on(sound, self._layout, self._physics.inks))
@@ -171,7 +171,9 @@ class Diagnoser:
 
     def _figures(self, changes: Changes) -> Diagnosis:
         surface, doubt = changes.surface
-        figures = Diagnosis({}, changes.paper, surface_change=round(surface, 2) if doubt < NOTABLE[Cause.SURFACE] else None)
+        figures = Diagnosis(
+            {}, changes.paper, surface_change=round(surface, 2) if doubt < NOTABLE[Cause.SURFACE] else None
+        )
         if self._physics.inks == RGB:
             return replace(figures, grey_change=changes.grey)
         inks, notices = dict(zip(self._physics.inks, changes.inks, strict=True)), []

@@ -41,7 +41,9 @@ class Misreads:
         if moved.max() < _SUSPECT_DE00:
             return np.empty(0, np.intp)
         # A misread solid pulls the fit towards itself, so the patch that moved most is tried as well.
-        apart = np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
+        apart = (
+            np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
+        )
         tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: most + 1], apart.argmax())
         limit = np.maximum(_SUSPECT_DE00, reference.de00_95[tried])
         suspect = (apart[tried] > _SUSPECT_DE00) & (delta_e00(lab[tried], reference.lab[tried]) > limit)
@@ -51,7 +53,9 @@ class Misreads:
         kept[tried] = False
         rest = fitter.solve(observed, kept)
         least = max(_LEAST_LEFT, _TIMES_USUAL * float(np.median(rest.leftover * self._weights)))
-        bound = np.max([4 * fitter.doubt(rest, tried), least / self._weights[tried], _SHARE_LEFT * moved[tried]], axis=0)
+        bound = np.max(
+            [4 * fitter.doubt(rest, tried), least / self._weights[tried], _SHARE_LEFT * moved[tried]], axis=0
+        )
         stray = [
             patch
             for patch in tried[suspect & (rest.leftover[tried] > bound)].tolist()

@@ -53,4 +53,8 @@ class OwnPatches:
         rows[: 1 + count] = np.where(self._has[: 1 + count, None], rows[: 1 + count], gauges[: 1 + count])
         read = densities_of(rows)
         paper, solids = read[0], read[1 : 1 + count].diagonal()
-        return paper, solids, np.column_stack([solids - paper, self._along @ self._gauges.tone_values(rows, self._inks)])
+        return (
+            paper,
+            solids,
+            np.column_stack([solids - paper, self._along @ self._gauges.tone_values(rows, self._inks)]),
+        )

@@ -13,8 +13,8 @@ from qcd.sheet import Sheet
 
 # What one reading of one patch is good to, in each of L*, a* and b*.
 PATCH_NOISE = 0.25
-# An error of that size in each axis lies within this ΔE00 19 times in 20.
-READING_DE00 = 0.7
+# An error of one unit in each axis lies within about this ΔE00 19 times in 20.
+_DE00_95 = 2.4
 # A chart's patch this far from its own model was misread, and says nothing of the model's steady error.
 _MISREAD_DE00 = 5.0
 
@@ -26,6 +26,8 @@ class Reference:
     lab: Floats
     # (patches,): the ΔE00 within which 95 % of good print is expected.
     de00_95: Floats
+    # The part of that which is the model's own error: 0 for a patch that was measured.
+    doubt: Floats
     has_spectra: bool
     # The logs of the gauges, as the reference would have printed them.
     gauges: Floats
@@ -36,7 +38,9 @@ class Reference:
     ) -> "Reference":
         """The chart's own reading of each patch that it has, so that the model's error is no ink's fault."""
         spectra = prediction.spectra.clip(1e-4)
-        predicted = cls(spectra, spectra_to_lab(spectra), prediction.de00_95, True, gauges)
+        predicted = cls(
+            spectra, spectra_to_lab(spectra), prediction.de00_95, prediction.doubt_de00, not prediction.from_lab, gauges
+        )
         if chart is None:
             return predicted
         read = predicted.as_read_on(chart, layout, inks)
@@ -53,7 +57,7 @@ class Reference:
                 nearer = lookup(wanted[:, :columns], known[:, :columns], values)
                 found = np.where(np.isnan(nearer), found, nearer)
         has = ~np.isnan(found[:, 0])
-        read = replace(self, de00_95=np.minimum(self.de00_95, READING_DE00))
+        read = replace(self, de00_95=np.sqrt((self.de00_95**2 - self.doubt**2).clip(0)), doubt=0 * self.doubt)
         if sheet.spectra is None:
             return self._taking(replace(read, lab=found, has_spectra=False), has)
         spectra = np.where(has[:, None], found, self.spectra).clip(1e-4)
@@ -65,6 +69,7 @@ class Reference:
             np.where(rows[:, None], other.spectra, self.spectra),
             np.where(rows[:, None], other.lab, self.lab),
             np.where(rows, other.de00_95, self.de00_95),
+            np.where(rows, other.doubt, self.doubt),
             other.has_spectra,
             self.gauges,
         )
@@ -72,7 +77,7 @@ class Reference:
     @property
     def weights(self) -> Floats:
         """(patches,): 1 for a patch that is known as well as it can be measured, and less for a guess."""
-        return np.asarray(READING_DE00 / np.maximum(self.de00_95, READING_DE00))
+        return np.asarray(PATCH_NOISE / np.hypot(PATCH_NOISE, self.doubt / _DE00_95))
 
 
 def _tones_and_places(layout: Layout, inks: Inks, sides: list[str | None]) -> Floats:
