@@ -15,8 +15,6 @@ from qcd.models.physics import Part
 from qcd.quality.diagnosis.gauges import TO_LAB, Gauges
 from qcd.quality.diagnosis.reference import PATCH_NOISE
 
-from qcd.quality.diagnosis.old import Fit as Fit, InkFitter as InkFitter  # noqa
-
 # For each `Part`: the most that is believed without evidence, a common fault, and a good run's wander. What has
 # no such width is let in only as far as the sheet shows it, so that it does not blur the other figures.
 _WIDEST = np.array([0.5, 0.0, 15.0, 0.0, 1.5, 0.0])
@@ -153,3 +151,6 @@ class Fitter:
         """(patches, inks): how much each patch tells of each ink's density, as an inverse variance."""
         films = self._design[(self._responses.parts == Part.FILM) & (self._responses.shares == 0)]
         return np.asarray(np.square(films * self._all.weights[:, None] / PATCH_NOISE).sum(axis=2).T)
+
+
+from qcd.quality.diagnosis.old import Fit as Fit, InkFitter as InkFitter  # noqa: E402, I001

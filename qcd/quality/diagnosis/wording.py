@@ -69,7 +69,8 @@ def describe_surface(gloss: float | None) -> str:
     """`gloss` is None for a film that darkens or lightens the tints."""
     if gloss is None:
         return "The surface has changed, as a laminate or a varnish changes it"
-    return f"The surface is {'more matt: dark colours read lighter' if gloss > 0 else 'glossier: dark colours read darker'}"
+    surface, darks = ("more matt", "lighter") if gloss > 0 else ("glossier", "darker")
+    return f"The surface is {surface}, so dark colours read {darks}"
 
 
 def describe_lightness(change: float) -> str:
@@ -125,9 +126,9 @@ def density_step(change: float, densities: dict[str, tuple[float, float]]) -> st
 def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence[float], aim: float) -> str:
     """`densities` are the zones' mean, or those at each end of a tilt."""
     reading = " to ".join(f"{density:.2f}" for density in densities)
-    keys = "the key" if len(zones) == 1 else "the keys"
+    move = f"{'close' if change > 0 else 'open'} the key{'s' * (len(zones) > 1)}"
     how = f"by {abs(change):.2f}" if len(densities) == 1 else "most at the edge"
-    return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({'close' if change > 0 else 'open'} {keys} {how})"
+    return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how})"
 
 
 def tone_step(inks: Inks, cause: Cause, change: float) -> str:
