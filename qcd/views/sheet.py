@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import cast
 
 import msgspec
@@ -12,9 +13,9 @@ from qcd.colorimetry.cie import lab_to_srgb, spectra_to_lab
 from qcd.colorimetry.density import Status
 from qcd.errors import InputError
 from qcd.ingest import matching
-from qcd.ingest.stored_models import ModelLost, StoredModels
+from qcd.ingest.stored_models import ModelLost, StoredModel, StoredModels
 from qcd.inks import CMYK
-from qcd.layout import Floats, Positions
+from qcd.layout import Floats, Layout, Positions
 from qcd.quality.figures import Readout
 from qcd.quality.patches import PatchKinds
 from qcd.quality.records import InkChange, Judgement
@@ -35,6 +36,11 @@ class Patch(Struct, frozen=True):
     position: int
     id: str
     cmyk: list[float]
+    # By ink. None where the file gives none, as for a spot that is known by its name.
+    tones: dict[str, float | None]
+    name: str | None
+    side: str | None
+    zone: int | None
     lab: list[float]
     swatch: str
     de00: float | None
@@ -58,7 +64,7 @@ class SheetView:
     judgement: Judgement
     # None where it was held before it had a layout.
     sheet: Sheet | None
-    # The spectra of the baseline that judged it.
+    # The spectra of the baseline that judged it, with NaN for a spot.
     predicted: Floats | None
 
     def worst_patches(self, most: int | None = WORST_PATCHES) -> list[Patch]:
@@ -84,7 +90,6 @@ class SheetView:
     def as_json(self, most_patches: int | None = WORST_PATCHES) -> dict[str, object]:
         """In the documented shape, where the findings lie beside the figures."""
         judgement, findings = self.judgement, self.judgement.findings
-        inks = dict.fromkeys(self.sheet.layout.inks if self.sheet else CMYK, InkChange()) | judgement.inks
         return plain({
             "verdict": judgement.verdict,
             "reasons": list(judgement.reasons),
@@ -92,27 +97,52 @@ class SheetView:
             "patches": self.patches,
             **{name: getattr(judgement, name) for name in judgements.FIGURES},
             **msgspec.structs.asdict(findings),
-            "inks": inks,
-            "misread": [position + 1 for position in findings.misread],
+            "reference": findings.reference,
+            "inks": self._inks(),
+            **{name: [place + 1 for place in getattr(findings, name)] for name in ("misread", "unknown", "set_aside")},
             "worst_patches": self.worst_patches(most_patches),
         })  # fmt: skip
+
+    def _inks(self) -> dict[str, InkChange]:
+        """The changes are from the baseline, but `reference_density` is the OK sheet's where there is one."""
+        findings, layout = self.judgement.findings, self.sheet.layout if self.sheet else None
+        spots = {spot.name for spot in findings.spots}
+        printed = CMYK if layout is None else () if layout.is_rgb else [ink for ink in layout.inks if ink not in spots]
+        inks = dict.fromkeys(printed, InkChange()) | self.judgement.inks | findings.inks
+        signed = findings.from_ok_sheet.inks if findings.from_ok_sheet else {}
+        return inks | {
+            ink: msgspec.structs.replace(inks[ink], reference_density=signed[ink].reference_density)
+            for ink in inks.keys() & signed
+        }
 
     def _patches(self, order: Positions) -> list[Patch]:
         if (sheet := self.sheet) is None:
             return []
         errors = (_errors(values, order) for values in (self.judgement.de00, self.judgement.rmse))
-        columns = [(order + 1).tolist(), [sheet.ids[n] for n in order], sheet.cmyk[order].tolist()]
-        columns += [*_colours(sheet.lab[order]), *errors]
-        if self.predicted is not None:
-            columns += _colours(spectra_to_lab(self.predicted[order]))
-        return [Patch(*values) for values in zip(*columns, strict=True)]
+        layout, lab = sheet.layout.select(order), sheet.lab[order]
+        tones = [dict(zip(layout.inks, _known(row), strict=True)) for row in layout.tones]
+        labels = [own or [None] * len(order) for own in (layout.names, layout.sides, layout.zones)]
+        columns = [(order + 1).tolist(), layout.ids, np.nan_to_num(layout.tones_of(CMYK)).tolist(), tones, *labels]
+        patches = [Patch(*values) for values in zip(*columns, lab.tolist(), swatches(lab), *errors, strict=True)]
+        if self.predicted is None:
+            return patches
+        expected = spectra_to_lab(self.predicted[order])
+        return [
+            patch if isnan(lab[0]) else msgspec.structs.replace(patch, predicted_lab=lab, predicted_swatch=swatch)
+            for patch, lab, swatch in zip(patches, expected.tolist(), swatches(expected), strict=True)
+        ]
 
     def _predicted_tvi(self, sheet: Sheet) -> dict[str, dict[str, float]]:
         if self.predicted is None or (figures := self.judgement.findings.figures) is None:
             return {}
         expected = Sheet(sheet.layout, spectra_to_lab(self.predicted), self.predicted)
+        expected = expected.select(~np.isnan(expected.lab[:, 0]))
         status = cast(Status, figures.density_status)
-        return Readout(expected, PatchKinds(sheet.tones), np.ones(len(sheet), bool), status).figures(expected.lab).tvi
+        return (
+            Readout(expected, PatchKinds(expected.tones), np.ones(len(expected), bool), status)
+            .figures(expected.lab)
+            .tvi
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,20 +178,34 @@ def stored_view(models: StoredModels, sheet_id: int) -> StoredSheetView:
     if sheet is not None and record.condition and record.baseline_version and by_baseline:
         # What was measured and judged can still be shown.
         with suppress(ModelLost):
-            predicted = models.version(record.condition, record.baseline_version).predict(sheet.tones)
+            predicted = _predict(models.version(record.condition, record.baseline_version), sheet.layout)
     return StoredSheetView(
         record.condition, reading.patches, judgement, sheet, predicted, record, reading, readings, history
     )
 
 
-def _colours(lab: Floats) -> tuple[list[list[float]], list[str]]:
-    """Each one's Lab, and its swatch."""
-    return lab.tolist(), [f"#{rgb.tobytes().hex()}" for rgb in lab_to_srgb(lab).round().astype(np.uint8)]
+def swatches(lab: Floats) -> list[str]:
+    """(colours, 3), each as sRGB in the form #rrggbb."""
+    return [f"#{rgb.tobytes().hex()}" for rgb in lab_to_srgb(np.nan_to_num(lab)).round().astype(np.uint8)]
+
+
+def _predict(model: StoredModel, layout: Layout) -> Floats:
+    """(patches, bands), with NaN for a patch that has no tones, or an ink that the model does not know."""
+    others = layout.tones[:, [ink not in model.version.inks for ink in layout.inks]]
+    known = ~np.isnan(layout.tones).any(axis=1) & ~others.any(axis=1)
+    spectra = np.full((len(layout), len(WAVELENGTHS)), np.nan)
+    if known.any():
+        spectra[known] = model.predict(layout.tones_of(model.version.inks)[known])
+    return spectra
+
+
+def _known(values: Floats) -> list[float | None]:
+    return [None if isnan(value) else value for value in values.tolist()]
 
 
 def _errors(values: Floats | None, order: Positions) -> list[float | None]:
-    return [None] * len(order) if values is None else [None if v != v else v for v in values[order].tolist()]
+    return [None] * len(order) if values is None else _known(values[order])
 
 
 def _row(spectra: Floats | None, row: int) -> list[float] | None:
-    return None if spectra is None else spectra[row].tolist()
+    return None if spectra is None or np.isnan(spectra[row]).any() else spectra[row].tolist()
