@@ -19,7 +19,7 @@ from qcd.errors import InputError
 from qcd.host import presence
 from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
-from qcd.learning.train import train_version
+from qcd.learning.train import specimen_of, train_version
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
 from qcd.station import Station
@@ -107,7 +107,10 @@ class Demo:
         chart, config = self._folder / "chart.txt", self._station.config
         reading = replace(self._press.chart(layouts.chart(600)), measured_at=self._clock)
         chart.write_bytes(formats.write_cgats(reading))
-        trained = train_version(Pipeline(self._station), "coated", [GivenFiles(config).load(chart)], True, "the demo")
+        pipeline = Pipeline(self._station)
+        trained = train_version(
+            pipeline, "coated", [specimen_of(pipeline, "coated", GivenFiles(config).load(chart))], True, "the demo"
+        )
         self._tell(
             f"Trained on a chart of {trained.patches} colours: held-out mean ΔE00 {trained.holdout_mean_de00:.2f}."
         )

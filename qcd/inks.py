@@ -18,3 +18,9 @@ def ink_title(ink: str) -> str:
 def ink_word(ink: str) -> str:
     """Inside a sentence."""
     return _TITLES[ink].lower() if ink in _TITLES else ink
+
+
+def ink_named(text: str) -> str:
+    """As a person typed it: "black" and "k" are K."""
+    text = text.strip()
+    return next((ink for ink, title in _TITLES.items() if text.lower() in (ink.lower(), title.lower())), text)

@@ -45,6 +45,11 @@ class Layout:
         """Equal for layouts that are judged alike, so without the ids."""
         return repr((self.inks, self.names, self.sides, self.zones)).encode() + self.tones.tobytes()
 
+    @property
+    def colours(self) -> int:
+        """How many distinct ones it has: a bar's many patches are few colours."""
+        return len(np.unique(self.tones.round(2), axis=0))
+
     def select(self, rows: Mask | Positions) -> "Layout":
         chosen = np.arange(len(self))[rows].tolist()
 

@@ -29,6 +29,8 @@ class Role(StrEnum):
     HISTORY = "history"
     # A kept strip, which checks the instrument.
     REFERENCE = "reference"
+    # Kept on record, and out of every score, trend and training.
+    VOID = "void"
 
 
 class AlertKind(StrEnum):
@@ -54,6 +56,8 @@ class AlertEvent(StrEnum):
     ACKNOWLEDGED = "acknowledged"
     RESOLVED = "resolved"
     REOPENED = "reopened"
+    # It goes on into another job, or its silence has ended early. No message is sent.
+    UPDATED = "updated"
 
 
 class ModelEvent(StrEnum):
@@ -69,6 +73,8 @@ class ModelEvent(StrEnum):
 
 
 class JobStage(StrEnum):
+    # It has no pull yet.
+    DECLARED = "declared"
     MAKE_READY = "make-ready"
     RUNNING = "running"
     # It ended, or went quiet, without ever coming in.
@@ -84,3 +90,17 @@ class Unjudged(StrEnum):
     WAITING = "waiting"
     # As another mode of a sheet.
     KEPT = "kept"
+    # A person has deleted its job.
+    DELETED = "deleted"
+
+
+class Correction(StrEnum):
+    """What a person did to the record."""
+
+    OK_MARKED = "ok marked"
+    OK_CLEARED = "ok cleared"
+    VOIDED = "voided"
+    MOVED = "moved"
+    DISMISSED = "dismissed"
+    INKS_DECLARED = "inks declared"
+    DELETED = "deleted"

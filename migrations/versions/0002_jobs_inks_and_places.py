@@ -18,6 +18,8 @@ ALTER TABLE layout_patches ADD COLUMN other_tones TEXT;
 ALTER TABLE layout_patches ADD COLUMN name TEXT;
 ALTER TABLE layout_patches ADD COLUMN side TEXT;
 ALTER TABLE layout_patches ADD COLUMN zone INTEGER;
+ALTER TABLE judgements ADD COLUMN ok_sheet_id INTEGER;
+ALTER TABLE judgements ADD COLUMN job_inks TEXT;
 ALTER TABLE findings ADD COLUMN reasons TEXT DEFAULT '[]' NOT NULL;
 ALTER TABLE conditions RENAME COLUMN last_instrument TO instruments;
 ALTER TABLE versions ADD COLUMN inks TEXT DEFAULT '["C","M","Y","K"]' NOT NULL;
@@ -54,6 +56,11 @@ CREATE TABLE corrections (
     CONSTRAINT pk_corrections PRIMARY KEY (id)
 );
 
+CREATE TABLE trend_checkpoints (
+    condition TEXT NOT NULL, sheet_id INTEGER NOT NULL, trends TEXT NOT NULL,
+    CONSTRAINT pk_trend_checkpoints PRIMARY KEY (condition, sheet_id)
+);
+
 CREATE TABLE station (identity TEXT NOT NULL);
 
 CREATE TABLE changes (
@@ -77,6 +84,9 @@ UPDATE findings SET reasons = '[' || replace(json_quote(j.reason), '; ', '","') 
 FROM judgements j WHERE j.id = findings.judgement_id AND j.reason IS NOT NULL;
 
 UPDATE conditions SET instruments = json_array(instruments) WHERE instruments IS NOT NULL;
+
+INSERT INTO trend_checkpoints
+SELECT condition, (SELECT ifnull(max(id), 0) FROM sheets), trends FROM conditions WHERE trends IS NOT NULL;
 
 UPDATE outbox SET is_reminder = title LIKE '%still open';
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
+from msgspec.structs import asdict
 from sqlalchemy import Connection
 
 from qcd.config import Config, Severity
@@ -29,10 +30,17 @@ class Fault:
     message: str
     severity: Severity = "warning"
     ink: str | None = None
-    job: str | None = None
 
     def is_of(self, alert: Alert) -> bool:
         return (alert.condition, alert.kind, alert.subject) == (self.condition, self.kind, self.subject)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The sheet that brought an event about, and its job, in whose report the event belongs."""
+
+    sheet_id: int | None = None
+    job: str | None = None
 
 
 class CurrentAlerts:
@@ -50,41 +58,40 @@ class CurrentAlerts:
         about = (alert for alert in self._by_id.values() if (alert.condition, alert.kind) == (condition, kind))
         return [alert for alert in about if subject in (None, alert.subject)]
 
-    def open_alert(self, alert_id: int) -> Alert:
-        if (alert := stored.find_alert(self._connection, alert_id)) is None:
-            raise InputError(f"there is no alert {alert_id}")
-        if alert.resolved_at:
-            raise InputError(f"alert {alert_id} is already resolved")
-        return alert
-
-    def report(self, fault: Fault, news: bool = False) -> Alert:
-        """Opens, reopens or escalates. Otherwise nothing happens, unless the caller knows that it is `news`."""
-        alert = next(filter(fault.is_of, self._by_id.values()), None)
+    def report(self, fault: Fault, evidence: Evidence | None = None, news: bool = False) -> Alert:
+        """Opens, reopens or escalates, as it also does for `news`. Otherwise a sheet only keeps the message true."""
+        alert, job = next(filter(fault.is_of, self._by_id.values()), None), evidence.job if evidence else None
         if alert is None:
-            alert_id = insert(self._connection, alerts, **vars(fault), opened_at=self._now, reopenings=0, current=True)
-            alert = self._by_id[alert_id] = Alert(id=alert_id, opened_at=self._now, **vars(fault))
-            return self._announce(self._record(alert, AlertEvent.OPENED, fault.message), AlertEvent.OPENED)
+            alert = Alert(id=0, opened_at=self._now, job=job, **vars(fault))
+            alert_id = insert(self._connection, alerts, **asdict(alert) | {"id": None})
+            alert = self._by_id[alert_id] = alert.with_changes(id=alert_id)
+            return self._announce(self._record(alert, AlertEvent.OPENED, fault.message, evidence), AlertEvent.OPENED)
         worse, reopened = _RANK[fault.severity] > _RANK[alert.severity], alert.resolved_at is not None
+        other_ink = fault.ink != alert.ink and (worse or fault.ink is not None)
+        if self._silenced(alert) and (news or other_ink or (worse and job != alert.job)):
+            # A silence covers only the fault that was silenced.
+            alert, news = self.change(alert, silenced_until=None), True
         if not (reopened or worse or news):
-            return alert
+            return self._refresh(alert, fault, evidence) if evidence else alert
         event = AlertEvent.REOPENED if reopened else AlertEvent.ESCALATED
         alert = self.change(
             alert,
             # It stays as severe for as long as the channels of that severity await its all-clear.
             severity=fault.severity if worse or (reopened and not alert.announced_at) else alert.severity,
             ink=fault.ink,
+            job=job,
             message=fault.message,
             resolved_at=None,
             acknowledged_at=None,
             reopenings=alert.reopenings + reopened,
         )
-        self._record(alert, event, fault.message)
+        self._record(alert, event, fault.message, evidence)
         # Someone who was never told of the resolution need not hear of the reopening.
         return self._announce(alert, event) if worse or news or not alert.announced_at else alert
 
-    def resolve(self, alert: Alert, message: str, may_reopen: bool = False) -> Alert:
+    def resolve(self, alert: Alert, message: str, may_reopen: bool = False, evidence: Evidence | None = None) -> Alert:
         if not alert.resolved_at:
-            alert = self._record(self.change(alert, resolved_at=self._now), AlertEvent.RESOLVED, message)
+            alert = self._record(self.change(alert, resolved_at=self._now), AlertEvent.RESOLVED, message, evidence)
         # A fault that comes and goes gets its all-clear only when it is over for good.
         if alert.announced_at and not (may_reopen and alert.reopenings):
             self._queue(alert, AlertEvent.RESOLVED, f"{message}\nThe alert was: {alert.message}")
@@ -95,19 +102,30 @@ class CurrentAlerts:
         for alert in self.of(condition, kind, subject):
             self.resolve(alert, message)
 
-    def acknowledge(self, alert_id: int, who: str, note: str) -> None:
-        alert = self.change(self.open_alert(alert_id), acknowledged_at=self._now)
-        self._record(alert, AlertEvent.ACKNOWLEDGED, f"Acknowledged by {who}" + (f": {note}" if note else ""))
+    def acknowledge(self, alert_id: int, who: str, note: str, seen_event: int | None = None) -> None:
+        """`seen_event` is the last one that the person saw. A note is kept even where the alert has just resolved."""
+        alert = self._as_seen(alert_id, note, seen_event)
+        if not alert.resolved_at:
+            alert = self.change(alert, acknowledged_at=self._now)
+        self._record(alert, AlertEvent.ACKNOWLEDGED, _noted(f"Acknowledged by {who}", note), who=who)
 
-    def silence(self, alert_id: int, until: datetime, who: str, note: str) -> None:
+    def silence(self, alert_id: int, until: datetime, who: str, note: str, seen_event: int | None = None) -> None:
         if until <= self._now:
             raise InputError(f"a silence must end in the future, not at {local_time(until)}")
-        alert = self.change(self.open_alert(alert_id), silenced_until=until)
-        message = f"Silenced until {local_time(until)} by {who}" + (f": {note}" if note else "")
-        self._record(alert, AlertEvent.ACKNOWLEDGED, message)
+        alert = self._as_seen(alert_id, note, seen_event)
+        if alert.resolved_at:
+            self.acknowledge(alert_id, who, note)
+            return
+        message = _noted(f"Silenced until {local_time(until)} by {who}", note)
+        self._record(self.change(alert, silenced_until=until), AlertEvent.ACKNOWLEDGED, message, who=who)
+
+    def lift_silence(self, alert_id: int, who: str) -> None:
+        if (alert := self._by_id.get(alert_id)) is None or not self._silenced(alert):
+            raise InputError(f"alert {alert_id} is not silenced")
+        self._record(self.change(alert, silenced_until=None), AlertEvent.UPDATED, f"Silence lifted by {who}", who=who)
 
     def close(self, alert_id: int, who: str, note: str) -> None:
-        self.resolve(self.open_alert(alert_id), f"Closed by {who}: {note}")
+        self.resolve(self._as_seen(alert_id, "", None), f"Closed by {who}: {note}")
 
     def reminders_due(self) -> list[Alert]:
         period = timedelta(hours=self._config.alerts.remind_hours)
@@ -131,9 +149,28 @@ class CurrentAlerts:
             del self._by_id[alert.id]
         return alert
 
-    def _record(self, alert: Alert, event: AlertEvent, message: str) -> Alert:
-        shown = {"severity": alert.severity, "ink": alert.ink, "message": message}
-        insert(self._connection, alert_events, alert_id=alert.id, time=self._now, event=event, **shown)
+    def _as_seen(self, alert_id: int, note: str, seen_event: int | None) -> Alert:
+        if (alert := stored.find_alert(self._connection, alert_id)) is None:
+            raise InputError(f"there is no alert {alert_id}")
+        if alert.resolved_at and not note:
+            raise InputError(f"alert {alert_id} is already resolved")
+        if not alert.resolved_at and seen_event and stored.worsened_since(self._connection, alert_id, seen_event):
+            raise InputError(
+                f"alert {alert_id} has got worse since you saw it, so read it again first: {alert.message}"
+            )
+        return alert
+
+    def _refresh(self, alert: Alert, fault: Fault, evidence: Evidence) -> Alert:
+        new_job, ink = evidence.job not in (None, alert.job), fault.ink or alert.ink
+        if new_job or fault.message != alert.message:
+            alert = self.change(alert, message=fault.message, ink=ink, job=evidence.job or alert.job)
+        return self._record(alert, AlertEvent.UPDATED, fault.message, evidence) if new_job else alert
+
+    def _record(
+        self, alert: Alert, event: AlertEvent, message: str, evidence: Evidence | None = None, who: str | None = None
+    ) -> Alert:
+        shown = {"severity": alert.severity, "ink": alert.ink, "message": message, **vars(evidence or Evidence())}
+        insert(self._connection, alert_events, alert_id=alert.id, time=self._now, event=event, who=who, **shown)
         return alert
 
     def _silenced(self, alert: Alert) -> bool:
@@ -166,3 +203,7 @@ class CurrentAlerts:
                     attempts=0,
                     is_reminder=event is None,
                 )
+
+
+def _noted(action: str, note: str) -> str:
+    return f"{action}: {note}" if note else action

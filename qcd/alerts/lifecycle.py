@@ -13,7 +13,7 @@ FAILURES_TO_ESCALATE = 3
 # A failure within this many sheets of the resolution is the same fault, and reopens the same alert.
 REOPENING_SHEETS = 20
 
-Step = Literal["raise", "resolve", "retire", "wait"]
+Step = Literal["raise", "mending", "resolve", "retire", "wait"]
 
 
 class Run(Struct, frozen=True):
@@ -26,22 +26,33 @@ class Run(Struct, frozen=True):
     blamed_inks: frozenset[str] = frozenset()
     # The inks that the last failing sheet showed, or just the one that it blamed.
     suspect_inks: frozenset[str] = frozenset()
+    # The last failing sheet's first step of advice: its ink, its cause, and whether that had risen.
+    first_step: tuple[str | None, str, bool] | None = None
+
+    def is_news(self, before: "Run") -> bool:
+        """Another ink is to blame, or the correction went too far."""
+        now, then = self.first_step, before.first_step
+        overcorrected = now is not None and then is not None and now[:2] == then[:2] and now[2] != then[2]
+        return overcorrected or self.blamed_inks != before.blamed_inks
 
 
-def advance(run: Run, is_open: bool, judgement: Judgement, measured_at: datetime) -> tuple[Run, Step]:
-    verdict, blamed = judgement.verdict, frozenset(filter(None, [judgement.ink]))
+def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: bool = False) -> tuple[Run, Step]:
+    """A sheet that came in its turn is later than every other, whatever the clocks say."""
+    if late and run.last_failure_at and at < run.last_failure_at:
+        return run, "wait"
+    findings, blamed = judgement.findings, frozenset(filter(None, [judgement.ink]))
     shown = frozenset(
-        ink for ink, change in judgement.inks.items() if (change.density_change, change.tvi_change) != (None, None)
+        ink for ink, change in findings.inks.items() if (change.density_change, change.tvi_change) != (None, None)
     )
-    if verdict == Verdict.FAIL:
-        last = max(measured_at, run.last_failure_at or measured_at)
-        return Run(run.failures_in_a_row + 1, 0, last, 0, run.blamed_inks | blamed, blamed or shown), "raise"
-    if run.last_failure_at is None or measured_at < run.last_failure_at or not run.suspect_inks <= shown:
-        # Printed before the failure, or without the ink that failed, so it says nothing of a recovery.
+    if judgement.verdict == Verdict.FAIL:
+        first_step = next(((step.ink, step.cause, step.change > 0) for step in findings.advice), None)
+        return Run(run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, blamed or shown, first_step), "raise"
+    if not run.suspect_inks <= shown | {spot.name for spot in findings.spots if spot.de00 is not None}:
+        # Without the ink that failed, it says nothing of a recovery.
         return run, "wait"
     if is_open:
-        passes = run.passes_in_a_row + 1 if verdict == Verdict.PASS else 0
+        passes = run.passes_in_a_row + 1 if judgement.verdict == Verdict.PASS else 0
         run = structs.replace(run, failures_in_a_row=0, passes_in_a_row=passes)
-        return run, "resolve" if passes >= PASSES_TO_RESOLVE else "wait"
+        return run, "resolve" if passes >= PASSES_TO_RESOLVE else "mending"
     run = structs.replace(run, sheets_since_resolved=run.sheets_since_resolved + 1)
     return run, "retire" if run.sheets_since_resolved >= REOPENING_SHEETS else "wait"

@@ -71,13 +71,24 @@ def acknowledge(alert_id: int, note: str, who: str, as_json: bool) -> None:
 @options.who_option
 @json_option
 def silence(alert_id: int, until: str, note: str, who: str, as_json: bool) -> None:
-    """Stop an alert's messages for a while. It is still recorded. Example: qcd alerts silence 7 --until 2h"""
+    """Stop an alert's messages for a while, or until it is another fault. Example: qcd alerts silence 7 --until 2h"""
     from qcd.text import local_time, parse_time
 
     with options.open_station(options.read_config()).transaction() as tx:
         end = parse_time(until, tx.now, ahead=True)
         tx.alerts.silence(alert_id, end, who, note)
     options.confirm(f"Alert {alert_id} is silenced until {local_time(end)}.", as_json)
+
+
+@alerts.command()
+@alert_argument
+@options.who_option
+@json_option
+def unsilence(alert_id: int, who: str, as_json: bool) -> None:
+    """Lift an alert's silence. Example: qcd alerts unsilence 7"""
+    with options.open_station(options.read_config()).transaction() as tx:
+        tx.alerts.lift_silence(alert_id, who)
+    options.confirm(f"Alert {alert_id} is no longer silenced.", as_json)
 
 
 @alerts.command()

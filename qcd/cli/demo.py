@@ -18,10 +18,10 @@ def demo(folder: Path | None, stay: bool, as_json: bool) -> None:
 
     Example: qcd demo --stay
     """
-    import shlex
     import tempfile
 
     from qcd.demo import Demo
+    from qcd.host.console import command_line
 
     if folder is not None and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty: the demo needs a folder of its own")
@@ -30,7 +30,7 @@ def demo(folder: Path | None, stay: bool, as_json: bool) -> None:
     with Demo(folder, tell).running() as shift:
         shift.play()
         query = "select sheet_id, verdict, mean_de00, active_mean_de00 from drift"
-        command = shlex.join(["qcd", "--config", str(shift.config_path), "query", query])
+        command = command_line(["qcd", "--config", str(shift.config_path), "query", query])
         if as_json:
             print_json({"simulated": True, "config": shift.config_path, "state_dir": shift.state_dir, "try": command})
         tell("")

@@ -10,6 +10,7 @@ from qcd.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from qcd.config import Config
+    from qcd.ingest.corrections import Corrections
     from qcd.ingest.pipeline import Pipeline
     from qcd.ingest.stored_models import StoredModels
     from qcd.station import Station
@@ -20,7 +21,7 @@ PATH = click.Path(path_type=Path)
 ID = click.IntRange(1, 2**63 - 1)
 
 condition_option = click.option("--condition", help="May be left out where there is only one.")
-layout_option = click.option("--layout", type=PATH, help="Nominal CMYK for readings that carry none.")
+layout_option = click.option("--layout", type=PATH, help="Tones, such as CMYK, for readings that carry none.")
 who_option = click.option("--who", default=getpass.getuser, help="For the record. Default: your user name.")
 
 
@@ -68,6 +69,12 @@ def open_pipeline(config: "Config") -> "Pipeline":
     from qcd.ingest.pipeline import Pipeline
 
     return Pipeline(open_station(config))
+
+
+def open_corrections(config: "Config", who: str) -> "Corrections":
+    from qcd.ingest.corrections import Corrections
+
+    return Corrections(open_pipeline(config), who)
 
 
 def confirm(message: str, as_json: bool) -> None:

@@ -22,9 +22,12 @@ _FACTS = (
 )
 
 
+note_option = click.option("--note", default="", help="Why.")
+
+
 @click.group(cls=options.ListsByDefault)
 def sheets() -> None:
-    """List and show sheets, exclude one, mark an OK sheet, or judge again."""
+    """List and show sheets, mark an OK sheet, correct the record, or judge again."""
 
 
 @sheets.command("list")
@@ -50,7 +53,7 @@ def rejected(limit: int, as_json: bool) -> None:
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
-        print_rows(views.latest_rejections(connection, limit)[::-1], as_json, empty="No file was rejected.")
+        print_rows(views.standing_rejections(connection, limit)[::-1], as_json, empty="No file was rejected.")
 
 
 @sheets.command()
@@ -113,14 +116,50 @@ def exclude(sheet_id: int, note: str, who: str, as_json: bool) -> None:
 
 @sheets.command()
 @click.argument("sheet_id", type=options.ID)
+@click.option("--clear", is_flag=True, help="Remove the mark.")
+@note_option
+@options.who_option
 @json_option
-def ok(sheet_id: int, as_json: bool) -> None:
-    """Mark a job's OK sheet. Later sheets also report their variation from it. Example: qcd sheets ok 12"""
-    from qcd.store.sheets import mark_ok_sheet
+def ok(sheet_id: int, clear: bool, note: str, who: str, as_json: bool) -> None:
+    """Mark a job's OK sheet. Its later pulls are judged against that sheet. Example: qcd sheets ok 12"""
+    corrections = options.open_corrections(options.read_config(), who)
+    options.confirm((corrections.clear_ok if clear else corrections.mark_ok)(sheet_id, note), as_json)
 
-    with options.open_station(options.read_config()).transaction() as tx:
-        message = mark_ok_sheet(tx.connection, sheet_id, tx.now)
-    options.confirm(message, as_json)
+
+@sheets.command()
+@click.argument("sheet_id", type=options.ID)
+@click.option("--note", required=True, help="Why.")
+@options.who_option
+@json_option
+def void(sheet_id: int, note: str, who: str, as_json: bool) -> None:
+    """Keep a sheet on record, but out of every score, trend and training.
+
+    Example: qcd sheets void 12 --note 'a waste sheet'
+    """
+    options.confirm(options.open_corrections(options.read_config(), who).void(sheet_id, note), as_json)
+
+
+@sheets.command()
+@click.argument("sheet_id", type=options.ID)
+@click.option("--job", required=True, help="The job that it belongs to.")
+@note_option
+@options.who_option
+@json_option
+def move(sheet_id: int, job: str, note: str, who: str, as_json: bool) -> None:
+    """File a sheet under another job. Example: qcd sheets move 12 --job 4712"""
+    options.confirm(options.open_corrections(options.read_config(), who).move(sheet_id, job, note), as_json)
+
+
+@sheets.command()
+@click.argument("number", type=options.ID, metavar="ID")
+@click.option("--file", "is_file", is_flag=True, help="The id is that of a rejected file.")
+@note_option
+@options.who_option
+@json_option
+def dismiss(number: int, is_file: bool, note: str, who: str, as_json: bool) -> None:
+    """Take a held sheet or a rejected file off the list of those to see to. Example: qcd sheets dismiss 12"""
+    corrections = options.open_corrections(options.read_config(), who)
+    options.confirm((corrections.dismiss_file if is_file else corrections.dismiss_sheet)(number, note), as_json)
 
 
 @sheets.command()
@@ -134,6 +173,7 @@ def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layou
 
     Example: qcd sheets rejudge 31 32 --condition coated-m0
     """
+    from qcd.ingest import rejudging
     from qcd.store import sheets as stored
 
     if not (sheet_ids or held):
@@ -142,5 +182,8 @@ def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layou
     pipeline = options.open_pipeline(config)
     with pipeline.station.reading() as connection:
         chosen = list(dict.fromkeys([*sheet_ids, *(stored.held(connection) if held else ())]))
-    receipts = pipeline.rejudge(chosen, condition and config.condition_named(condition), layout)
+        for sheet_id in sheet_ids:
+            stored.get_sheet(connection, sheet_id)  # an unknown one stops them all
+    target = condition and config.condition_named(condition)
+    receipts = rejudging.rejudge(pipeline.standards, chosen, condition=target, layout=layout)
     print_rows([vars(receipt) for receipt in receipts], as_json, empty="No sheet is held.")

@@ -1,54 +1,92 @@
 """`qcd train` and `qcd retrain`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
 from qcd.cli.output import json_option, print_json, progress, say
+from qcd.errors import InputError
+from qcd.host.console import command_line
+
+if TYPE_CHECKING:
+    from qcd.learning.train import Training
+
+# Below this share, the colours that a model does not know are corners that no job prints.
+_NOTABLE_UNKNOWN = 0.05
 
 
 @click.command()
-@click.argument("charts", nargs=-1, required=True, type=options.PATH)
+@click.argument("files", nargs=-1, type=options.PATH)
 @click.option("--baseline", is_flag=True, help="Also approve it as the baseline. The first version always is.")
+@click.option("--sheet", "sheet_ids", multiple=True, type=options.ID, help="A stored sheet. May be repeated.")
+@click.option("--extend", "extending", type=options.ID, help="Add this good sheet's new colours to the baseline.")
 @options.condition_option
 @options.layout_option
 @options.who_option
 @json_option
 def train(
-    charts: tuple[Path, ...],
+    files: tuple[Path, ...],
     baseline: bool,
+    sheet_ids: tuple[int, ...],
+    extending: int | None,
     condition: str | None,
     layout: Path | None,
     who: str,
     as_json: bool,
 ) -> None:
-    """Train a model version from measured charts, and make it active.
+    """Train a model version from good strips or a chart, and make it active.
 
-    Example: qcd train chart-1.txt chart-2.txt
+    With no file, it takes the sheets that wait for a baseline.
+
+    Example: qcd train good-1.txt good-2.txt good-3.txt
     """
     from qcd.ingest.given import GivenFiles
 
+    if extending and (files or sheet_ids):
+        raise InputError("--extend takes one stored sheet, and no files")
     config = options.read_config()
-    condition = config.condition_named(condition)
-    documents = [GivenFiles(config, condition, layout).load(chart) for chart in charts]
+    documents = [GivenFiles(config, config.condition_named(condition), layout).load(file) for file in files]
 
-    from qcd.learning.train import train_version
+    from qcd.learning import start
+    from qcd.learning.train import specimen_of, train_version
 
-    result = train_version(options.open_pipeline(config), condition, documents, baseline, who, progress)
-    if as_json:
-        print_json(result)
-        return
+    pipeline = options.open_pipeline(config)
+    if extending:
+        result = start.extend(pipeline, extending, who)
+    else:
+        condition = config.condition_named(condition)
+        specimens = [specimen_of(pipeline, condition, document) for document in documents]
+        if sheet_ids or not files:
+            with pipeline.station.reading() as connection:
+                chosen = sheet_ids or start.waiting_ids(connection, condition)
+            specimens += start.stored_specimens(pipeline, condition, chosen)
+        result = train_version(pipeline, condition, specimens, baseline, who, progress)
+    print_json(result) if as_json else _print_training(result, config.conditions[result.condition].tolerances.mean_de00)
+
+
+def _print_training(result: "Training", tolerance: float) -> None:
     role = "the baseline and active" if result.is_baseline else "active; the baseline is unchanged"
-    say(f"Version {result.version} of {condition} is {role}.")
-    say(
-        f"Trained on {result.patches} colours. Held-out ΔE00: mean {result.holdout_mean_de00:.2f}, "
-        f"95th percentile {result.holdout_p95_de00:.2f}. Held-out RMSE: {result.holdout_mean_rmse:.4f}."
-    )
+    say(f"Version {result.version} of {result.condition} is {role}.")
+    say(f"Trained on {result.patches} colours of {', '.join(result.inks)}.")
+    if result.holdout_mean_de00 is not None:
+        rmse = "" if result.holdout_mean_rmse is None else f" Held-out RMSE: {result.holdout_mean_rmse:.4f}."
+        say(f"Held-out ΔE00: mean {result.holdout_mean_de00:.2f}, 95th percentile {result.holdout_p95_de00:.2f}.{rmse}")
+    if result.unknown_share > _NOTABLE_UNKNOWN:
+        say(
+            f"It does not know {result.unknown_share:.0%} of these inks' mixtures, and promises nothing for them. "
+            "A sheet with such colours says so, and they count for less in its verdict."
+        )
+    if result.spots:
+        say(f"Left to be judged as spots: {', '.join(result.spots)}.")
     for patch in result.misread:
         say(f"Left out as misread: {patch}")
     if result.de00_from_baseline is not None:
         say(f"Mean ΔE00 from the {'old ' * result.is_baseline}baseline: {result.de00_from_baseline:.2f}.")
+        if not result.is_baseline and result.de00_from_baseline > tolerance / 2:
+            command = command_line(["qcd", "models", "approve", str(result.version), "--condition", result.condition])
+            say(f"Sheets are still judged against the old baseline. To replace it, run: {command} --why REASON")
     if result.de00_from_aim is not None:
         say(f"Mean ΔE00 from the aim: {result.de00_from_aim:.2f}.")
     if result.sheets_judged:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from zoneinfo import ZoneInfo
@@ -11,6 +11,7 @@ from qcd import formats
 from qcd.config import Source
 from qcd.drivers.exports import read_export, valid_name
 from qcd.ingest.routing import Destination, destination, job_name
+from qcd.ingest.timing import timing
 from qcd.sheet import Reading
 from qcd.store.files import digest
 from qcd.store.records import StoredSheet
@@ -42,6 +43,8 @@ class Document:
     partial: str | None = None
     # The driver's stamp, stored with the document so that it is not read again.
     stamp: str | None = None
+    # The file's own time, which tells an old export from a live one.
+    modified: datetime | None = None
 
     @property
     def first(self) -> Reading:
@@ -49,7 +52,12 @@ class Document:
 
     @property
     def measured_at(self) -> datetime | None:
-        return self.first.measured_at if self.readings else None
+        """For putting documents in order. None where only its arrival can tell."""
+        if not self.readings:
+            return None
+        now = datetime.now(UTC)
+        measured_at = timing(self.first, self.modified, now, backlog=True).measured_at
+        return None if measured_at == now else measured_at
 
     @cached_property
     def sha256(self) -> bytes:
@@ -64,17 +72,6 @@ class Document:
         return replace(self, readings={}, problem=own_fault(self.name, error), may_grow=False)
 
 
-def stated_time(reading: Reading, now: datetime) -> datetime | None:
-    """None where it is unknown or in the future, so that a doubtful date turns no sheet into history."""
-    return reading.measured_at if reading.measured_at and reading.measured_at <= now else None
-
-
-def measuring_time(reading: Reading, now: datetime) -> datetime:
-    """The arrival time stands in for one that is unknown, in the future, or only today's date."""
-    stated = stated_time(reading, now)
-    return now if stated is None or (reading.date_only and now - stated < timedelta(days=1)) else stated
-
-
 def own_fault(name: str, error: Exception) -> str:
     """Logs the traceback, and gives the reason to store."""
     log.error("qcd failed on %s", name, exc_info=error)
@@ -83,8 +80,9 @@ def own_fault(name: str, error: Exception) -> str:
 
 def parse(origin: Origin, name: str, data: bytes, partial: str | None = None) -> Document:
     document = Document(origin, valid_name(name), data, {}, partial=partial)
+    zone = ZoneInfo(origin.source.timezone) if origin.source.timezone else None
     try:
-        parsed = formats.read(data, name, ZoneInfo(origin.source.timezone) if origin.source.timezone else None)
+        parsed = formats.read(data, name, zone, origin.source.date_order)
     except formats.FormatError as error:
         if not (partial and error.readings):
             problem = f"{partial} ({error})" if partial else str(error)
@@ -109,7 +107,8 @@ def unreadable(origin: Origin, name: str, error: OSError) -> Document:
 
 def load(origin: Origin, name: str, path: Path) -> Document:
     try:
-        return parse(origin, name, read_export(path))
+        modified = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        return replace(parse(origin, name, read_export(path)), modified=modified)
     except OSError as error:
         return unreadable(origin, name, error)
 
@@ -117,14 +116,16 @@ def load(origin: Origin, name: str, path: Path) -> Document:
 def new_sheet(document: Document, now: datetime, backlog: bool) -> StoredSheet:
     """The record that the document would get, if it belongs to no stored sheet."""
     goal, path = document.destination, PurePosixPath(document.name)
+    when = timing(document.first, document.modified, now, backlog)
     return StoredSheet(
         condition=goal.condition,
         source=document.origin.name,
         scan=f"{path.parent}/{formats.scan_name(path.name)}".lower(),
-        measured_at=measuring_time(document.first, now),
+        measured_at=when.measured_at,
         received_at=now,
-        job=job_name(document.origin.source, document.name, document.first.header),
+        job=None if goal.reference else job_name(document.origin.source, document.name, document.first.header),
         role=Role.REFERENCE if goal.reference else Role.PRODUCTION,
         backlog=backlog,
         defect=document.partial or goal.problem,
+        late=when.doubtful,
     )

@@ -67,6 +67,7 @@ def ingest_paths(pipeline: Pipeline, given: GivenFiles, paths: Sequence[Path]) -
     held = {receipt.sheet_id: receipt for receipt in pipeline.settle({receipt.sheet_id for receipt in waiting})}
     for receipt in waiting:
         yield held.pop(receipt.sheet_id, Receipt(receipt.file_name, Unjudged.KEPT, receipt.sheet_id))
+    pipeline.end_quiet_jobs()
     with pipeline.station.transaction() as tx:
         tx.alerts.remind()
 
@@ -84,6 +85,7 @@ def _peek(found: Found) -> datetime | None:
     origin, name, path = found
     try:
         with path.open("rb") as file:
-            return parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read").measured_at
+            head = parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read")
+        return head.first.measured_at if head.readings else None
     except OSError:
         return None

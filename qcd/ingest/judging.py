@@ -1,20 +1,20 @@
 """The second step: fetches what a sheet is measured against, and has `quality` judge it. No lock is held."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from sqlalchemy import Connection
 
-from qcd.colorimetry.variation import Variation
 from qcd.ingest.matching import stored_sheet
-from qcd.ingest.preparing import Outcome, held, prepare
+from qcd.ingest.preparing import Outcome, prepare
+from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.stored_models import ModelLost
-from qcd.quality.judge import compare_sheets, judge, judge_reference
-from qcd.quality.standard import Standard
+from qcd.inks import Inks
+from qcd.quality.judge import judge, judge_reference
+from qcd.quality.records import Judgement
+from qcd.quality.reference import JobSetup
 from qcd.sheet import Reading, Sheet
-from qcd.store import sheets, versions
+from qcd.store import jobs, sheets, versions
 from qcd.store.records import StoredSheet
 from qcd.terms import Hold, Role, Verdict
 
@@ -30,6 +30,8 @@ class Basis:
     baseline_version: int | None
     active_version: int | None
     ok_sheet: StoredSheet | None
+    # The only inks that its job prints. Empty for all.
+    inks: Inks
     # For a reference strip alone: its earlier readings.
     first_readings: list[StoredSheet] | None
 
@@ -38,59 +40,56 @@ class Basis:
 class Judged:
     outcome: Outcome
     basis: Basis
-    from_ok_sheet: Variation | None = None
+    goal: Destination
+    # By the versions that judged it last, so that its figures against the baseline stay as they are.
+    same_versions: bool = False
 
     def still_holds(self, connection: Connection, record: StoredSheet) -> bool:
-        return self.basis == read_basis(connection, record, self.outcome.sheet)
+        return self.basis == read_basis(connection, record, self.goal, self.outcome.sheet, self.same_versions)
 
 
-def read_basis(connection: Connection, record: StoredSheet, sheet: Sheet | None) -> Basis:
-    state, first = versions.condition_state(connection, record.condition), None
+def read_basis(
+    connection: Connection, record: StoredSheet, goal: Destination, sheet: Sheet | None, same_versions: bool = False
+) -> Basis:
+    first = None
     if record.role == Role.REFERENCE:
         first = sheets.first_references(connection, record, sheet.layout, REFERENCE_READINGS) if sheet else []
-    ok_sheet = sheets.ok_sheet(connection, record.condition, record.job) if record.job else None
-    return Basis(record.condition, record.defect, state.baseline_version, state.active_version, ok_sheet, first)
+    job = jobs.find_job(connection, record.condition, record.job)
+    ok_sheet = sheets.get_sheet(connection, job.ok_sheet_id) if job and job.ok_sheet_id else None
+    numbers = record if same_versions else versions.condition_state(connection, record.condition)
+    return Basis(
+        record.condition,
+        record.defect,
+        numbers.baseline_version,
+        numbers.active_version,
+        ok_sheet if ok_sheet and record.comes_after(ok_sheet) else None,
+        goal.inks if job is None or job.inks is None else job.inks,
+        first,
+    )
 
 
-def judge_readings(standards: Standards, record: StoredSheet, readings: list[Reading], layout: Path | None) -> Judged:
-    prepared = prepare(standards, readings, record.condition, layout, record.defect)
+def judge_readings(
+    standards: Standards, record: StoredSheet, readings: list[Reading], goal: Destination, same_versions: bool = False
+) -> Judged:
+    prepared = prepare(standards, readings, record.condition, goal, record.defect)
     with standards.station.reading() as connection:
+        basis = read_basis(connection, record, goal, prepared.sheet, same_versions)
         if isinstance(prepared, Outcome):
-            return Judged(prepared, read_basis(connection, record, prepared.sheet))
-        reading, sheet = prepared
-        basis = read_basis(connection, record, sheet)
-        ok_sheet = basis.ok_sheet and stored_sheet(connection, basis.ok_sheet)
+            return Judged(prepared, basis, goal, same_versions)
+        job = JobSetup(standards.ok_sheet(connection, basis.ok_sheet) if basis.ok_sheet else None, basis.inks)
         first = [known for stored in basis.first_readings or () if (known := stored_sheet(connection, stored))]
-    outcome = None if first else _against_standard(standards, basis, reading, sheet)
+    judgement = None if first else _against_standard(standards, basis, prepared.sheet, job)
     # A reference strip's first reading is screened, since one read backwards would spoil all the later ones.
-    if outcome is None or (record.role == Role.REFERENCE and outcome.hold != Hold.SCREENING):
-        outcome = Outcome(reading, judge_reference(sheet, first), sheet)
-    return Judged(outcome, basis, compare_sheets(sheet, ok_sheet) if ok_sheet and not outcome.hold else None)
+    if judgement is None or (record.role == Role.REFERENCE and judgement.hold != Hold.SCREENING):
+        judgement = judge_reference(prepared.sheet, first)
+    outcome = Outcome(prepared.reading, judgement, prepared.sheet).noting(*prepared.notices)
+    return Judged(outcome, basis, goal, same_versions)
 
 
-def _against_standard(standards: Standards, basis: Basis, reading: Reading, sheet: Sheet) -> Outcome:
+def _against_standard(standards: Standards, basis: Basis, sheet: Sheet, job: JobSetup) -> Judgement:
     assert basis.condition is not None
-    standard = standards.of(basis.condition, basis.baseline_version, basis.active_version)
     try:
-        if standard.baseline is None and standard.aim is None:
-            raise ModelLost(f"no model for {basis.condition} in {standard.condition.mode}: run `qcd train CHART`")
-        judgement = judge(sheet, standard)
+        standard = standards.of(basis.condition, basis.baseline_version, basis.active_version)
+        return judge(sheet, standard, standards.others(basis.condition), job=job)
     except ModelLost as error:
-        return Outcome(reading, held(reading, Hold.MODEL, str(error)).judgement, sheet)
-    if judgement.verdict == Verdict.FAIL and (others := _other_standards(standards, basis.condition, sheet)):
-        judgement = judge(sheet, standard, others)
-    return Outcome(reading, judgement, sheet).noting(*reading.notices)
-
-
-def _other_standards(standards: Standards, condition: str, sheet: Sheet) -> dict[str, Standard]:
-    """A condition whose model is lost is left out, so that it cannot hide this one's failure."""
-    with standards.station.reading() as connection:
-        states = versions.condition_states(connection)
-    others = {}
-    for name, settings in standards.config.conditions.items():
-        if name != condition and not settings.retired:
-            with suppress(ModelLost):
-                standard = standards.of(name, states[name].baseline_version, states[name].active_version)
-                standard.for_layout(sheet.layout)
-                others[name] = standard
-    return others
+        return Judgement(Verdict.HELD, (str(error),), hold=Hold.MODEL)

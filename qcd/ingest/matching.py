@@ -9,6 +9,7 @@ from qcd import formats
 from qcd.colorimetry.cie import reading_lab, resample, to_sheet
 from qcd.config import Config
 from qcd.ingest.documents import Document, new_sheet
+from qcd.ingest.timing import is_late, keeps_pace
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS, Reading, Sheet
 from qcd.store import files, layouts, sheets
@@ -42,7 +43,15 @@ def find_sheet(connection: Connection, config: Config, document: Document, now: 
         or _find_beginning(connection, document, new)
         or _find_twin(connection, document, new, mode)
     )
-    return sheets.get_sheet(connection, sheet_id) if sheet_id else new
+    return sheets.get_sheet(connection, sheet_id) if sheet_id else _in_its_turn(connection, document, new)
+
+
+def _in_its_turn(connection: Connection, document: Document, new: StoredSheet) -> StoredSheet:
+    last = next(iter(sheets.latest_in_turn(connection, new.condition, 1)), None)
+    if new.late or not is_late(new, document.modified, last):
+        return new
+    previous = sheets.last_arrival(connection, new.condition, new.source)
+    return new.with_changes(late=not (previous and keeps_pace(new, previous)))
 
 
 def probes(reading: Reading) -> list[float]:

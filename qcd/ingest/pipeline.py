@@ -1,43 +1,31 @@
 """A sheet's way: prepare and judge it with no lock held, then record it and alert in one transaction."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import DatabaseError
 
-from qcd.errors import InputError, StoreUnavailable
-from qcd.ingest import alerting, matching, recording
-from qcd.ingest.documents import Document, new_sheet, own_fault
-from qcd.ingest.judging import Judged, judge_readings, read_basis
-from qcd.ingest.preparing import Outcome, fullness, held
-from qcd.ingest.routing import destination
+from qcd.errors import StoreUnavailable
+from qcd.ingest import alerting, jobs, matching, rejudging
+from qcd.ingest.documents import Document, new_sheet
+from qcd.ingest.judging import Judged, judge_readings
+from qcd.ingest.preparing import fullness
+from qcd.ingest.recording import Receipt, record_and_alert
 from qcd.ingest.standards import Standards
+from qcd.ingest.timing import timing
 from qcd.station import Station, Transaction
-from qcd.store import files, layouts, sheets
+from qcd.store import files, sheets
+from qcd.store.jobs import was_deleted
 from qcd.store.records import StoredSheet
-from qcd.terms import Hold, Unjudged, Verdict
+from qcd.terms import Hold, Unjudged
+
+__all__ = ["Pipeline", "Receipt", "judge_document"]
 
 # How long a file in another mode waits for the file in the condition's mode.
 MODE_GRACE = timedelta(seconds=10)
 # A rejected file is copied into the database up to this size. A larger one is some other kind of file.
 KEPT_REJECTION_BYTES = 4_000_000
-
-
-@dataclass(frozen=True)
-class Receipt:
-    file_name: str
-    result: Verdict | Unjudged
-    sheet_id: int | None = None
-    mean_de00: float | None = None
-    reason: str | None = None
-
-    def __str__(self) -> str:
-        sheet = f" (sheet {self.sheet_id})" if self.sheet_id else ""
-        figure = f", mean ΔE00 {self.mean_de00:.2f}" if self.mean_de00 is not None else ""
-        return f"{self.file_name}: {self.result}{sheet}{figure}" + (f": {self.reason}" if self.reason else "")
 
 
 @dataclass
@@ -77,25 +65,23 @@ class Pipeline:
         with self.station.reading() as connection:
             waiting, now = sheets.unjudged(connection), datetime.now(UTC)
         # abs(), in case the clock was put back.
-        due = [record for record in waiting if record.id in at_once or abs(now - record.received_at) >= MODE_GRACE]
-        return [receipt for record in due if (receipt := self._judge_stored(record))]
-
-    def rejudge(
-        self,
-        sheet_ids: Sequence[int],
-        condition: str | None = None,
-        layout: Path | None = None,
-    ) -> list[Receipt]:
-        """Adds a judgement to each sheet. Only its first verdict under a condition reaches the alerts and trends."""
-        with self.station.reading() as connection:
-            records = [sheets.get_sheet(connection, sheet_id) for sheet_id in sheet_ids]
-        return [receipt for record in records if (receipt := self._judge_stored(_moved(record, condition), layout))]
+        due = [record.id for record in waiting if record.id in at_once or abs(now - record.received_at) >= MODE_GRACE]
+        return rejudging.rejudge(self.standards, due, lambda record: record.verdict is None)
 
     def judge_waiting_for_model(self) -> list[Receipt]:
         """Judges the sheets that came before their condition had a model."""
         with self.station.reading() as connection:
             waiting = sheets.held_before_model(connection)
-        return [receipt for record in waiting if (receipt := self._judge_stored(record))]
+        return rejudging.rejudge(self.standards, waiting, lambda record: record.hold == Hold.MODEL)
+
+    def end_quiet_jobs(self) -> None:
+        """A job in make-ready that sends no more pulls never came in."""
+        with self.station.reading() as connection:
+            if not jobs.quiet_jobs(connection, datetime.now(UTC)):
+                return
+        with self.station.transaction() as tx:
+            for job in jobs.quiet_jobs(tx.connection, tx.now):
+                jobs.restage(tx, job, has_ended=True)
 
     def _judge_ahead(self, document: Document, backlog: bool) -> _Pending:
         """As a new sheet, which nearly every document is."""
@@ -107,23 +93,29 @@ class Pipeline:
 
     def _store_some(self, queue: list[_Pending], backlog: bool) -> list[Receipt]:
         """Stops at a document whose judgement no longer holds, and judges that again once the lock is free."""
-        receipts = []
+        receipts, moved, stale = [], [], None
         with self.station.transaction(quiet=backlog) as tx:
             for pending in queue:
+                document = pending.document
+                if was_deleted(tx.connection, document.sha256):
+                    receipts.append(_pass_over(tx, document))
+                    continue
                 if pending.judged is None:
                     receipts.append(_reject(tx, pending, backlog))
                     continue
-                record = matching.find_sheet(tx.connection, self.config, pending.document, tx.now, backlog)
-                fuller = record.verdict is not None and _is_fuller(tx.connection, pending.document, record)
-                wanted = fuller or not record.is_judged
-                if not record.is_judged:
-                    record = _moved(record, pending.document.destination.condition)
+                found = matching.find_sheet(tx.connection, self.config, document, tx.now, backlog)
+                record = _rerouted(tx.connection, found, document)
+                fuller = record.verdict is not None and _is_fuller(tx.connection, document, record)
+                wanted = fuller or not record.is_judged or record is not found
                 if wanted and not pending.judged.still_holds(tx.connection, record):
+                    stale = pending
                     break
                 receipts.append(self._add(tx, pending, record, pending.judged if wanted else None, fuller))
-            else:
-                return receipts
-        pending.judged = judge_document(self.standards, pending.document, record)
+                moved += [found] if record is not found else []
+        for found in moved:
+            rejudging.leave_condition(self.station, found)
+        if stale:
+            stale.judged = judge_document(self.standards, stale.document, record)
         return receipts
 
     def _add(
@@ -149,60 +141,36 @@ class Pipeline:
         if outcome.hold == Hold.MODE and record.verdict is None:
             return Receipt(document.name, Unjudged.WAITING, record.id, reason=outcome.judgement.reasons[0])
         # One hold replaces another only when the right mode has come, and shows what else is wrong.
-        if outcome.hold and record.verdict and (record.hold != Hold.MODE or outcome.hold == Hold.MODE):
+        same_hold = record.verdict and (record.hold != Hold.MODE or outcome.hold == Hold.MODE)
+        if outcome.hold and same_hold and sheets.get_sheet(connection, record.id).condition == record.condition:
             return unchanged
         position = next(place for place, reading in document.readings.items() if reading is outcome.reading)
-        return self._record_and_alert(tx, record, ids[position], document.name, judged, fuller)
-
-    def _record_and_alert(
-        self, tx: Transaction, record: StoredSheet, reading_id: int, name: str, judged: Judged, fuller: bool = False
-    ) -> Receipt:
-        counted = recording.counts(tx.connection, record, judged.outcome, fuller)
-        record, outcome = recording.record_judgement(tx, record, reading_id, judged, counted)
-        if counted:
-            alerting.watch_sheet(tx, self.config, record, name, outcome.judgement)
-        return _receipt(name, record.id, outcome)
-
-    def _judge_stored(self, record: StoredSheet, layout: Path | None = None) -> Receipt | None:
-        """None where another process has judged it meanwhile."""
-        with self.station.reading() as connection:
-            rows = sheets.readings_of(connection, record.id)
-            stored = {matching.stored_reading(connection, row): row for row in rows}
-            kept = None if record.layout_id is None else layouts.get_layout(connection, record.layout_id)
-        # A sheet keeps the layout that it was given, unless it was held for that.
-        keeps_layout = kept is not None and record.hold in (None, Hold.MODEL)
-        if layout is None and not keeps_layout and (source := self.config.sources.get(record.source)):
-            layout = destination(source, rows[0].file_name, next(iter(stored)).header).layout
-        if layout is None and kept is not None:
-            stored = {r if r.tones is not None else r.laid_out(kept): row for r, row in stored.items()}
-        while True:
-            try:
-                judged = judge_readings(self.standards, record, list(stored), layout)
-            except (InputError, StoreUnavailable, DatabaseError):
-                raise
-            except Exception as error:
-                # Or it would be first in the queue for ever.
-                outcome = held(next(iter(stored)), Hold.SCREENING, own_fault(rows[0].file_name, error))
-                with self.station.reading() as connection:
-                    judged = Judged(outcome, read_basis(connection, record, outcome.sheet))
-            with self.station.transaction() as tx:
-                if sheets.get_sheet(tx.connection, record.id).judgement_id != record.judgement_id:
-                    return None
-                if judged.still_holds(tx.connection, record):
-                    row = stored[judged.outcome.reading]
-                    return self._record_and_alert(tx, record, row.id, row.file_name, judged)
+        if notice := timing(outcome.reading, document.modified, tx.now, record.backlog).notice:
+            judged = replace(judged, outcome=outcome.noting(notice))
+        return record_and_alert(tx, self.config, record, ids[position], document.name, judged, fuller)
 
 
 def judge_document(standards: Standards, document: Document, record: StoredSheet | None = None) -> Judged:
     """With nothing stored. By default as a new sheet."""
     record = record or new_sheet(document, datetime.now(UTC), backlog=False)
-    return judge_readings(standards, record, list(document.readings.values()), document.destination.layout)
+    return judge_readings(standards, record, list(document.readings.values()), document.destination)
 
 
-def _receipt(file_name: str, sheet_id: int, outcome: Outcome) -> Receipt:
-    judgement = outcome.judgement
-    reason = "; ".join((*judgement.reasons, *judgement.findings.notices)) or None
-    return Receipt(file_name, judgement.verdict, sheet_id, judgement.mean_de00, reason)
+def _rerouted(connection: Connection, record: StoredSheet, document: Document) -> StoredSheet:
+    """A sheet that comes again for another condition was in the wrong folder, unless that copy is known already."""
+    condition = document.destination.condition
+    if condition in (None, record.condition):
+        return record
+    copies = {(copy.source, copy.name) for copy in files.copies(connection, document.sha256)}
+    if record.is_judged and (document.origin.name, document.name) in copies:
+        return record
+    return rejudging.under_condition(record, condition)
+
+
+def _pass_over(tx: Transaction, document: Document) -> Receipt:
+    if document.stamp is not None:
+        files.note_arrival(tx.connection, document.origin.name, document.name, document.stamp)
+    return Receipt(document.name, Unjudged.DELETED, reason="its job was deleted, so it is not read in again")
 
 
 def _reject(tx: Transaction, pending: _Pending, backlog: bool) -> Receipt:
@@ -231,10 +199,3 @@ def _is_fuller(connection: Connection, document: Document, record: StoredSheet) 
     row = matching.judged_reading(connection, record)
     in_mode = (reading for reading in document.readings.values() if reading.mode in (row.mode, None))
     return any(fullness(reading) > (row.patches, row.has_spectra) for reading in in_mode)
-
-
-def _moved(record: StoredSheet, condition: str | None) -> StoredSheet:
-    """The sheet under another condition, which mends a lack of one."""
-    if condition in (None, record.condition):
-        return record
-    return record.with_changes(condition=condition, defect=record.defect if record.condition else None)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from msgspec import structs
 
 from qcd import formats
 from qcd.colorimetry.cie import to_sheet
+from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.quality.records import Judgement
 from qcd.sheet import Reading, Sheet
@@ -33,6 +33,13 @@ class Outcome:
         return replace(self, judgement=replace(self.judgement, findings=findings))
 
 
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    reading: Reading
+    sheet: Sheet
+    notices: tuple[str, ...]
+
+
 def held(reading: Reading, hold: Hold, reason: str) -> Outcome:
     sheet = None if reading.tones is None else to_sheet(reading)
     return Outcome(reading, Judgement(Verdict.HELD, (reason,), hold=hold), sheet)
@@ -44,8 +51,8 @@ def fullness(reading: Reading) -> tuple[int, bool]:
 
 
 def prepare(
-    standards: Standards, readings: list[Reading], condition: str | None, layout: Path | None, defect: str | None = None
-) -> tuple[Reading, Sheet] | Outcome:
+    standards: Standards, readings: list[Reading], condition: str | None, goal: Destination, defect: str | None = None
+) -> Prepared | Outcome:
     """The reading in the condition's mode and its sheet, or the hold that stands in the way."""
     settings = standards.config.conditions.get(condition or "")
     if settings is None or settings.retired:
@@ -59,17 +66,22 @@ def prepare(
     reading = max(in_mode, key=lambda r: (*fullness(r), r.mode is not None, r.tones is not None))
     if defect:
         return held(reading, Hold.PATCHES, defect)
-    if reading.tones is None:
-        if layout is None:
-            return held(reading, Hold.LAYOUT, "it has no CMYK values: set the source's `layout`, or give --layout")
+    laid_out = reading
+    if goal.layout is not None:
+        layout = standards.layout(goal.layout)
+        if missing := _missing_patches(reading, layout):
+            reason = f"{missing} of the patches of the layout {goal.layout.name} are missing: measure it again"
+            return held(reading, Hold.PATCHES, reason)
         try:
-            return reading, to_sheet(formats.apply_layout(reading, standards.layout(layout)))
+            laid_out = formats.apply_layout(reading, layout)
         except formats.LayoutMismatch as error:
-            return held(reading, Hold.LAYOUT, f"it does not fit the layout {layout.name}: {error}")
-    if layout is not None and (missing := _missing_patches(reading, standards.layout(layout))):
-        reason = f"{missing} of the patches of the layout {layout.name} are missing: measure it again"
-        return held(reading, Hold.PATCHES, reason)
-    return reading, to_sheet(reading)
+            return held(reading, Hold.LAYOUT, f"it does not fit the layout {goal.layout.name}: {error}")
+    if laid_out.tones is None:
+        return held(
+            reading, Hold.LAYOUT, "it has no CMYK values or other tones: set the source's `layout`, or give --layout"
+        )
+    laid_out = formats.placed(laid_out, goal.keys, goal.reverse_zones, goal.side)
+    return Prepared(reading, to_sheet(laid_out), laid_out.notices)
 
 
 def _missing_patches(reading: Reading, layout: Reading) -> int:

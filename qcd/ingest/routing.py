@@ -1,11 +1,16 @@
-"""Which condition and job a file belongs to. Never guesses: no route, or several, is a reason to hold."""
+"""Which condition, job and side a file belongs to. Never guesses: no route, or several, is a reason to hold."""
 
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from qcd import formats
 from qcd.config import Route, Source
+from qcd.inks import Inks, ink_named
+
+# As a part of its own, so that "Back to school" and "storefront" name no side.
+_SIDE_IN_NAME = re.compile(r"(?:^|[_. -])(front|back|recto|verso)(?=$|[_.]|-?\d| \d|-m\d|-pull)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -15,24 +20,38 @@ class Destination:
     reference: bool = False
     # Why there is no condition.
     problem: str | None = None
+    side: str | None = None
+    # The only inks that its job prints. Empty for all.
+    inks: Inks = ()
+    keys: int | None = None
+    reverse_zones: bool = False
 
 
 def destination(source: Source, name: str, header: str) -> Destination:
-    matched = {
-        Destination(route.condition, route.layout or source.layout, route.reference)
-        for route in source.routes
-        if _matches(route, PurePosixPath(name.lower()), header.lower())
-    }
-    conditions = sorted({str(match.condition) for match in matched})
+    path = PurePosixPath(name.lower())
+    routes = [route for route in source.routes if _matches(route, path, header.lower())]
+    conditions: list[str | None] = [*sorted({route.condition for route in routes})] or [source.condition]
     if len(conditions) == 1:
         # A reference strip usually lies among its condition's other files.
-        matched = {match for match in matched if match.reference} or matched
-    if len(matched) == 1:
-        return matched.pop()
-    if not matched and source.condition is not None:
-        return Destination(source.condition, source.layout)
-    problem = f"it matches several routes ({', '.join(conditions)})" if matched else "it matches no route"
-    return Destination(None, source.layout, problem=f"{problem}: use `qcd sheets rejudge --condition`")
+        routes = [route for route in routes if route.reference] or routes
+    # One route may give the side and another the inks, but two may not differ.
+    layouts, sides = {route.layout for route in routes} - {None}, {route.side for route in routes} - {None}
+    inks = {tuple(map(ink_named, route.inks)) for route in routes} - {()}
+    problem = None
+    if conditions == [None] or max(map(len, (conditions, layouts, sides, inks))) > 1:
+        matches = f"several routes ({', '.join(map(str, conditions))})" if routes else "no route"
+        problem = f"it matches {matches}: use `qcd sheets rejudge --condition`"
+    named = _SIDE_IN_NAME.search(path.stem)
+    return Destination(
+        None if problem else conditions[0],
+        layouts.pop() if len(layouts) == 1 else source.layout,
+        not problem and any(route.reference for route in routes),
+        problem,
+        sides.pop() if len(sides) == 1 else formats.side_named(named[1]) if named else None,
+        inks.pop() if len(inks) == 1 else (),
+        source.keys,
+        source.reverse_zones,
+    )
 
 
 def _matches(route: Route, path: PurePosixPath, header: str) -> bool:

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from qcd.alerts.current import Fault
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.errors import InputError
+from qcd.inks import Inks
 from qcd.layout import Floats, Layout
 from qcd.models import stored
 from qcd.models.base import Prediction, PressModel
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 # Well inside the smallest tolerance that a pressroom would set.
 REBUILD_MEAN_DE00 = 0.25
 _WITNESS_PATCHES = 200
+# Loaded at one time. The largest takes some tens of megabytes.
+KEPT_MODELS = 4
 
 
 class ModelLost(InputError):
@@ -35,12 +38,12 @@ class ModelLost(InputError):
 
 def pack_model(model: PressModel, training: Sequence[Sheet]) -> PackedModel:
     """With all that a rebuild needs."""
-    tones = training[0].tones[:: len(training[0]) // _WITNESS_PATCHES + 1]
+    tones = training[0].layout.tones_of(model.inks)[:: len(training[0]) // _WITNESS_PATCHES + 1]
     spectra = model.predict(tones)
     return PackedModel(
         _dump(model),
         msgspec.msgpack.encode([stored.dump_chart(sheet) for sheet in training]),
-        stored.dump_chart(Sheet(Layout.of(tones, training[0].layout.inks), spectra_to_lab(spectra), spectra)),
+        stored.dump_chart(Sheet(Layout.of(tones, model.inks), spectra_to_lab(spectra), spectra)),
     )
 
 
@@ -60,7 +63,7 @@ def training_sheets(connection: Connection, version: ModelVersion) -> list[Sheet
 class StoredModels:
     def __init__(self, station: Station) -> None:
         self.station = station
-        self.load = lru_cache(maxsize=4)(self._load)
+        self.load = lru_cache(maxsize=KEPT_MODELS)(self._load)
         # A rebuild takes seconds, so one that failed is not tried again for each sheet.
         self._lost: dict[int, ModelLost] = {}
 
@@ -121,6 +124,10 @@ class StoredModel:
 
     def __init__(self, models: StoredModels, version: ModelVersion) -> None:
         self._models, self.version = models, version
+
+    @property
+    def inks(self) -> Inks:
+        return self.version.inks
 
     @property
     def loaded(self) -> PressModel:

@@ -72,13 +72,15 @@ def _load(parts: list[bytes]) -> PressModel:
 
 
 def _error(model: PressModel, sheet: Sheet) -> float:
-    return float(delta_e00(sheet.lab, spectra_to_lab(model.predict(sheet.cmyk))).mean())
+    return float(delta_e00(sheet.lab, spectra_to_lab(model.predict(sheet.layout.tones_of(model.inks)))).mean())
 
 
 def _retrain(kind: str, active: PressModel, charts: list[Sheet]) -> tuple[PressModel, list[Sheet], float, float]:
     from qcd.models.training import train  # an update needs neither scikit-learn nor XGBoost
 
     trained = train(charts, kind)
+    if trained.holdout_mean_de00 is None or trained.model.inks != active.inks:
+        raise InputError("the chart has too few colours, or other inks than the model: use `qcd train`")
     return trained.model, [trained.chart], _error(active, trained.chart), trained.holdout_mean_de00
 
 

@@ -11,13 +11,16 @@ from sqlalchemy import Connection
 
 from qcd.alerts.current import Fault
 from qcd.ingest import matching
-from qcd.ingest.documents import Document, stated_time
+from qcd.ingest.documents import Document
 from qcd.ingest.pipeline import Pipeline, judge_document
 from qcd.ingest.preparing import Outcome
+from qcd.ingest.timing import stated_time
 from qcd.learning.candidates import Candidate, Order
 from qcd.learning.registry import make_active
+from qcd.learning.vetting import Recent, Unfit
 from qcd.models import stored
 from qcd.quality import retraining
+from qcd.quality.records import Findings
 from qcd.sheet import Sheet
 from qcd.station import Transaction
 from qcd.store import judgements, sheets, versions
@@ -25,9 +28,6 @@ from qcd.store.records import ModelVersion
 from qcd.terms import AlertKind, ModelEvent
 
 log = logging.getLogger(__name__)
-
-# Far enough back to find a chart that came during the cool-down.
-_RECENT_SHEETS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +63,16 @@ class Retrainer:
 
     def if_due(self, scheduled: bool) -> Attempt | None:
         with self.station.reading() as connection:
-            due = retraining.due(self._vetted(connection), self.settings, self._trained.patches, scheduled)
+            vetted = Recent(connection, self._trained, asked=False).vetted()
+            due = retraining.due(vetted, self.settings, self._trained.patches, scheduled)
             return None if due is None else self._from_stored(connection, due)
 
     def from_newest(self) -> Attempt:
         with self.station.reading() as connection:
-            chosen = retraining.newest(self._vetted(connection), self.settings, self._trained.patches)
-            return self._from_stored(connection, retraining.Due("asked for", chosen))
+            recent = Recent(connection, self._trained, asked=True)
+            chosen = retraining.newest(recent.vetted(), self.settings, self._trained.patches)
+            reason = "asked for" + recent.passed_over(chosen, self.settings.sheets)
+            return self._from_stored(connection, retraining.Due(reason, chosen))
 
     def from_documents(self, documents: Sequence[Document]) -> Attempt:
         """The files are screened like any sheet, but not stored as sheets."""
@@ -79,7 +82,7 @@ class Retrainer:
             if (why := _unfit(outcome)) or outcome.sheet is None:
                 left_out.append(f"; {document.name} cannot train: {why}")
             else:
-                usable[document] = _without(outcome.sheet, outcome.judgement.findings.misread)
+                usable[document] = _sound_part(outcome.sheet, outcome.judgement.findings)
         times = [time for document in usable if (time := stated_time(document.first, datetime.now(UTC)))]
         names = ", ".join(document.name for document in usable)
         return self._attempt(
@@ -131,20 +134,6 @@ class Retrainer:
             tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "failed", decision.message))
         return decision
 
-    def _vetted(self, connection: Connection) -> list[retraining.Vetted]:
-        state = versions.condition_state(connection, self.condition)
-        return [
-            retraining.Vetted(
-                sheet.id,
-                sheet.patches,
-                sheet.active_mean_de00 or 0.0,
-                sheet.active_mean_rmse or 0.0,
-                (sheet.judgement_id or 0) > (state.retrained_through or 0),
-                sheet.active_version == state.active_version,
-            )
-            for sheet in sheets.vetted(connection, self._trained, _RECENT_SHEETS)
-        ]
-
     @cached_property
     def _trained(self) -> ModelVersion:
         """The fully trained version that the active one is, or corrects."""
@@ -154,7 +143,7 @@ class Retrainer:
     def _from_stored(self, connection: Connection, due: retraining.Due) -> Attempt:
         records = [sheets.get_sheet(connection, sheet_id) for sheet_id in due.sheet_ids]
         usable = [
-            _without(sheet, judgements.stored_judgement(connection, record).findings.misread)
+            _sound_part(sheet, judgements.stored_judgement(connection, record).findings)
             for record in records
             if (sheet := matching.stored_sheet(connection, record))
         ]
@@ -167,7 +156,7 @@ class Retrainer:
             self.standards.models.current(self.condition),
             self.standards.models.current(self.condition, "baseline"),
         )
-        charts = [sheet for sheet in usable if retraining.is_full_chart(len(sheet), self._trained.patches)]
+        charts = [sheet for sheet in usable if retraining.is_full_chart(sheet.layout.colours, self._trained.patches)]
         order = Order(
             kind=self.station.config.conditions[self.condition].model,
             full_chart=bool(charts),
@@ -224,12 +213,12 @@ def _unfit(outcome: Outcome) -> str | None:
     if outcome.hold:
         return judgement.reasons[0]
     if judgement.findings.against == "first readings":
-        return "a reference strip"
-    return "grossly faulty" if judgement.gross else "no spectra" if outcome.reading.spectra is None else None
+        return Unfit.REFERENCE
+    return Unfit.GROSS if judgement.gross else Unfit.NO_SPECTRA if outcome.reading.spectra is None else None
 
 
-def _without(sheet: Sheet, positions: Sequence[int]) -> Sheet:
-    return sheet.select(np.delete(np.arange(len(sheet)), list(positions)))
+def _sound_part(sheet: Sheet, findings: Findings) -> Sheet:
+    return sheet.select(np.delete(np.arange(len(sheet)), [*findings.misread, *findings.set_aside]))
 
 
 def _figures(candidate: Candidate) -> str:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from qcd.host import processes
 from qcd.ingest.pipeline import Pipeline
 from qcd.learning.candidates import Candidate
 from qcd.learning.retrain import Attempt, Retrainer
@@ -69,18 +70,12 @@ class Trainer:
 
     def _train(self, attempt: Attempt, time_limit: float) -> Candidate | str:
         """The candidate, or why there is none."""
-        process = self._process = subprocess.Popen(
+        process = self._process = processes.start_in_background(
             [sys.executable, "-P", "-m", "qcd.learning.candidates"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
             # One thread, which leaves a core for judging.
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
+            os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
         with process:
-            if sys.platform != "win32":
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
             if self._stopping.is_set():
                 process.kill()
             try:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from qcd.config import Retraining
 
-# A chart can replace the model if it has this many patches, or half as many as the model was trained on.
+# A chart can replace the model if it has this many colours, or half as many as the model was trained on.
 FULL_CHART_PATCHES = 400
 _LEAST_CHART_PATCHES = 150
 # The press has settled when the model's error moves less than this share of itself across the run.
@@ -18,7 +18,7 @@ class Vetted:
     """A sheet that may train: production, with spectra, and neither held, excluded nor grossly faulty."""
 
     sheet_id: int
-    patches: int
+    colours: int
     active_mean_de00: float
     active_mean_rmse: float
     # Judged since the last attempt began.
@@ -33,13 +33,13 @@ class Due:
     sheet_ids: tuple[int, ...]
 
 
-def is_full_chart(patches: int, trained_patches: int) -> bool:
-    return patches >= min(FULL_CHART_PATCHES, max(_LEAST_CHART_PATCHES, trained_patches / 2))
+def is_full_chart(colours: int, trained_patches: int) -> bool:
+    return colours >= min(FULL_CHART_PATCHES, max(_LEAST_CHART_PATCHES, trained_patches / 2))
 
 
 def newest(recent: Sequence[Vetted], settings: Retraining, trained_patches: int) -> tuple[int, ...]:
     """What a retrain with no trigger learns from. `recent` is newest first."""
-    charts = [sheet for sheet in recent[: settings.sheets] if is_full_chart(sheet.patches, trained_patches)]
+    charts = [sheet for sheet in recent[: settings.sheets] if is_full_chart(sheet.colours, trained_patches)]
     return tuple(sheet.sheet_id for sheet in charts[:1] or recent[: settings.sheets])
 
 
@@ -48,7 +48,7 @@ def due(recent: Sequence[Vetted], settings: Retraining, trained_patches: int, sc
         above = sheet.active_mean_de00 > settings.mean_de00 or sheet.active_mean_rmse > settings.mean_rmse
         return sheet.fresh and above
 
-    chart = next((sheet for sheet in recent if is_full_chart(sheet.patches, trained_patches)), None)
+    chart = next((sheet for sheet in recent if is_full_chart(sheet.colours, trained_patches)), None)
     if chart is not None and is_off(chart):
         reason = f"the active model is a mean {chart.active_mean_de00:.2f} ΔE00 off on a full chart"
         return Due(reason, (chart.sheet_id,))

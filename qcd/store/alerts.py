@@ -5,6 +5,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from qcd.store.database import first, rows
 from qcd.store.records import Alert, LoggedEvent, QueuedMessage
 from qcd.store.schema import alert_events, alerts, outbox
+from qcd.terms import AlertEvent
 
 _CURRENT = select(alerts).where(alerts.c.current).order_by(alerts.c.id)
 _NEWEST_EVENT = select(func.max(alert_events.c.id))
@@ -46,3 +47,9 @@ def unsent_counts(connection: Connection) -> dict[str, int]:
 
 def drop_unsent_reminders(connection: Connection, alert_id: int) -> None:
     connection.execute(outbox.delete().where(_UNSENT, outbox.c.alert_id == alert_id, outbox.c.is_reminder))
+
+
+def worsened_since(connection: Connection, alert_id: int, event_id: int) -> bool:
+    worse = alert_events.c.event.in_((AlertEvent.ESCALATED, AlertEvent.REOPENED))
+    query = select(alert_events.c.id).where(alert_events.c.alert_id == alert_id, alert_events.c.id > event_id, worse)
+    return connection.scalar(query.limit(1)) is not None

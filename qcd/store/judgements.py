@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 
 from qcd.inks import CMYK
 from qcd.layout import Floats
-from qcd.quality.records import Findings, InkChange, Judgement
+from qcd.quality.diagnosis.records import InkChange
+from qcd.quality.records import Findings, Judgement
 from qcd.sheet import Sheet
 from qcd.store.database import insert, rows, update
 from qcd.store.layouts import layout_id
@@ -43,6 +44,8 @@ def add_judgement(
     connection: Connection, record: StoredSheet, judgement: Judgement, sheet: Sheet | None, **values: object
 ) -> int:
     """Adds to the sheet's judgements, and makes this the latest. Earlier ones never change."""
+    if from_ok_sheet := judgement.findings.from_ok_sheet:
+        values |= {"ok_mean_de00": from_ok_sheet.de00.mean_de00, "ok_max_de00": from_ok_sheet.de00.max_de00}
     for ink in judgement.inks.keys() & CMYK:
         change = judgement.inks[ink]
         values |= {f"{ink.lower()}_density": change.density_change, f"{ink.lower()}_tvi": change.tvi_change}
@@ -65,15 +68,23 @@ def add_judgement(
         _add_patches(connection, judgement_id, sheet, judgement)
     if sheet is not None and judgement.verdict != Verdict.HELD:
         _add_inks(connection, judgement_id, sheet, judgement)
-    kept = {"condition": record.condition, "role": record.role, "defect": record.defect}
+    kept = {
+        "condition": record.condition,
+        "role": record.role,
+        "defect": record.defect,
+        "side": judgement.findings.side,
+    }
     update(connection, sheets, record.id, judgement_id=judgement_id, **kept)
     return judgement_id
 
 
 def _add_inks(connection: Connection, judgement_id: int, sheet: Sheet, judgement: Judgement) -> None:
+    if sheet.layout.is_rgb:
+        return
     changes = {ink: judgement.inks.get(ink) or InkChange() for ink in sheet.layout.inks}
+    densities = {spot.name: spot.density for spot in judgement.findings.spots}
     values = [
-        (judgement_id, position, ink, None, change.density_change, change.tvi_change)
+        (judgement_id, position, ink, densities.get(ink, change.density), change.density_change, change.tvi_change)
         for position, (ink, change) in enumerate(changes.items())
     ]
     connection.exec_driver_sql("INSERT INTO ink_figures VALUES (?, ?, ?, ?, ?, ?)", values)

@@ -76,6 +76,14 @@ class StoredSheet(Drift, frozen=True, kw_only=True):
     active_version: int | None = None
     ok_mean_de00: float | None = None
     ok_max_de00: float | None = None
+    ok_sheet_id: int | None = None
+    job_inks: Inks | None = None
+
+    def comes_after(self, other: "StoredSheet") -> bool:
+        """By arrival, unless one of them came out of its turn."""
+        if (self.late or other.late) and self.id != other.id:
+            return self.measured_at > other.measured_at
+        return not self.id or self.id > other.id
 
     @property
     def is_judged(self) -> bool:

@@ -219,6 +219,9 @@ judgements = Table(
     *_floats("ok_mean_de00", "ok_max_de00"),
     # The process inks again, beside `ink_figures`: a year of them is plotted from here in one pass.
     *_floats(*(f"{ink}_{cause}" for ink in "cmyk" for cause in ("density", "tvi"))),
+    # What its job had added to the standard.
+    Column("ok_sheet_id", Integer),
+    Column("job_inks", Json),
     Index("judgements_by_sheet", "sheet_id"),
     sqlite_autoincrement=True,
 )
@@ -297,6 +300,15 @@ conditions = Table(
     # When retraining was last decided, and the newest judgement that the decision took in.
     Column("retrained_at", UtcTime),
     Column("retrained_through", Integer),
+)
+
+# The trends' state as it stood after a sheet, from which they are replayed when the record is corrected.
+trend_checkpoints = Table(
+    "trend_checkpoints",
+    metadata,
+    Column("condition", Text, primary_key=True),
+    Column("sheet_id", Integer, primary_key=True),
+    _needed("trends", Text),
 )
 
 versions = Table(

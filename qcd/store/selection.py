@@ -140,7 +140,7 @@ def summary_query(selection: Selection, by: Grouping) -> Select[Any]:
         start,
         func.max(sheets.c.measured_at).label("last_at"),
     )
-    return query.where(sheets.c.role != Role.REFERENCE).group_by(*keys).order_by(start)
+    return query.where(sheets.c.role.not_in((Role.REFERENCE, Role.VOID))).group_by(*keys).order_by(start)
 
 
 def summary_rows(connection: Connection, selection: Selection, by: Grouping) -> list[Summary]:

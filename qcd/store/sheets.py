@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.errors import InputError
 from qcd.layout import Layout
 from qcd.sheet import Reading
 from qcd.store.database import first, insert, rows, update
 from qcd.store.layouts import tones_digest
-from qcd.store.records import ModelVersion, StoredReading, StoredSheet
+from qcd.store.records import Alert, ModelVersion, StoredJob, StoredReading, StoredSheet
 from qcd.store.schema import (
+    alert_events,
     conditions,
     files,
     judgements,
@@ -19,6 +20,7 @@ from qcd.store.schema import (
     readings,
     sheets,
 )
+from qcd.store.views import DriftRow, drift
 from qcd.terms import Hold, Role, Verdict
 
 _OWN_COLUMNS = [column.name for column in sheets.c if not column.primary_key]
@@ -52,37 +54,40 @@ _UNJUDGED = SHEETS.where(sheets.c.judgement_id.is_(None))
 _HELD = (
     select(sheets.c.id)
     .join(judgements, judgements.c.id == sheets.c.judgement_id)
-    .where(judgements.c.hold.is_not(None))
-    .order_by(sheets.c.measured_at, sheets.c.id)
+    .where(judgements.c.hold.is_not(None), sheets.c.role != Role.VOID)
+    .order_by(sheets.c.id)
 )
 _HELD_BEFORE_MODEL = _HELD.join(conditions, conditions.c.condition == judgements.c.condition).where(
     judgements.c.hold == Hold.MODEL,
     conditions.c.baseline_version.is_distinct_from(judgements.c.baseline_version),
 )
-_VETTED = (
-    SHEETS.add_columns(readings.c.patches)
-    .join(readings, readings.c.id == judgements.c.reading_id)
-    .where(
+_MEASURED = SHEETS.add_columns(*readings.c["patches", "has_spectra", "instrument", "serial_number", "backing"]).join(
+    readings, readings.c.id == judgements.c.reading_id
+)
+_OF_THE_PRESS = sheets.c.role.not_in((Role.REFERENCE, Role.VOID))
+_IN_TURN = sheets.c.condition == bindparam("condition"), ~sheets.c.late
+_LATEST = SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count"))
+_BY_ID = SHEETS.where(sheets.c.id == bindparam("sheet_id"))
+_PULLS = (
+    SHEETS.where(
+        sheets.c.job == bindparam("job"),
         sheets.c.condition == bindparam("condition"),
-        sheets.c.role == Role.PRODUCTION,
-        sheets.c.excluded.is_(None),
-        (sheets.c.measured_at >= bindparam("chart_at")) | (sheets.c.received_at > bindparam("created_at")),
+        sheets.c.role.in_((Role.PRODUCTION, Role.MAKE_READY)),
+        judgements.c.verdict != Verdict.HELD,
     )
-    .where(judgements.c.hold.is_(None), ~judgements.c.gross, judgements.c.active_mean_rmse.is_not(None))
-    .order_by(sheets.c.measured_at.desc(), sheets.c.id.desc())
+    .order_by(sheets.c.id)
     .limit(bindparam("count"))
 )
-_IN_JOB = SHEETS.where(sheets.c.job == bindparam("job"), sheets.c.condition == bindparam("condition"))
-_JOB_START = (
-    _IN_JOB.where(judgements.c.verdict != Verdict.HELD, sheets.c.role != Role.REFERENCE)
-    .order_by(sheets.c.measured_at)
-    .limit(bindparam("count"))
-)
-_OK_SHEET = _IN_JOB.where(sheets.c.ok_marked_at.is_not(None)).order_by(sheets.c.ok_marked_at.desc()).limit(1)
 
 
-class SizedSheet(StoredSheet, frozen=True, kw_only=True):
+class MeasuredSheet(StoredSheet, frozen=True, kw_only=True):
+    """With the facts of the reading that was judged."""
+
     patches: int
+    has_spectra: bool
+    instrument: str | None
+    serial_number: str | None
+    backing: str | None
 
 
 def add_sheet(connection: Connection, record: StoredSheet) -> StoredSheet:
@@ -91,7 +96,7 @@ def add_sheet(connection: Connection, record: StoredSheet) -> StoredSheet:
 
 
 def get_sheet(connection: Connection, sheet_id: int) -> StoredSheet:
-    if (sheet := first(connection, StoredSheet, SHEETS.where(sheets.c.id == sheet_id))) is None:
+    if (sheet := first(connection, StoredSheet, _BY_ID, sheet_id=sheet_id)) is None:
         raise InputError(f"there is no sheet {sheet_id}")
     return sheet
 
@@ -116,45 +121,100 @@ def unjudged(connection: Connection) -> list[StoredSheet]:
 
 
 def held(connection: Connection) -> list[int]:
-    """The ids of the sheets that are held now, in order of measurement."""
+    """The ids of the sheets that are held now, in order of arrival."""
     return list(connection.scalars(_HELD))
 
 
-def held_before_model(connection: Connection) -> list[StoredSheet]:
+def held_before_model(connection: Connection) -> list[int]:
     """Those held for want of a model, where the condition's baseline has changed since."""
-    return [get_sheet(connection, sheet_id) for sheet_id in connection.scalars(_HELD_BEFORE_MODEL).all()]
+    return list(connection.scalars(_HELD_BEFORE_MODEL))
 
 
-def vetted(connection: Connection, trained: ModelVersion, count: int) -> list[SizedSheet]:
-    """The last sheets that may train, newest first, apart from those that the `trained` version's chart outdated."""
-    since = {"created_at": trained.created_at, "chart_at": trained.measured_at or trained.created_at}
-    return rows(connection, SizedSheet, _VETTED, condition=trained.condition, count=count, **since)
+def since_training(connection: Connection, trained: ModelVersion, count: int) -> list[MeasuredSheet]:
+    """The press's last sheets, newest first, apart from those that the `trained` version's chart outdated."""
+    newer = (sheets.c.measured_at >= (trained.measured_at or trained.created_at)) | (
+        sheets.c.received_at > trained.created_at
+    )
+    query = _MEASURED.where(*_IN_TURN, sheets.c.role.not_in((Role.REFERENCE, Role.HISTORY)), newer)
+    return rows(connection, MeasuredSheet, query.order_by(sheets.c.id.desc()).limit(count), condition=trained.condition)
+
+
+def trended_after(
+    connection: Connection, condition: str, sheet_id: int, baseline_version: int | None, count: int
+) -> list[MeasuredSheet]:
+    """The later production and OK sheets that this baseline judged, in their turn."""
+    query = _MEASURED.where(
+        *_IN_TURN,
+        sheets.c.id > sheet_id,
+        (sheets.c.role == Role.PRODUCTION) | sheets.c.ok_marked_at.is_not(None),
+        judgements.c.hold.is_(None),
+        judgements.c.baseline_version.is_not_distinct_from(baseline_version),
+    )
+    return rows(connection, MeasuredSheet, query.order_by(sheets.c.id).limit(count), condition=condition)
+
+
+def latest_in_turn(connection: Connection, condition: str | None, count: int) -> list[StoredSheet]:
+    """The press's last sheets, newest first."""
+    return rows(connection, StoredSheet, _LATEST, condition=condition, count=count)
+
+
+def last_arrival(connection: Connection, condition: str | None, source: str) -> StoredSheet | None:
+    """Late or not."""
+    query = SHEETS.where(sheets.c.condition == condition, sheets.c.source == source)
+    return first(connection, StoredSheet, query.order_by(sheets.c.id.desc()).limit(1))
+
+
+def pulls_of(connection: Connection, job: StoredJob, count: int = -1) -> list[StoredSheet]:
+    """Its judged make-ready and production sheets, from the first. By default all."""
+    return rows(connection, StoredSheet, _PULLS, job=job.name, condition=job.condition, count=count)
+
+
+def save_sheet(connection: Connection, sheet_id: int, **values: object) -> None:
+    update(connection, sheets, sheet_id, **values)
 
 
 def exclude_sheet(connection: Connection, sheet_id: int, note: str) -> None:
-    update(connection, sheets, get_sheet(connection, sheet_id).id, excluded=note)
+    save_sheet(connection, get_sheet(connection, sheet_id).id, excluded=note)
 
 
-def mark_ok_sheet(connection: Connection, sheet_id: int, now: datetime) -> str:
-    """In place of any earlier one. Gives what was done, in words."""
-    record = get_sheet(connection, sheet_id)
-    if record.job is None:
-        raise InputError(f"sheet {sheet_id} belongs to no job: set its source's job_pattern")
-    if not record.is_judged:
-        raise InputError(f"sheet {sheet_id} is held, so it cannot be an OK sheet")
-    if earlier := ok_sheet(connection, record.condition, record.job):
-        update(connection, sheets, earlier.id, ok_marked_at=None)
-    update(connection, sheets, sheet_id, ok_marked_at=now)
-    replaced = f", in place of sheet {earlier.id}" if earlier else ""
-    return f"Sheet {sheet_id} ({record.verdict}) is the OK sheet of {record.job}{replaced}."
+def failure_stands(connection: Connection, alert: Alert) -> bool:
+    """Whether the last sheet among the alert's events still fails in production, with no OK sheet from there on."""
+    last = connection.scalar(select(func.max(alert_events.c.sheet_id)).where(alert_events.c.alert_id == alert.id))
+    sheet = first(connection, StoredSheet, _BY_ID, sheet_id=last)
+    if sheet is None or (sheet.condition, sheet.role, sheet.verdict) != (
+        alert.condition,
+        Role.PRODUCTION,
+        Verdict.FAIL,
+    ):
+        return False
+    signed = sheets.c.condition == alert.condition, sheets.c.id >= sheet.id, sheets.c.ok_marked_at.is_not(None)
+    return connection.scalar(select(sheets.c.id).where(*signed).limit(1)) is None
 
 
-def job_start(connection: Connection, condition: str | None, job: str, count: int) -> list[StoredSheet]:
-    return rows(connection, StoredSheet, _JOB_START, condition=condition, job=job, count=count)
+def waiting_for_model(connection: Connection, condition: str, count: int) -> list[StoredSheet]:
+    """The newest that are held for want of one, oldest first."""
+    query = SHEETS.where(judgements.c.hold == Hold.MODEL, judgements.c.condition == condition, _OF_THE_PRESS)
+    return rows(connection, StoredSheet, query.order_by(sheets.c.id.desc()).limit(count))[::-1]
 
 
-def ok_sheet(connection: Connection, condition: str | None, job: str) -> StoredSheet | None:
-    return first(connection, StoredSheet, _OK_SHEET, condition=condition, job=job)
+def still_held(connection: Connection, count: int, skip: int = 0) -> list[DriftRow]:
+    """Newest first, apart from those that were dismissed, or misread and then measured again."""
+    again, verdict = sheets.alias("again"), judgements.alias("verdict")
+    measured_again = (
+        select(again.c.id)
+        .join(verdict, verdict.c.id == again.c.judgement_id)
+        .where(again.c.id > sheets.c.id, verdict.c.hold.is_(None), again.c.source == sheets.c.source)
+    )
+    # The next pull of its job takes a bad reading's place. A wrong export is mended only by the same scan.
+    same_job = again.c.condition == sheets.c.condition, again.c.job.is_not_distinct_from(sheets.c.job)
+    misread = judgements.c.hold.in_((Hold.SCREENING, Hold.PATCHES))
+    mended = (misread & measured_again.where(*same_job).exists()) | measured_again.where(
+        again.c.scan == sheets.c.scan
+    ).exists()
+    chosen = _HELD.where(~mended).order_by(None).order_by(sheets.c.id.desc()).limit(count).offset(skip)
+    return rows(
+        connection, DriftRow, select(drift).where(drift.c.sheet_id.in_(chosen)).order_by(drift.c.sheet_id.desc())
+    )
 
 
 def first_references(connection: Connection, sheet: StoredSheet, layout: Layout, count: int) -> list[StoredSheet]:
@@ -197,13 +257,9 @@ def add_reading(
 
 def holds_in_a_row(connection: Connection, record: StoredSheet, count: int) -> bool:
     """Whether this sheet and those before it, of its source and condition, make `count` holds in a row."""
-    query = SHEETS.where(
-        sheets.c.condition == record.condition,
-        sheets.c.source == record.source,
-        sheets.c.measured_at <= record.measured_at,
-        judgements.c.verdict.is_not(None),
-    )
-    last = rows(connection, StoredSheet, query.order_by(sheets.c.measured_at.desc(), sheets.c.id.desc()).limit(count))
+    own = sheets.c.condition == record.condition, sheets.c.source == record.source, sheets.c.id <= record.id
+    query = SHEETS.where(*own, judgements.c.verdict.is_not(None)).order_by(sheets.c.id.desc())
+    last = rows(connection, StoredSheet, query.limit(count))
     return sum(sheet.hold is not None for sheet in last) == count
 
 
@@ -216,27 +272,6 @@ def judged_since(connection: Connection, record: StoredSheet) -> bool:
         judgements.c.verdict != Verdict.HELD,
     )
     return connection.scalar(query.limit(1)) is not None
-
-
-def is_overtaken(connection: Connection, record: StoredSheet) -> bool:
-    """Whether its source has already sent a sheet of the condition that was measured later."""
-    query = select(sheets.c.id).where(
-        sheets.c.condition == record.condition,
-        sheets.c.source == record.source,
-        sheets.c.measured_at > record.measured_at,
-    )
-    return connection.scalar(query.limit(1)) is not None
-
-
-def latest_roles(connection: Connection, record: StoredSheet, count: int) -> list[Role]:
-    """Of the condition's judged sheets up to this one's time, apart from reference strips."""
-    query = SHEETS.with_only_columns(sheets.c.role).where(
-        sheets.c.condition == record.condition,
-        sheets.c.measured_at <= record.measured_at,
-        sheets.c.role != Role.REFERENCE,
-        judgements.c.verdict != Verdict.HELD,
-    )
-    return list(connection.scalars(query.order_by(sheets.c.measured_at.desc(), sheets.c.id.desc()).limit(count)))
 
 
 def newest_sheet(connection: Connection) -> StoredSheet | None:

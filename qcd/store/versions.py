@@ -10,11 +10,21 @@ from sqlalchemy import Connection, bindparam, func, select
 from qcd.errors import InputError
 from qcd.store.database import first, insert, put, rows, update
 from qcd.store.records import ConditionState, ModelVersion, PackedModel, VersionChange
-from qcd.store.schema import conditions, judgements, metadata, model_events, models, predictions, versions
+from qcd.store.schema import (
+    conditions,
+    judgements,
+    metadata,
+    model_events,
+    models,
+    predictions,
+    trend_checkpoints,
+    versions,
+)
 from qcd.terms import ModelEvent
 
 KEPT_AUTOMATIC_VERSIONS = 20
-KEPT_PREDICTIONS = 200
+KEPT_PREDICTIONS = 500
+KEPT_CHECKPOINTS = 25
 
 _CONDITION = select(conditions).where(conditions.c.condition == bindparam("name"))
 _VERSION = select(versions).where(
@@ -115,3 +125,37 @@ def cached_prediction(connection: Connection, version_id: int, sha256: bytes) ->
 def cache_prediction(connection: Connection, version_id: int, sha256: bytes, prediction: bytes) -> None:
     newest = put(connection, predictions, version_id=version_id, sha256=sha256, prediction=prediction)
     connection.execute(predictions.delete().where(predictions.c.id <= newest - KEPT_PREDICTIONS))
+
+
+def baseline_papers(connection: Connection) -> dict[str, list[float] | None]:
+    """By condition, the Lab of its baseline's paper. Release 0.1 stored none."""
+    is_baseline = (conditions.c.condition == versions.c.condition) & (
+        conditions.c.baseline_version == versions.c.version
+    )
+    return dict(iter(connection.execute(select(versions.c.condition, versions.c.paper).join(conditions, is_baseline))))
+
+
+def is_pruned(connection: Connection, version: ModelVersion) -> bool:
+    return connection.scalar(select(models.c.version_id).where(models.c.version_id == version.id)) is None
+
+
+def add_checkpoint(connection: Connection, condition: str, sheet_id: int, trends: str) -> None:
+    put(connection, trend_checkpoints, condition=condition, sheet_id=sheet_id, trends=trends)
+    drop = trend_checkpoints.c.condition == condition, trend_checkpoints.c.sheet_id < sheet_id
+    older = select(trend_checkpoints.c.sheet_id).where(*drop).order_by(trend_checkpoints.c.sheet_id.desc())
+    connection.execute(
+        trend_checkpoints.delete().where(*drop, trend_checkpoints.c.sheet_id.in_(older.offset(KEPT_CHECKPOINTS)))
+    )
+
+
+def checkpoint_before(connection: Connection, condition: str, sheet_id: int) -> tuple[int, str | None]:
+    """Its sheet and its state; or 0 and None, to begin at the beginning."""
+    at = trend_checkpoints.c
+    query = select(at.sheet_id, at.trends).where(at.condition == condition, at.sheet_id < sheet_id)
+    found = connection.execute(query.order_by(at.sheet_id.desc()).limit(1)).first()
+    return (found.sheet_id, found.trends) if found else (0, None)
+
+
+def drop_checkpoints(connection: Connection, condition: str, after_sheet: int = -1) -> None:
+    at = trend_checkpoints.c
+    connection.execute(trend_checkpoints.delete().where(at.condition == condition, at.sheet_id > after_sheet))

@@ -8,7 +8,7 @@ from sqlalchemy import Boolean, ColumnClause, Connection, Select, TableClause, c
 from qcd.config import Severity
 from qcd.store.database import first, rows
 from qcd.store.records import Record
-from qcd.store.schema import UtcTime
+from qcd.store.schema import UtcTime, files, sheets
 from qcd.terms import AlertKind, ModelEvent, Role, Verdict
 
 AlertState = Literal["open", "acknowledged", "silenced", "resolved"]
@@ -128,9 +128,25 @@ def latest_sheets(connection: Connection, limit: int, **wanted: object) -> list[
 
 
 def last_sheet(connection: Connection, condition: str) -> DriftRow | None:
-    """Of the press, so not a reference strip."""
-    query = matching(drift, condition=condition).where(drift.c.role != Role.REFERENCE)
-    return first(connection, DriftRow, query.order_by(drift.c.measured_at.desc(), drift.c.sheet_id.desc()).limit(1))
+    """Neither a reference strip nor void. It goes by arrival, since an instrument's clock may be wrong."""
+    query = (
+        select(drift)
+        .join(sheets, sheets.c.id == drift.c.sheet_id)
+        .where(sheets.c.condition == condition, ~sheets.c.late)
+    )
+    query = query.where(sheets.c.role.not_in((Role.REFERENCE, Role.VOID)))
+    return first(connection, DriftRow, query.order_by(sheets.c.id.desc()).limit(1))
+
+
+def standing_rejections(connection: Connection, limit: int, skip: int = 0) -> list[RejectedRow]:
+    """Newest first, apart from those that were dismissed, or saved again under the same name."""
+    later = files.alias("later")
+    saved_again = select(later.c.id).where(
+        later.c.name == files.c.name, later.c.source == files.c.source, later.c.id > files.c.id
+    )
+    query = select(rejected_files).join(files, files.c.id == rejected_files.c.file_id)
+    query = query.where(files.c.dismissed_at.is_(None), ~saved_again.exists()).order_by(files.c.id.desc())
+    return rows(connection, RejectedRow, query.limit(limit).offset(skip))
 
 
 def latest_rejections(connection: Connection, limit: int, skip: int = 0) -> list[RejectedRow]:

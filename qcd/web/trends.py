@@ -7,7 +7,6 @@ import numpy as np
 from sqlalchemy import Connection
 
 from qcd.config import Condition, Tolerances
-from qcd.ingest.alerting import trend_state
 from qcd.layout import Floats
 from qcd.quality import trends
 from qcd.store import pages, selection, versions, views
@@ -48,7 +47,7 @@ def trend_data(site: Site, connection: Connection, chosen: Selection) -> Page:
     table = read_series(connection, chosen)
     condition, times = chosen.condition or "", table["time"]
     tolerances = site.config.conditions.get(condition, Condition()).tolerances
-    control = trends.control_limits(trend_state(versions.condition_states(connection)[condition]))
+    control = trends.control_limits(trends.read_state(versions.condition_state(connection, condition).trends))
     by_figure = {f"{ink.lower()}_{cause}": limit for (ink, cause), limit in control.items()}
     series = {name: _series(table, name, _tolerance(tolerances, name), by_figure.get(name)) for name in FIGURES}
     return {

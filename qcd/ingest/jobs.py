@@ -1,0 +1,83 @@
+"""Keeps each job's stage and its sheets' roles, and tells of the jobs that never come in."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from qcd.alerts.current import Evidence, Fault
+from qcd.inks import Inks
+from qcd.quality import jobs as rules
+from qcd.station import Transaction
+from qcd.store import jobs, judgements, sheets
+from qcd.store.records import StoredJob, StoredSheet
+from qcd.terms import AlertKind, JobStage, Role, Verdict
+from qcd.text import has_passed
+
+# The alert about a job that never came in stays until so many later ones have.
+_JOBS_TO_RESOLVE = 3
+
+
+def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: Inks) -> Role:
+    """For a newly judged sheet, which also ends any other job that its press had in make-ready."""
+    connection, condition = tx.connection, record.condition
+    assert condition is not None
+    for other in () if record.late else jobs.in_make_ready(connection):
+        if other.condition == condition and other.name != record.job:
+            restage(tx, other, has_ended=True)
+    if record.job is None:
+        return Role.PRODUCTION
+    job = jobs.find_job(connection, condition, record.job) or jobs.add_job(connection, condition, record.job, inks)
+    stage: JobStage = JobStage.MAKE_READY if job.stage == JobStage.DECLARED else job.stage
+    earlier = sheets.pulls_of(connection, job, rules.MAKE_READY_SHEETS + 1) if stage == JobStage.MAKE_READY else []
+    earlier_pulls = [_pull(sheet) for sheet in earlier if sheet.id != record.id]
+    stage, role = rules.after_pull(stage, earlier_pulls, rules.JobPull(record.measured_at, verdict))
+    _move_on(tx, job, stage, record)
+    return role
+
+
+def restage(tx: Transaction, job: StoredJob, has_ended: bool = False) -> None:
+    """Works out the job's stage and its sheets' roles afresh."""
+    pulls = sheets.pulls_of(tx.connection, job)
+    stage, roles = rules.replay([_pull(sheet) for sheet in pulls], has_ended or job.stage == JobStage.ABANDONED)
+    for sheet, role in zip(pulls, roles, strict=True):
+        if role != sheet.role:
+            sheets.save_sheet(tx.connection, sheet.id, role=role)
+    _move_on(tx, job, stage if pulls else JobStage.DECLARED, pulls[-1] if pulls else None)
+
+
+def quiet_jobs(connection: Connection, now: datetime) -> list[StoredJob]:
+    """Those in make-ready whose last pull is too long ago."""
+    quiet = []
+    for job in jobs.in_make_ready(connection):
+        pulls = sheets.pulls_of(connection, job)
+        last_at = max((pull.measured_at if pull.backlog else pull.received_at for pull in pulls), default=None)
+        if has_passed(rules.QUIET, last_at, now):
+            quiet.append(job)
+    return quiet
+
+
+def _pull(sheet: StoredSheet) -> rules.JobPull:
+    assert sheet.verdict is not None
+    return rules.JobPull(sheet.measured_at, sheet.verdict, sheet.ok_marked_at is not None)
+
+
+def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet | None) -> None:
+    if stage == job.stage:
+        return
+    jobs.save_job(tx.connection, job, stage=stage)
+    evidence = Evidence(last.id if last else None, job.name)
+    if stage == JobStage.ABANDONED and last is not None:
+        judgement = judgements.stored_judgement(tx.connection, last)
+        message = (
+            f"Job {job.name} never came into tolerance. Its last pull, sheet {last.id}, failed. {judgement.summary}"
+        )
+        tx.alerts.report(Fault(job.condition, AlertKind.JOB, job.name, message), evidence)
+        return
+    for alert in tx.alerts.of(job.condition, AlertKind.JOB):
+        if alert.subject == job.name:
+            outcome = "came in after all" if stage == JobStage.RUNNING else "has no failed pull any more"
+            tx.alerts.resolve(alert, f"Job {job.name} {outcome}", evidence=evidence)
+        elif (failed := jobs.find_job(tx.connection, job.condition, alert.subject)) and (
+            jobs.came_in_after(tx.connection, failed) >= _JOBS_TO_RESOLVE
+        ):
+            tx.alerts.resolve(alert, f"{_JOBS_TO_RESOLVE} later jobs have come in. This one stays on record as failed")

@@ -1,0 +1,134 @@
+"""Judges stored sheets again. Each gets a new judgement, and the old ones stay."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DatabaseError
+
+from qcd.config import Source
+from qcd.errors import InputError, StoreUnavailable
+from qcd.ingest import matching
+from qcd.ingest.documents import own_fault
+from qcd.ingest.judging import Judged, judge_readings, read_basis
+from qcd.ingest.preparing import held
+from qcd.ingest.recording import Receipt, record_and_alert
+from qcd.ingest.recounting import recount
+from qcd.ingest.routing import Destination, destination
+from qcd.ingest.standards import Standards
+from qcd.sheet import Reading
+from qcd.station import Station
+from qcd.store import jobs, layouts, sheets, versions
+from qcd.store.records import StoredReading, StoredSheet
+from qcd.terms import Hold, Role
+
+
+def rejudge(
+    standards: Standards,
+    sheet_ids: Sequence[int],
+    wanted: Callable[[StoredSheet], bool] = lambda _: True,
+    condition: str | None = None,
+    layout: Path | None = None,
+    same_versions: bool = False,
+) -> list[Receipt]:
+    """`wanted` is asked of each sheet as it stands, since another process may have judged it meanwhile."""
+    station, receipts = standards.station, []
+    for sheet_id in sheet_ids:
+        while True:
+            with station.reading() as connection:
+                found = sheets.get_sheet(connection, sheet_id)
+                if not wanted(found):
+                    break
+                record = under_condition(found, condition)
+                stored, goal = _readings(connection, standards, record, layout)
+                pinned = same_versions and _can_keep_versions(connection, record)
+            judged = _judge(standards, record, stored, goal, pinned)
+            with station.transaction() as tx:
+                if sheets.get_sheet(tx.connection, sheet_id) != found or not judged.still_holds(tx.connection, record):
+                    continue
+                row = stored[judged.outcome.reading]
+                receipts.append(record_and_alert(tx, station.config, record, row.id, row.file_name, judged))
+            if record is not found:
+                leave_condition(station, found)
+            break
+    return receipts
+
+
+def follow_job(standards: Standards, condition: str, name: str) -> int:
+    """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives how many."""
+    with standards.station.reading() as connection:
+        job, sheet_ids = (
+            jobs.find_job(connection, condition, name),
+            list(jobs.sheet_ids_of(connection, name, condition)),
+        )
+        ok_sheet = sheets.get_sheet(connection, job.ok_sheet_id) if job and job.ok_sheet_id else None
+
+    def is_outdated(record: StoredSheet) -> bool:
+        reference = ok_sheet.id if ok_sheet and record.comes_after(ok_sheet) else None
+        other_inks = job is not None and job.inks is not None and job.inks != (record.job_inks or ())
+        can_be_judged = record.role != Role.VOID and record.verdict is not None and record.hold != Hold.MODEL
+        return can_be_judged and (other_inks or reference != record.ok_sheet_id)
+
+    return len(rejudge(standards, sheet_ids, is_outdated, same_versions=True))
+
+
+def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:
+    """The sheet under another condition, which mends a lack of one."""
+    if condition in (None, record.condition):
+        return record
+    return record.with_changes(condition=condition, defect=record.defect if record.condition else None)
+
+
+def leave_condition(station: Station, was: StoredSheet) -> None:
+    """Takes a sheet that has moved out of its old condition's job, trends and alerts."""
+    if was.condition is None or not was.is_judged:
+        return
+    if was.ok_marked_at:
+        with station.transaction() as tx:
+            sheets.save_sheet(tx.connection, was.id, ok_marked_at=None, ok_marked_by=None)
+    recount(station, was.condition, [was.job], was.id, "A sheet was moved to another condition")
+
+
+def _readings(
+    connection: Connection, standards: Standards, record: StoredSheet, layout: Path | None
+) -> tuple[dict[Reading, StoredReading], Destination]:
+    rows = sheets.readings_of(connection, record.id)
+    stored = {matching.stored_reading(connection, row): row for row in rows}
+    source = standards.config.sources.get(record.source) or Source(driver="folder")
+    goal = destination(source, rows[0].file_name, next(iter(stored)).header)
+    if layout is not None:
+        return stored, replace(goal, layout=layout)
+    # A sheet keeps the layout that it was given, unless it was held for that.
+    if record.layout_id is None or (record.hold not in (None, Hold.MODEL) and goal.layout):
+        return stored, goal
+    kept = layouts.get_layout(connection, record.layout_id)
+
+    def laid_out(reading: Reading) -> Reading:
+        fits = reading.tones is None or (kept.zones is not None and reading.inks == kept.inks)
+        return reading.laid_out(kept) if fits and len(reading.ids) == len(kept) else reading
+
+    # Its zones were turned round when it first came.
+    goal = replace(goal, layout=None, reverse_zones=goal.reverse_zones and kept.zones is None)
+    return {laid_out(reading): row for reading, row in stored.items()}, goal
+
+
+def _can_keep_versions(connection: Connection, record: StoredSheet) -> bool:
+    numbers = filter(None, (record.baseline_version, record.active_version))
+    used = [versions.get_version(connection, record.condition or "", number) for number in numbers]
+    return record.is_judged and not any(versions.is_pruned(connection, version) for version in used)
+
+
+def _judge(
+    standards: Standards, record: StoredSheet, stored: dict[Reading, StoredReading], goal: Destination, pinned: bool
+) -> Judged:
+    try:
+        return judge_readings(standards, record, list(stored), goal, pinned)
+    except (InputError, StoreUnavailable, DatabaseError):
+        raise
+    except Exception as error:
+        # Or it would be first in the queue for ever.
+        reading, row = next(iter(stored.items()))
+        outcome = held(reading, Hold.SCREENING, own_fault(row.file_name, error))
+        with standards.station.reading() as connection:
+            return Judged(outcome, read_basis(connection, record, goal, outcome.sheet), goal)

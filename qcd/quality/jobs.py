@@ -1,0 +1,43 @@
+"""Which of a job's pulls are make-ready, and whether the job ever came in. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from qcd.terms import JobStage, Role, Verdict
+
+# Past either of these, failing pulls are no longer excused, or a make-ready could hide a fault for ever.
+MAKE_READY_SHEETS = 10
+MAKE_READY_TIME = timedelta(minutes=30)
+# A job in make-ready that sends no pull for this long has been given up.
+QUIET = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class JobPull:
+    measured_at: datetime
+    verdict: Verdict
+    is_ok_sheet: bool = False
+
+
+def after_pull(stage: JobStage, earlier: Sequence[JobPull], pull: JobPull) -> tuple[JobStage, Role]:
+    """Make-ready ends at the first pass or warn. `earlier` matters only until then."""
+    if pull.verdict != Verdict.FAIL:
+        return JobStage.RUNNING, Role.PRODUCTION
+    in_time = not earlier or pull.measured_at - earlier[0].measured_at <= MAKE_READY_TIME
+    excused = stage == JobStage.MAKE_READY and in_time and len(earlier) < MAKE_READY_SHEETS
+    return stage, Role.MAKE_READY if excused else Role.PRODUCTION
+
+
+def replay(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Role]]:
+    """A whole job's stage, and the role of each pull. The OK mark ends make-ready too, however long that took."""
+    stage, roles = JobStage.MAKE_READY, list[Role]()
+    for number, pull in enumerate(pulls):
+        stage, role = after_pull(stage, pulls[: min(number, MAKE_READY_SHEETS)], pull)
+        roles.append(role)
+        if pull.is_ok_sheet and stage == JobStage.MAKE_READY:
+            stage, roles = JobStage.RUNNING, [Role.MAKE_READY] * len(roles)
+    if has_ended and pulls and stage == JobStage.MAKE_READY:
+        # Its last pull is what was delivered, for all that anyone knows.
+        return JobStage.ABANDONED, [*roles[:-1], Role.PRODUCTION]
+    return stage, roles
