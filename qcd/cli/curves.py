@@ -1,56 +1,143 @@
 """`qcd curves`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
 from qcd.cli.output import json_option, print_rows, progress
+from qcd.errors import InputError
+
+if TYPE_CHECKING:
+    from qcd.colorimetry.density import Status
+    from qcd.models.base import PressModel
+    from qcd.quality.curves import Curves, Greys
 
 
 @click.command()
+@click.argument("file", type=options.PATH, required=False)
 @click.option(
     "--target",
-    type=click.Choice(["baseline", "A", "B", "C", "D", "E"], case_sensitive=False),
+    type=click.Choice(["baseline", "g7", "A", "B", "C", "D", "E"], case_sensitive=False),
     default="baseline",
     show_default=True,
-    help="The baseline, or a curve of ISO 12647-2:2013.",
+    help="The baseline, G7's grey scales, or a curve of ISO 12647-2:2013.",
 )
-@click.option("--output", type=options.PATH, help="Write a file for the RIP: CSV for .csv, else CGATS.")
+@click.option("--output", type=options.PATH, help="Write a file for the RIP: .csv, .ted (ISO 18620), or else CGATS.")
+@click.option("--plots", type=options.PATH, help="Write plots to this HTML file.")
+@click.option("--mode", type=click.Choice(["M0", "M1", "M2", "M3"]), help="For a FILE with several modes.")
+@options.layout_option
 @options.condition_option
 @json_option
-def curves(target: str, output: Path | None, condition: str | None, as_json: bool) -> None:
-    """Give each ink's tone correction, from the active model back to a target.
+def curves(
+    file: Path | None,
+    target: str,
+    output: Path | None,
+    plots: Path | None,
+    mode: str | None,
+    layout: Path | None,
+    condition: str | None,
+    as_json: bool,
+) -> None:
+    """Give each ink's tone correction: for each tone in the file, the tone to put on the plate.
 
-    For each tone in the file, it gives the tone to put on the plate. Run `qcd retrain` first, so that the
-    active model is the press as it prints now.
+    The press is taken from FILE, a measured chart such as a P2P, which needs no configuration. Without FILE it is
+    the active model: run `qcd retrain` first, so that this is the press as it prints now.
 
-    Example: qcd curves --target A --output curves.csv
+    Example: qcd curves p2p.txt --target g7 --output curves.ted --plots g7.html
     """
-    import numpy as np
+    from qcd.quality.curves import g7_greys, tone_curves
 
-    from qcd import formats
-    from qcd.inks import CMYK
-    from qcd.quality.curves import STEPS, tone_curves
+    for path in filter(None, (output, plots)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: name a file in a folder that exists")
+        if file and path.resolve() == file.resolve():
+            raise InputError(f"{path} holds the measurements: write to another file")
+    measured = _trained_on(file, layout, mode) if file else None
+    status: Status = "T"
+    if measured is not None and target != "baseline" and condition is None:
+        press, goal = measured, None
+    else:
+        press, goal, status = _of_condition(condition, measured, target == "baseline")
+    found = tone_curves(press, goal or target, status)
+    before, after = (g7_greys(press), g7_greys(press, found)) if target == "g7" else ([], [])
+    for scales in zip(before, after, strict=True):
+        _tell_g7(*scales)
+    if output is not None:
+        output.write_bytes(_for_rip(found, output.suffix.lower(), target))
+        progress(f"Wrote {output}")
+    if plots is not None:
+        from qcd.cli.curve_plots import page
 
+        plots.write_text(page(found, before, after), encoding="utf-8")
+        progress(f"Wrote {plots}")
+    if output is None or as_json:
+        print_rows([dict(zip(("tone", *found), row, strict=True)) for row in _rows(found)], as_json)
+
+
+def _trained_on(file: Path, layout: Path | None, mode: str | None) -> "PressModel":
+    from qcd.cli.evaluate import read_sheet
+    from qcd.models.training import train
+
+    return train([read_sheet(file, layout, mode)]).model
+
+
+def _of_condition(
+    condition: str | None, measured: "PressModel | None", to_baseline: bool
+) -> tuple["PressModel", "PressModel | None", "Status"]:
+    """The press, the baseline if that is the target, and the condition's density status."""
     config = options.read_config()
     condition = config.condition_named(condition)
     models = options.open_models(config)
-    active, baseline = models.current(condition), models.current(condition, "baseline")
-    if target == "baseline" and active.version == baseline.version:
-        progress("The active model is the baseline, so the curves are straight. `qcd retrain` brings it up to date.")
+    baseline = models.current(condition, "baseline") if to_baseline else None
     status = config.conditions[condition].density_status
-    tones = tone_curves(active, baseline if target == "baseline" else target, status)
-    table = np.column_stack([STEPS, *(tones[ink] for ink in CMYK)]).round(2)
-    if output is not None and output.suffix.lower() == ".csv":
-        np.savetxt(output, table, fmt="%.2f", delimiter=",", header=",".join(("tone", *CMYK)), comments="")
-    elif output is not None:
-        keywords = {"DESCRIPTOR": f"Tone correction of {condition}, version {active.version.version}, to {target}"}
-        fields = ["SAMPLE_ID", "CMYK_I", *(f"CMYK_{ink}" for ink in CMYK)]
-        output.write_bytes(
-            formats.write_table(fields, [[n + 1, *row] for n, row in enumerate(table.tolist())], keywords)
+    if measured is not None:
+        return measured, baseline, status
+    active = models.current(condition)
+    if baseline is not None and active.version == baseline.version:
+        progress("The active model is the baseline, so the curves are straight. `qcd retrain` brings it up to date.")
+    return active, baseline, status
+
+
+def _tell_g7(before: "Greys", after: "Greys") -> None:
+    figures = ["wΔL*", "wΔCh"] if before.scale == "CMY" else ["wΔL*"]
+    for figure, now, then in zip(figures, before.errors, after.errors, strict=False):
+        progress(
+            f"{before.scale} {figure}: mean {now.mean():.2f} and maximum {now.max():.2f} now, "
+            f"{then.mean():.2f} and {then.max():.2f} predicted with the curves"
         )
-    if output is not None:
-        progress(f"Wrote {output}")
-    if output is None or as_json:
-        print_rows([dict(zip(("tone", *CMYK), row, strict=True)) for row in table.tolist()], as_json)
+    if before.guessed:
+        progress(f"The model has not seen the {before.scale} grey scale: measure a P2P chart for exact curves.")
+
+
+def _rows(found: "Curves") -> list[list[float]]:
+    import numpy as np
+
+    from qcd.quality.curves import STEPS
+
+    return list(np.column_stack([STEPS, *found.values()]).round(2).tolist())
+
+
+def _for_rip(found: "Curves", suffix: str, target: str) -> bytes:
+    import csv
+    import io
+
+    import numpy as np
+
+    from qcd import formats
+    from qcd.cli.listing import csv_cell
+    from qcd.formats.cgats_text import tone_fields
+
+    inks, rows = tuple(found), _rows(found)
+    if suffix == ".ted":
+        return formats.write_ted(inks, np.array(rows)[:, 0], np.array(rows)[:, 1:])
+    if suffix == ".csv":
+        text = io.StringIO()
+        cells = ([f"{value:.2f}" for value in row] for row in rows)
+        csv.writer(text, lineterminator="\n").writerows([("tone", *map(csv_cell, inks)), *cells])
+        return text.getvalue().encode()
+    fields = tone_fields(inks)
+    table = [[number, *row] for number, row in enumerate(rows, 1)]
+    keywords = {"DESCRIPTOR": f"Tone correction of {', '.join(inks)} to {target}"}
+    return formats.write_table(["SAMPLE_ID", f"{fields[0].partition('_')[0]}_I", *fields], table, keywords)

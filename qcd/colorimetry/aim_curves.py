@@ -16,6 +16,7 @@ TVI_CURVES = {
     "E": (-0.0438, 0.7664, -2.1929, 1.4703, 0),
 }
 
+GreyScale = Literal["CMY", "K"]
 # CGATS TR 015: gain, lean, bulge, and the reflectance range of the reference print.
 _G7_SCALES = {"CMY": (24.321, 2.246, 0.670, 0.956649), "K": (19.421, 0.967, 0.555, 0.978223)}
 
@@ -30,7 +31,7 @@ def g7_magenta(cyan: Floats) -> Floats:
     return np.asarray(np.polyval((2.940e-5, -4.100e-4, 0.7470, 0), cyan))
 
 
-def g7_reflectance(scale: Literal["CMY", "K"], tone: Floats, solid: float) -> Floats:
+def g7_reflectance(scale: GreyScale, tone: Floats, solid: float) -> Floats:
     """The aim Y of a grey scale whose darkest patch has Y `solid`, both relative to the paper's."""
     gain, lean, bulge, reference_range = _G7_SCALES[scale]
     x = tone / 100
@@ -44,6 +45,19 @@ def g7_reflectance(scale: Literal["CMY", "K"], tone: Floats, solid: float) -> Fl
 
 def g7_weight(tone: Floats) -> Floats:
     return np.asarray(1 - np.maximum(0, 0.75 * (tone - 50) / 50))
+
+
+def g7_aim(scale: GreyScale, tone: Floats, paper: Floats, solid: Floats) -> Floats:
+    """The aim Lab (tones, 3) of a grey scale, from the Lab of its paper and of its darkest patch."""
+    white, black = lab_to_xyz(np.array([paper, solid]))
+    lightness = xyz_to_lab(white * g7_reflectance(scale, tone, black[1] / white[1])[:, None])[:, 0]
+    return np.column_stack([lightness, np.outer(1 - tone / 100, paper[1:])])
+
+
+def g7_errors(tone: Floats, lab: Floats, aim: Floats) -> Floats:
+    """wΔL* and wΔCh: (2, tones)."""
+    dl, da, db = (lab - aim).T
+    return np.asarray(g7_weight(tone) * np.array([np.abs(dl), np.hypot(da, db)]))
 
 
 def on_other_paper(lab: Floats, paper: Floats, other_paper: Floats, darkest: Floats) -> Floats:

@@ -1,27 +1,42 @@
-"""Holding figures against limits, and the verdict that follows."""
+"""Holding figures against a condition's tolerances, and the verdict that follows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import structs
 
 from qcd.colorimetry.variation import Variation
 from qcd.config import Tolerances
+from qcd.inks import Inks
 from qcd.quality import wording
-from qcd.quality.records import Check, CheckKind, InkChange, Result
+from qcd.quality.diagnosis.records import WARN_SHARE, Diagnosis
+from qcd.quality.records import Check, CheckKind, Result
 from qcd.terms import Verdict
 
-# Above this share of a tolerance a sheet warns, which leaves time to act.
-WARN_SHARE = 0.8
+# A figure is vague when its uncertainty is this share of its tolerance. It then fails a sheet only if it is over by
+# this many standard deviations, and otherwise warns.
+_VAGUE, _SURELY = 0.1, 2.0
 
 
-def result_of(value: float | None, limit: float) -> Result:
+def result_of(value: float | None, limit: float, uncertainty: float | None = None) -> Result:
     if value is None:
         return "not evaluated"
+    margin = _SURELY * uncertainty if uncertainty and uncertainty > _VAGUE * limit else 0
     # Written so that a NaN fails.
-    return "pass" if abs(value) <= WARN_SHARE * limit else "warn" if abs(value) <= limit else "fail"
+    return "pass" if abs(value) <= WARN_SHARE * limit else "warn" if abs(value) - margin <= limit else "fail"
 
 
-def tolerance(kind: CheckKind, value: float | None, limit: float, ink: str | None = None, name: str = "") -> Check:
-    name = name or wording.check_name(kind, ink)
-    return Check(name, value and round(value, 4), limit, True, result_of(value, limit), kind=kind, ink=ink)
+def tolerance(
+    kind: CheckKind,
+    value: float | None,
+    limit: float,
+    ink: str | None = None,
+    *,
+    name: str = "",
+    zone: int | None = None,
+    uncertainty: float | None = None,
+) -> Check:
+    name, result = name or wording.check_name(kind, ink), result_of(value, limit, uncertainty)
+    return Check(name, value, limit, True, result, kind=kind, ink=ink, zone=zone)
 
 
 def colour_checks(de00: Variation, mean_rmse: float | None, tolerances: Tolerances) -> list[Check]:
@@ -33,22 +48,50 @@ def colour_checks(de00: Variation, mean_rmse: float | None, tolerances: Toleranc
     ]
 
 
-def ink_checks(inks: Mapping[str, InkChange], tolerances: Tolerances) -> list[Check]:
-    """For each of the two tolerances, the ink nearest to it and every other that does not pass."""
-    checks = []
-    for kind, limit, changes in (
-        (CheckKind.DENSITY, tolerances.density_change, [ink.density_change for ink in inks.values()]),
-        (CheckKind.TVI, tolerances.tvi_change, [ink.tvi_change for ink in inks.values()]),
-    ):
-        worst = max((change for change in changes if change is not None), key=abs, default=None)
-        checks += [
-            tolerance(kind, change, limit, ink)
-            for ink, change in zip(inks, changes, strict=True)
-            if change is None or change is worst or abs(change) > WARN_SHARE * limit
-        ]
-    return checks
+def ink_checks(diagnosis: Diagnosis, inks: Inks, tolerances: Tolerances) -> list[Check]:
+    """For each tolerance, the ink nearest to it and every other that does not pass."""
+    changes = {ink: change for ink, change in diagnosis.inks.items() if ink in inks}
+    densities = [_worst_zone(diagnosis, ink) for ink in changes]
+    gains = [(ink, c.tvi_change, c.tvi_uncertainty, None) for ink, c in changes.items()]
+    highlights = [(ink, c.highlights_change, c.highlights_uncertainty, None) for ink, c in changes.items()]
+    shadows = [(ink, c.shadows_change, c.shadows_uncertainty, None) for ink, c in changes.items()]
+    return [
+        *_nearest(CheckKind.DENSITY, tolerances.density_change, densities),
+        *_nearest(CheckKind.TVI, tolerances.tvi_change, gains),
+        # Many a strip has no tints at the ends of the scale, which is not worth a line for each ink.
+        *_nearest(CheckKind.HIGHLIGHTS, tolerances.highlights_change, [f for f in highlights if f[1] is not None]),
+        *_nearest(CheckKind.SHADOWS, tolerances.shadows_change, [f for f in shadows if f[1] is not None]),
+    ]
+
+
+# An ink, its change, that change's uncertainty, and its zone.
+_Figure = tuple[str, float | None, float | None, int | None]
+
+
+def _worst_zone(diagnosis: Diagnosis, ink: str) -> _Figure:
+    zones = [(zone.inks[ink], zone.zone) for zone in diagnosis.zones if ink in zone.inks]
+    if not zones:
+        return ink, diagnosis.inks[ink].density_change, diagnosis.inks[ink].density_uncertainty, None
+    worst, number = max(zones, key=lambda zone: abs(zone[0].density_change))
+    return ink, worst.density_change, worst.density_uncertainty, number
+
+
+def _nearest(kind: CheckKind, limit: float, figures: Sequence[_Figure]) -> Iterator[Check]:
+    worst = max(figures, key=lambda figure: abs(figure[1] or 0), default=None)
+    for figure in figures:
+        ink, change, uncertainty, zone = figure
+        if change is None or figure is worst or not abs(change) <= WARN_SHARE * limit:
+            yield tolerance(kind, change, limit, ink, zone=zone, uncertainty=uncertainty)
+
+
+def informative(checks: Iterable[Check]) -> list[Check]:
+    return [structs.replace(check, binding=False) for check in checks]
 
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:
     results = {check.result for check in checks if check.binding}
     return Verdict.FAIL if "fail" in results else Verdict.WARN if "warn" in results else Verdict.PASS
+
+
+def worst_of(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=list(Verdict).index)

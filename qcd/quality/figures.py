@@ -4,77 +4,125 @@ from functools import cached_property
 
 import numpy as np
 
-from qcd.colorimetry.density import Status, densities, murray_davies, sctv
+from qcd.colorimetry.cie import lab_to_xyz
+from qcd.colorimetry.density import FAINTEST_SOLID, Status, density_through, ink_filter, murray_davies, sctv
 from qcd.inks import CMYK
-from qcd.layout import Floats
-from qcd.quality.patches import Mask, PatchKinds
+from qcd.layout import Floats, Mask
+from qcd.quality.patches import PatchKinds
 from qcd.quality.records import Figures, GreyBalance
 from qcd.sheet import Sheet
 
+# The tones at which the mid-tone spread is read, in order of preference.
 _MID_TONES = (50.0, 40.0, 45.0, 55.0, 60.0)
-# Below this paper-relative density an ink is not printing, and its tone values would be noise.
-FAINTEST_SOLID = 0.15
+# A solid nearer than this to the paper, summed over L*, a* and b*, is not printing.
+_FAINTEST_LAB = 10.0
+# What stands in for each process ink's filter where there are no spectra: weights of X, Y and Z, fitted to four
+# presses' charts so that tone values agree with status T within half a point.
+_XYZ_FILTERS = {"C": (1, -0.41, -0.1), "M": (-0.6, 1, 0.1), "Y": (-0.65, 0.62, 1), "K": (0, 1, 0)}
 
 
 class Readout:
-    """A sheet's paper, solids and tints, each the mean of its repeats. Misread patches count as absent."""
+    """A sheet's paper, solids and tints, each the mean of its repeats. Patches that are not kept count as absent.
+
+    An array with no other shape stated has a value for each step of `ramps`, and NaN where that cannot be read.
+    """
 
     def __init__(self, sheet: Sheet, kinds: PatchKinds, kept: Mask, status: Status) -> None:
-        self.status = status
-        self.kinds = kinds
+        self.status, self.kinds, self.ramps = status, kinds, kinds.ramps
         self.lab = np.where(kept[:, None], sheet.lab, np.nan)
-        unknown = np.full((len(sheet), 4), np.nan)
-        readings = np.hstack([self.lab, unknown if sheet.spectra is None else densities(sheet.spectra, status)])
-        readings[~kept] = np.nan
+        self.has_spectra = sheet.spectra is not None
+        readings = sheet.lab if sheet.spectra is None else np.hstack([sheet.lab, sheet.spectra])
         papers = readings[kinds.paper & kept]
-        self._paper = papers.sum(axis=0) / len(papers) if len(papers) else np.full(7, np.nan)
+        self._paper = papers.sum(axis=0) / (len(papers) or np.nan)
         self.paper = self._paper[:3] if len(papers) else None
-        self.ramps = kinds.ramps
-        self._tones = self.ramps.mean(readings)
-        self._densities = self._tones[np.arange(len(self._tones)), 3 + self.ramps.inks]
-        self._is_solid = self.ramps.solids == np.arange(len(self._tones))
+        self._steps = self.ramps.mean(readings, kept)
+        self._is_solid = self.ramps.solids == np.arange(len(self._steps))
         self.is_tint = (self.ramps.solids >= 0) & ~self._is_solid
+        self.step_inks = [kinds.inks[column] for column in self.ramps.inks.tolist()]
+
+    @cached_property
+    def solid_steps(self) -> dict[str, int]:
+        """For each ink whose solid was read."""
+        read = self._is_solid & ~np.isnan(self._steps[:, 0])
+        return {self.step_inks[step]: step for step in np.flatnonzero(read).tolist()}
+
+    def solid(self, ink: str) -> tuple[Floats, Floats] | None:
+        """The spectra of the ink's solid and of the paper, if the sheet has both."""
+        if ink not in self.solid_steps or not self.has_spectra or self.paper is None:
+            return None
+        return self._steps[self.solid_steps[ink], 3:], self._paper[3:]
+
+    @cached_property
+    def _densities(self) -> tuple[Floats, Floats]:
+        """Of each step and of the paper, through the filter of the step's ink."""
+        if not self.has_spectra or not len(self._steps):
+            return np.full(len(self._steps), np.nan), np.full(len(self._steps), np.nan)
+        spectra, paper = self._steps[:, 3:], self._paper[3:]
+        solids = dict(zip(self.step_inks, spectra[self.ramps.solids], strict=True))
+        white = np.ones(len(paper)) if self.paper is None else paper
+        weights = np.array([ink_filter(ink, white, solids.get(ink, white), self.status) for ink in self.kinds.inks])
+        own = density_through(spectra, weights.T)[np.arange(len(spectra)), self.ramps.inks]
+        return own, density_through(paper, weights.T)[self.ramps.inks]
+
+    @cached_property
+    def sctv(self) -> Floats:
+        solid, paper = self._steps[self.ramps.solids, :3], self._paper[:3]
+        printing = self.is_tint & (np.abs(solid - paper).sum(axis=1) > _FAINTEST_LAB)
+        return sctv(self._steps[:, :3], paper, np.where(printing[:, None], solid, np.nan))
 
     @cached_property
     def tvi(self) -> Floats:
-        """For each tone of the ramps; NaN where it cannot be read."""
-        paper, solid = self._paper[3 + self.ramps.inks], self._densities[self.ramps.solids]
-        solid = np.where(self.is_tint & (solid - paper > FAINTEST_SOLID), solid, np.nan)
-        return murray_davies(self._densities, paper, solid) - self.ramps.tones
+        """As a densitometer reads it."""
+        own, paper = self._densities
+        solid = own[self.ramps.solids]
+        printing = self.is_tint & (solid - paper > FAINTEST_SOLID)
+        return self._tvi(murray_davies(own, paper, np.where(printing, solid, np.nan)))
 
     @cached_property
-    def mid_tone_spread(self) -> float | None:
-        for tone in _MID_TONES:
-            gains = self.tvi[(np.abs(self.ramps.tones - tone) < 0.5) & (self.ramps.inks < 3)].tolist()
-            if len(gains) == 3 and not np.isnan(sum(gains)):
-                return round(float(max(gains) - min(gains)), 2)
+    def colorimetric_tvi(self) -> Floats:
+        """Murray-Davies on light that is worked out from Lab, for a sheet or an aim that has no spectra."""
+        weights = np.array([_XYZ_FILTERS.get(ink, _XYZ_FILTERS["K"]) for ink in self.step_inks]).reshape(-1, 3)
+        xyz = lab_to_xyz(np.vstack([self._paper[:3], self._steps[:, :3]]))
+        absorbed = ((xyz[0] - xyz[1:]) * weights).sum(axis=1)
+        return self._tvi(100 * absorbed / np.where(np.isnan(self.sctv), np.nan, absorbed[self.ramps.solids]))
+
+    def _tvi(self, tone_values: Floats) -> Floats:
+        """An ink that has no filter goes by its SCTV."""
+        if not set(self.kinds.inks) <= set(CMYK):
+            tone_values = np.where([ink in CMYK for ink in self.step_inks], tone_values, self.sctv)
+        return tone_values - self.ramps.tones
+
+    def mid_tone_spread(self, tvi: Floats) -> float | None:
+        """The largest less the smallest of cyan's, magenta's and yellow's."""
+        steps = list(zip(self.step_inks, self.ramps.tones.tolist(), tvi.tolist(), strict=True))
+        for mid_tone in _MID_TONES:
+            gains = {ink: gain for ink, tone, gain in steps if abs(tone - mid_tone) < 0.5 and gain == gain}
+            if all(ink in gains for ink in CMYK[:3]):
+                chromatic = [gains[ink] for ink in CMYK[:3]]
+                return round(float(max(chromatic) - min(chromatic)), 2)
         return None
 
-    def figures(self, expected_lab: Floats) -> Figures:
-        solid = self._tones[self.ramps.solids, :3]
-        printing = self.is_tint & (np.abs(solid - self._paper[:3]).sum(axis=1) > 10)
-        spot = sctv(self._tones[:, :3], self._paper[:3], np.where(printing[:, None], solid, np.nan))
-        solids = zip(self.ramps.inks[self._is_solid], self._densities[self._is_solid].tolist(), strict=True)
+    def figures(self, reference_lab: Floats) -> Figures:
+        densities = self._densities[0].tolist()
         return Figures(
             density_status=self.status,
-            solids={CMYK[ink]: round(density, 3) for ink, density in solids if density == density},
+            solids={ink: round(densities[step], 3) for ink, step in self.solid_steps.items() if self.has_spectra},
             tvi=self._by_ink(self.tvi),
-            sctv=self._by_ink(spot),
-            mid_tone_spread=self.mid_tone_spread,
-            grey_balance=self._grey_balance(expected_lab),
+            sctv=self._by_ink(self.sctv),
+            mid_tone_spread=self.mid_tone_spread(self.tvi),
+            grey_balance=self._grey_balance(reference_lab),
             paper=None if self.paper is None else tuple(self.paper.round(2).tolist()),
         )
 
     def _by_ink(self, values: Floats) -> dict[str, dict[str, float]]:
         table: dict[str, dict[str, float]] = {}
-        rows = zip(self.ramps.inks.tolist(), self.ramps.tones.tolist(), values.round(1).tolist(), strict=True)
-        for ink, tone, value in rows:
+        for ink, tone, value in zip(self.step_inks, self.ramps.tones.tolist(), values.round(1).tolist(), strict=True):
             if value == value:
-                table.setdefault(CMYK[ink], {})[f"{tone:g}"] = value
+                table.setdefault(ink, {})[f"{tone:g}"] = value
         return table
 
-    def _grey_balance(self, expected_lab: Floats) -> GreyBalance | None:
-        casts = (self.lab - expected_lab)[self.kinds.greys, 1:]
+    def _grey_balance(self, reference_lab: Floats) -> GreyBalance | None:
+        casts = (self.lab - reference_lab)[self.kinds.greys, 1:]
         casts = casts[~np.isnan(casts[:, 0])]
         if not len(casts):
             return None
@@ -83,15 +131,5 @@ class Readout:
         return GreyBalance(*(round(float(value), 2) for value in values))
 
 
-def not_evaluated(figures: Figures) -> list[str]:
-    """The figures for which the sheet lacks the patches, or the spectra."""
-    absent = []
-    for name, by_ink in (("solid density", figures.solids), ("TVI", figures.tvi)):
-        if lacking := [ink for ink in CMYK if ink not in by_ink]:
-            absent.append(f"{name} of {''.join(lacking)}")
-    singles = {
-        "mid-tone spread": figures.mid_tone_spread,
-        "grey balance": figures.grey_balance,
-        "paper white": figures.paper,
-    }
-    return absent + [name for name, value in singles.items() if value is None]
+def read_whole(sheet: Sheet, status: Status) -> Readout:
+    return Readout(sheet, PatchKinds(sheet.tones, sheet.layout.inks), np.ones(len(sheet), bool), status)

@@ -1,52 +1,45 @@
-"""A sheet's verdict: screen, compare, diagnose, decide."""
+"""A sheet's verdict. Each side is sorted into process patches and spots, and the worst of them decides."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
-from qcd.colorimetry.cie import delta_e00, delta_eab, rmse
-from qcd.colorimetry.variation import Variation, variation
-from qcd.layout import Floats, Mask
-from qcd.quality import screening, wording
-from qcd.quality.assessment import Assessment, Case, substrate_corrected
-from qcd.quality.checks import colour_checks, ink_checks, tolerance, verdict_of
-from qcd.quality.diagnosis import Diagnosis, diagnose
-from qcd.quality.figures import Readout, not_evaluated
-from qcd.quality.patches import lookup
-from qcd.quality.records import CheckKind, Findings, InkChange, Judgement, Substrate
+from qcd.colorimetry.cie import delta_eab
+from qcd.inks import CMYK, RGB
+from qcd.layout import Floats
+from qcd.quality import screening, sides, wording
+from qcd.quality.checks import verdict_of, worst_of
+from qcd.quality.diagnosis.records import WARN_SHARE, Advice, Cause
+from qcd.quality.diagnosis.wording import best_match_text
+from qcd.quality.kept_strip import judge_kept_strip as judge_reference  # noqa: F401
+from qcd.quality.patches import PatchKinds
+from qcd.quality.process import judge_by_limits, judge_process
+from qcd.quality.records import Findings, Judgement, Spot
 from qcd.quality.reference import JobSetup
-from qcd.quality.standard import Expected, OtherCondition, Standard
+from qcd.quality.sorting import COLOURED, OtherInks, Sorted, false_paper, plain_name, sort_patches
+from qcd.quality.spots import judge_spots, paper_of
+from qcd.quality.standard import OtherCondition, Standard
 from qcd.sheet import Sheet
 from qcd.terms import Hold, Verdict
 
-# A sheet whose mean ΔE00 is this many times its tolerance is no print to learn from.
-_GROSS = 3.0
 # Two conditions whose papers are this far apart, in ΔE*ab, print on different stock.
 _OTHER_PAPER = 1.0
-# For a kept strip read again: mean and maximum ΔE00, and the shift in Lab that all its patches share.
-_REFERENCE_MEAN, _REFERENCE_MAX, _REFERENCE_SHIFT = 1.0, 3.0, 0.6
+# A sheet can be another condition's only if its paper is within this ΔE*ab of that one's. Of those, only the
+# nearest few are tried, since each may have a model to load.
+_FITTING_PAPER, _MOST_TRIED = 3.0, 3
 _NO_JOB = JobSetup()
 
 
 def judge(
-    sheet: Sheet,
-    standard: Standard,
-    others: Iterable[OtherCondition] | Mapping[str, Standard] = (),
-    job: JobSetup = _NO_JOB,
+    sheet: Sheet, standard: Standard, others: Iterable[OtherCondition] = (), job: JobSetup = _NO_JOB
 ) -> Judgement:
-    """`others` are the other conditions, which are consulted only when the sheet fails."""
-    if standard.baseline is None and standard.aim is None:
-        return _held(wording.NO_MODEL, Hold.MODEL)
+    """`others` are consulted only when the sheet fails."""
     if fault := screening.unreadable(sheet):
         return _held(wording.screened(fault))
-    expected = standard.for_layout(sheet.layout)
-    if not expected.known.any():
-        return _held(wording.NOT_IN_AIM, Hold.MODEL)
-    judgement = _judge(sheet, standard, expected)
-    if judgement.verdict == "fail" and not isinstance(others, Mapping):
-        others = {other.name: made for other in others if (made := other.standard())}
-    if judgement.verdict == "fail" and (name := _other_condition(sheet, standard, others)):
+    judgement = _judge_sides(sheet, standard, job)
+    if judgement.verdict == Verdict.FAIL and (name := _other_condition(sheet, judgement, standard, others, job)):
         return _held(wording.other_condition(name))
     return judgement
 
@@ -55,196 +48,166 @@ def _held(reason: str, hold: Hold = Hold.SCREENING) -> Judgement:
     return Judgement(Verdict.HELD, (reason,), hold=hold)
 
 
-def _judge(sheet: Sheet, standard: Standard, expected: Expected) -> Judgement:
-    de00 = delta_e00(sheet.lab, expected.lab)
-    suspect = de00 > screening.SUSPECT_DE00
-    fitter = expected.fitter(sheet)
-    fit = None if fitter is None else fitter.fit(sheet)
-    if suspect.any() and (fault := screening.disorder(sheet, expected.lab, fit)):
-        return _held(wording.screened(fault))
-
-    kept = np.ones(len(sheet), bool)
-    diagnosis = Diagnosis({ink: InkChange() for ink in sheet.layout.inks})
-    if fitter is not None and fit is not None and expected.baseline is not None:
-        suspect &= de00 > expected.baseline.de00_95
-        if suspect.any() and len(misread := screening.misread(sheet, fitter, fit, suspect)):
-            kept[misread] = False
-            fit = fitter.fit(sheet, without=misread)
-        diagnosis = diagnose(sheet, fitter, fit, kept, expected.lab, standard.condition.tolerances)
-    return _decide(sheet, standard, expected, _measure(sheet, expected, de00), kept, diagnosis)
+def _judge_sides(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
+    parts = sides.split(sheet)
+    judged = [
+        _judge_side(part.sheet, standard, replace(job, ok_sheet=sides.same_side(job.ok_sheet, part.name)))
+        for part in parts
+    ]
+    return sides.joined(parts, judged)
 
 
-def _measure(sheet: Sheet, expected: Expected, de00: Floats) -> Judgement:
-    """The figures that are stored: of every patch, against the plain predictions. The verdict comes later."""
-    spread = variation(de00[expected.known])
-    errors = mean_rmse = None
-    if sheet.spectra is not None and expected.baseline is not None:
-        errors = rmse(sheet.spectra, expected.baseline.spectra)
-        mean_rmse = float(errors.mean())
-    active_de00 = active_rmse = None
-    if expected.active is not None and expected.active is expected.baseline:
-        active_de00, active_rmse = spread.mean_de00, mean_rmse
-    elif expected.active is not None:
-        active_de00 = float(delta_e00(sheet.lab, expected.active_lab).mean())
-        if sheet.spectra is not None:
-            active_rmse = float(rmse(sheet.spectra, expected.active.spectra).mean())
-    return Judgement(
-        Verdict.HELD,
-        de00=de00,
-        rmse=errors,
-        mean_de00=spread.mean_de00,
-        p95_de00=spread.p95_de00,
-        max_de00=spread.max_de00,
-        mean_rmse=mean_rmse,
-        active_mean_de00=active_de00,
-        active_mean_rmse=active_rmse,
+def _judge_side(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
+    patches = _sorted(sheet, standard, job)
+    if isinstance(patches, OtherInks):
+        if standard.baseline is None:
+            return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
+        return _held(wording.other_inks(patches.sheet, patches.condition), Hold.LAYOUT)
+    signed = job.ok_sheet and _sorted(job.ok_sheet, standard, job)
+    ok_sheet = _with_false_paper(signed, standard) if isinstance(signed, Sorted) else None
+    if cut := screening.cut_short(sheet.layout, job, standard.chart):
+        return _held(wording.screened(cut))
+
+    with_spots = _with_false_paper(patches, standard)
+    judgement = _judge_patches(with_spots, standard, ok_sheet, job)
+    if with_spots is not patches and judgement.verdict in (Verdict.FAIL, Verdict.HELD):
+        # A strip that was read in the wrong order also has colours where its paper should be.
+        as_given = _judge_patches(patches, standard, ok_sheet, job)
+        return as_given if as_given.hold else judgement
+    return judgement
+
+
+def _sorted(sheet: Sheet, standard: Standard, job: JobSetup) -> Sorted | OtherInks:
+    own = RGB if sheet.layout.is_rgb else tuple(ink for ink in sheet.layout.inks if ink in CMYK) or CMYK
+    return sort_patches(sheet, standard.baseline.inks if standard.baseline else own, job.inks, standard.library)
+
+
+def _with_false_paper(patches: Sorted, standard: Standard) -> Sorted:
+    if standard.paper is None or not len(patches.process):
+        return patches
+    bare = PatchKinds(patches.process.tones, patches.process.layout.inks).paper
+    coloured = false_paper(patches.process, bare, standard.paper)
+    return patches.with_false_paper(coloured) if coloured.any() else patches
+
+
+def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None, job: JobSetup) -> Judgement:
+    process = patches.process
+    if (patches.spots and PatchKinds(process.tones, process.layout.inks).paper.all()) or not len(process):
+        found: Judgement | screening.Fault = Judgement(Verdict.PASS, findings=Findings())
+        if not patches.spots:
+            return _held(wording.NOTHING_TO_JUDGE, Hold.PATCHES)
+    elif standard.baseline is not None:
+        found = judge_process(patches, standard, ok_sheet.process if ok_sheet and len(ok_sheet.process) else None)
+    elif standard.limits is not None and not standard.limits.needs_aim:
+        found = judge_by_limits(patches, standard)
+    else:
+        return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
+    if not isinstance(found, Judgement):
+        return _held(wording.screened(screening.on_whole_sheet(found, patches.rows)))
+    if patches.process is patches.whole:
+        return found
+    return _with_job_inks(
+        _with_spots(_on_whole_sheet(found, patches), patches, standard, ok_sheet), patches, standard, job
     )
 
 
-def _decide(
-    sheet: Sheet, standard: Standard, expected: Expected, measured: Judgement, kept: Mask, diagnosis: Diagnosis
-) -> Judgement:
-    """Completes `measured`, which holds the figures of all patches."""
-    assert measured.de00 is not None
-    condition = standard.condition
-    readout = Readout(sheet, expected.kinds, kept, condition.density_status)
-    inks = [] if standard.baseline is None else ink_checks(diagnosis.inks, condition.tolerances)
-    case = Case(standard, expected, readout, kept, inks)
-    binding = case.assess(measured.de00, measured.rmse, None if expected.aim is None else expected.aim.lab)
-    substrate = None
-    wanted = condition.substrate_correction or diagnosis.cause == "paper"
-    if wanted and (corrected := case.on_own_paper(diagnosis)):
-        substrate = Substrate(binding.verdict, corrected.verdict, round(corrected.de00.mean_de00, 2))
-        if condition.substrate_correction:
-            binding = substrate_corrected(binding, corrected, case)
+def _on_whole_sheet(judgement: Judgement, patches: Sorted) -> Judgement:
+    def spread_out(values: Floats | None) -> Floats | None:
+        if values is None:
+            return None
+        whole = np.full(len(patches.whole), np.nan)
+        whole[patches.rows] = values
+        return whole
 
-    misread = np.flatnonzero(~kept).tolist()
-    verdict, reasons = _verdict(binding, case, measured, [sheet.ids[position] for position in misread])
-    if verdict != "pass" and diagnosis.text:
-        reasons.insert(0, diagnosis.text)
-    if standard.baseline is None:
-        reasons.append(wording.AGAINST_AIM)
-    figures = readout.figures(expected.lab)
-    absent = not_evaluated(figures) + ["substrate correction"] * (wanted and substrate is None)
-    findings = Findings(
-        checks=(*binding.tolerances, *binding.limits),
-        diagnosis=diagnosis.text,
-        correction=diagnosis.correction,
-        de00_after_correction=diagnosis.de00_after_correction,
-        misread=tuple(misread),
-        notices=(*_notices(sheet, expected, misread, absent), *diagnosis.notices),
-        against="aim" if standard.baseline is None else "baseline",
-        cause=diagnosis.cause,
-        figures=figures,
-        paper_change=diagnosis.paper_change,
-        limit_set=None if standard.limits is None else standard.limits.title,
-        from_aim=binding.from_aim,
-        substrate=substrate,
-        inks=diagnosis.inks,
+    findings = structs.replace(judgement.findings, set_aside=tuple(patches.set_aside.tolist()))
+    return replace(judgement, de00=spread_out(judgement.de00), rmse=spread_out(judgement.rmse), findings=findings)
+
+
+def _with_spots(judgement: Judgement, patches: Sorted, standard: Standard, ok_sheet: Sorted | None) -> Judgement:
+    if not patches.spots:
+        return judgement
+    spots, checks = judge_spots(patches, standard, ok_sheet)
+    findings, own = judgement.findings, verdict_of(checks)
+    unjudged = [printed for printed, spot in zip(patches.spots.values(), spots, strict=True) if spot.de00 is None]
+    doubts = wording.unjudged_spots(
+        [s.name for s in unjudged if not s.as_paper], [s.name for s in unjudged if s.as_paper]
     )
-    return replace(
-        measured,
-        verdict=verdict,
-        reasons=tuple(reasons),
-        gross=binding.de00.mean_de00 > _GROSS * condition.tolerances.mean_de00,
-        ink=diagnosis.ink,
-        inks=diagnosis.inks,
-        findings=findings,
+    steps = [_spot_advice(spot, standard.spot_de00) for spot in spots if _is_off(spot, standard)]
+    cures = [step for _, step in steps if step]
+    findings = structs.replace(
+        findings,
+        checks=(*findings.checks, *checks),
+        spots=tuple(spots),
+        # What brought the verdict about comes first.
+        advice=(*cures, *findings.advice) if judgement.verdict == Verdict.PASS else (*findings.advice, *cures),
+        correction=". ".join(filter(None, (findings.correction, *(text for text, _ in steps)))) or None,
     )
+    verdict = worst_of((judgement.verdict, *(spot.verdict for spot in spots)))
+    reasons = (*judgement.reasons, *wording.breaches(checks, own), *doubts)
+    return replace(judgement, verdict=verdict, reasons=reasons, findings=findings)
 
 
-def _verdict(
-    assessment: Assessment, case: Case, measured: Judgement, misread_ids: list[str]
-) -> tuple[Verdict, list[str]]:
-    verdict = assessment.verdict
-    reasons = wording.breaches(assessment.tolerances + assessment.limits, verdict)
-    doubts = []
-    if open_limits := [c for c in assessment.limits if c.binding and c.result == "not evaluated"]:
-        doubts.append(wording.open_limits(open_limits))
-    if case.inks and all(check.result == "not evaluated" for check in case.inks):
-        doubts.append(wording.NO_INK)
-    if lacking := int((~case.expected.known).sum()):
-        doubts.append(f"The aim lacks {lacking} of the {len(case.kept)} patches, which were not evaluated")
-    if misread_ids and measured.de00 is not None:
-        whole = colour_checks(variation(measured.de00), measured.mean_rmse, case.standard.condition.tolerances)
-        if verdict_of(whole) != "pass" or assessment.limits:
-            doubts.append(f"{wording.misread(misread_ids)}: check it for a scratch or dirt, and measure again")
-    if verdict == "pass" and doubts:
-        verdict = Verdict.WARN
-    return verdict, reasons + doubts
+def _is_off(spot: Spot, standard: Standard) -> bool:
+    return spot.best_match is not None and spot.best_match.de00 > WARN_SHARE * standard.spot_de00
 
 
-def _notices(sheet: Sheet, expected: Expected, misread: list[int], absent: list[str]) -> list[str]:
-    notices = []
-    if expected.baseline is None:
-        notices.append(wording.NEEDS_MODEL)
-    elif outside := int(expected.baseline.outside.sum()):
-        notices.append(f"Outside the CMYK that the baseline was trained on: {outside} of {len(sheet)} patches")
-    if misread:
-        notices.append(wording.misread([sheet.ids[position] for position in misread]))
-    if absent:
-        lack = "patches" if sheet.spectra is not None else "spectra or patches"
-        notices.append(f"Not evaluated for lack of {lack}: {', '.join(absent)}")
-    return notices
+def _spot_advice(spot: Spot, tolerance: float) -> tuple[str, Advice | None]:
+    """The words, and the step if a density will do."""
+    match = spot.best_match
+    assert match is not None
+    text = best_match_text(spot.name, match, tolerance)
+    change, gain = round(match.density - match.best_density, 3), round(match.de00 - match.best_de00, 2)
+    return text, Advice(
+        spot.name, Cause.DENSITY, change, text=text, gain=gain
+    ) if match.best_de00 <= tolerance else None
 
 
-def _other_condition(sheet: Sheet, standard: Standard, others: Mapping[str, Standard]) -> str | None:
-    """The condition with other paper that the sheet fits best, among those under which it would not fail."""
+def _with_job_inks(judgement: Judgement, patches: Sorted, standard: Standard, job: JobSetup) -> Judgement:
+    """A job's declaration must not hide an ink that prints all the same, or a spot that was never measured."""
+    if not job.inks or patches.whole.layout.is_rgb:
+        return judgement
+    on_sheet = {*map(plain_name, patches.inks), *patches.spots}
+    doubts = [wording.not_on_sheet(ink) for ink in job.inks if plain_name(ink) not in on_sheet]
+    if paper := paper_of(patches, standard):
+        for ink, solids in patches.absent.items():
+            if len(solids) and np.median(delta_eab(patches.whole.lab[solids], paper.lab)) > COLOURED:
+                doubts.append(wording.undeclared(ink))
+    findings = judgement.findings
+    if findings.set_aside:
+        findings = structs.replace(findings, notices=(*findings.notices, wording.set_aside(len(findings.set_aside))))
+    verdict = worst_of((judgement.verdict, Verdict.WARN)) if doubts else judgement.verdict
+    return replace(judgement, verdict=verdict, reasons=(*judgement.reasons, *doubts), findings=findings)
+
+
+def _other_condition(
+    sheet: Sheet, failed: Judgement, standard: Standard, others: Iterable[OtherCondition], job: JobSetup
+) -> str | None:
+    """The condition with other paper that the sheet fits best, among those under which it would not fail.
+
+    A fault in the inks can look like another condition, but it leaves the paper alone.
+    """
+    paper, here = _paper(failed.findings, standard), standard.paper
+    # Nearer than this to its own paper, the sheet cannot be nearer to any other stock.
+    if paper is None or here is None or (off := float(np.linalg.norm(paper - here))) < _OTHER_PAPER / 2:
+        return None
+    distances = {
+        other: distance
+        for other in others
+        if (distance := float(np.linalg.norm(paper - other.paper))) < min(off, _FITTING_PAPER)
+        and np.linalg.norm(other.paper - here) >= _OTHER_PAPER
+    }
     fitting = []
-    for name, other in others.items():
-        if other.paper is None or standard.paper is None or other.condition.retired:
-            continue
-        expected = other.for_layout(sheet.layout)
-        if delta_eab(other.paper, standard.paper) < _OTHER_PAPER or not expected.known.all():
-            continue
-        # A fault in the inks can look like another condition, but it leaves the bare paper alone.
-        bare = sheet.lab[expected.kinds.paper]
-        if delta_eab(bare, other.paper).sum() > delta_eab(bare, standard.paper).sum():
-            continue
-        there = _judge(sheet, other, expected)
-        if there.verdict in ("pass", "warn"):
-            fitting.append((there.mean_de00, name))
-    return min(fitting)[1] if fitting else None
+    for other in sorted(distances, key=distances.__getitem__)[:_MOST_TRIED]:
+        if (there := other.standard()) is not None and not there.condition.retired:
+            found = _judge_sides(sheet, there, JobSetup(inks=job.inks, bar_is_stated=True))
+            if found.verdict in (Verdict.PASS, Verdict.WARN) and found.mean_de00 is not None:
+                fitting.append((found.mean_de00, other.name))
+    # Its colours must really fit there, and not merely be unknown there.
+    return min(fitting)[1] if fitting and min(fitting)[0] < (failed.mean_de00 or 0) else None
 
 
-def compare_sheets(sheet: Sheet, other: Sheet) -> Variation | None:
-    """A sheet's variation from another, such as its job's OK sheet. None if they share no patch."""
-    de00 = delta_e00(sheet.lab, _same_patches(sheet, other))
-    shared = de00[~np.isnan(de00)]
-    return variation(shared) if len(shared) else None
-
-
-def _same_patches(sheet: Sheet, other: Sheet) -> Floats:
-    return other.lab if np.array_equal(sheet.cmyk, other.cmyk) else lookup(sheet.cmyk, other.cmyk, other.lab)
-
-
-def judge_reference(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement:
-    """A kept strip against the mean of its own first readings, which checks the instrument and not the press."""
-    if fault := screening.unreadable(sheet):
-        return _held(wording.screened(fault))
-    if not first_readings:
-        return Judgement(Verdict.PASS, findings=Findings(notices=(wording.FIRST_READING,), against="first readings"))
-    first = np.mean([_same_patches(sheet, reading) for reading in first_readings], axis=0)
-    if not np.isfinite(first).all():
-        return _held(wording.NOT_THE_KEPT_STRIP)
-    if fault := screening.disorder(sheet, first, None):
-        return _held(wording.screened(fault))
-    de00 = delta_e00(sheet.lab, first)
-    spread = variation(de00)
-    shift = float(np.linalg.norm((sheet.lab - first).mean(axis=0)))
-    checks = (
-        tolerance(CheckKind.LIMIT, spread.mean_de00, _REFERENCE_MEAN, name="Reference strip mean ΔE00"),
-        tolerance(CheckKind.LIMIT, spread.max_de00, _REFERENCE_MAX, name="Reference strip maximum ΔE00"),
-        tolerance(CheckKind.LIMIT, shift, _REFERENCE_SHIFT, name="Reference strip common shift in Lab"),
-    )
-    verdict = verdict_of(checks)
-    advice = (wording.CLEAN_INSTRUMENT,) if verdict == "fail" else ()
-    return Judgement(
-        verdict,
-        (*wording.breaches(checks, verdict), *advice),
-        de00=de00,
-        mean_de00=spread.mean_de00,
-        p95_de00=spread.p95_de00,
-        max_de00=spread.max_de00,
-        findings=Findings(checks, against="first readings"),
-    )
+def _paper(findings: Findings, standard: Standard) -> Floats | None:
+    """The sheet's, as measured or else as fitted."""
+    if findings.figures is not None and findings.figures.paper is not None:
+        return np.array(findings.figures.paper)
+    return None if findings.paper_change is None or standard.paper is None else standard.paper + findings.paper_change

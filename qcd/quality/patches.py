@@ -1,90 +1,121 @@
-"""Finding patches by their nominal CMYK."""
+"""Finding patches by their nominal tones."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from qcd.colorimetry.aim_curves import g7_magenta
-from qcd.layout import Floats
+from qcd.inks import CMYK, RGB, Inks
+from qcd.layout import Floats, Layout, Mask, Positions
 
-Mask = NDArray[np.bool_]
-Positions = NDArray[np.intp]
+_Label = TypeVar("_Label", bound=Hashable)
 
 # Files round tones differently: 70 % may come back from eight bits as 70.2.
-_SAME_TONE = 0.25
+SAME_TONE = 0.25
+# Charts give G7's triplets in whole percentages.
+_G7_ROUNDING = 0.75
+# The greys of ISO 12647-2 and the MediaWedge: magenta and yellow for each cyan, and how far others stray from them.
+_ISO_GREYS = (0, 20, 40, 60, 80, 100), (0, 12, 27, 45, 65, 85)
+_ISO_STRAY, _ISO_SHARES = 4.0, (0.6, 0.88)
 
 
-def lookup(cmyk: Floats, known_cmyk: Floats, values: Floats) -> Floats:
-    """For each CMYK, the mean of the values known for it, or NaN."""
-    distinct, group, repeats = np.unique(known_cmyk, axis=0, return_inverse=True, return_counts=True)
+def lookup(tones: Floats, known_tones: Floats, values: Floats) -> Floats:
+    """For each row of `tones`, the mean of the `values` (known patches, any columns) that have its tones, or NaN."""
+    distinct, group, repeats = np.unique(known_tones, axis=0, return_inverse=True, return_counts=True)
     # A search that finds nothing gives the position after the last.
     means = np.zeros((len(distinct) + 1, values.shape[1]))
     np.add.at(means, group.ravel(), values / repeats[group.ravel(), None])
     means[-1] = np.nan
-    return np.asarray(means[KDTree(distinct).query(cmyk, p=np.inf, distance_upper_bound=_SAME_TONE)[1]])
+    return np.asarray(means[KDTree(distinct).query(tones, p=np.inf, distance_upper_bound=SAME_TONE)[1]])
+
+
+def rows_by(labels: Sequence[_Label]) -> dict[_Label, list[int]]:
+    """Each label's positions, in order of first appearance."""
+    rows: dict[_Label, list[int]] = {}
+    for row, label in enumerate(labels):
+        rows.setdefault(label, []).append(row)
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
 class Ramps:
     """The distinct single-ink tones of a layout, by ink and then by tone, and the patches that print them."""
 
+    # For each step: its ink's column in the layout, its tone, and the step that is its ink's solid, or -1.
     inks: Positions
     tones: Floats
-    # For each tone, where its ink's solid is among these, or -1.
     solids: Positions
+    # The patches, step by step, and where each step starts among them.
     _positions: Positions
     _starts: Positions
-    _repeats: Positions
 
-    def mean(self, values: Floats) -> Floats:
-        """Each tone's mean, of values that have a row for each patch of the layout."""
-        return np.add.reduceat(values[self._positions], self._starts) / self._repeats[:, None]
+    def mean(self, values: Floats, kept: Mask) -> Floats:
+        """(steps, columns) from `values` (patches, columns): each step's mean over its kept patches, or NaN."""
+        used = kept[self._positions, None]
+        sums = np.add.reduceat(np.where(used, values[self._positions], 0), self._starts)
+        counts = np.add.reduceat(used, self._starts, dtype=float)
+        return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
 class PatchKinds:
-    """Which patches of a layout serve which figure."""
+    """Which patches of a layout serve which figure. An RGB printer has paper and greys, but no inks."""
 
-    def __init__(self, cmyk: Floats) -> None:
-        self.cmyk = cmyk
-        self._exactly: dict[tuple[float, ...], Mask] = {}
-        self.paper = self.exactly(0, 0, 0, 0)
+    def __init__(self, tones: Floats, inks: Inks = CMYK) -> None:
+        self.is_rgb = inks == RGB
+        self.inks: Inks = () if self.is_rgb else inks
+        self._amounts = 100 - tones if self.is_rgb else tones
+        self._printed = self._amounts > SAME_TONE
+        self.paper: Mask = np.asarray(~self._printed.any(axis=1))
+        self._solids: dict[Inks, Mask] = {}
 
-    def exactly(self, *cmyk: float) -> Mask:
-        if cmyk not in self._exactly:
-            self._exactly[cmyk] = np.asarray((np.abs(self.cmyk - cmyk) <= _SAME_TONE).all(axis=1))
-        return self._exactly[cmyk]
+    def __len__(self) -> int:
+        return len(self._amounts)
+
+    def only(self, inks: Inks) -> Mask:
+        """The patches, other than paper, that print no ink but these."""
+        others = [column for column, ink in enumerate(self.inks) if ink not in inks]
+        return np.asarray(~self._printed[:, others].any(axis=1) & ~self.paper & bool(self.inks))
+
+    def solid(self, *inks: str) -> Mask:
+        """An ink's solid, or the solid overprint of several."""
+        if inks not in self._solids:
+            full = (Layout.of(self._amounts, self.inks or RGB).tones_of(inks) >= 100 - SAME_TONE).all(axis=1)
+            self._solids[inks] = self.only(inks) & full
+        return self._solids[inks]
+
+    @cached_property
+    def cmyk(self) -> Floats:
+        return Layout.of(self._amounts, self.inks or RGB).tones_of(CMYK)
 
     @cached_property
     def ramps(self) -> Ramps:
-        printed = self.cmyk > _SAME_TONE
-        single = np.flatnonzero(printed.sum(axis=1) == 1)
-        keys = np.column_stack([printed[single].argmax(axis=1), self.cmyk[single].max(axis=1).round(1)])
+        single = np.flatnonzero((self._printed.sum(axis=1) == 1) & bool(self.inks))
+        keys = np.column_stack([self._printed[single].argmax(axis=1), self._amounts[single].max(axis=1).round(1)])
         distinct, group, repeats = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
         inks, tones = distinct[:, 0].astype(np.intp), distinct[:, 1]
-        solid_of = np.full(4, -1)
-        solid = np.flatnonzero(tones >= 100 - _SAME_TONE)
+        solid_of = np.full(len(self.inks), -1)
+        solid = np.flatnonzero(tones >= 100 - SAME_TONE)
         solid_of[inks[solid]] = solid
         positions = single[np.argsort(group.ravel(), kind="stable")]
-        return Ramps(inks, tones, solid_of[inks], positions, repeats.cumsum() - repeats, repeats)
-
-    @cached_property
-    def black_scale(self) -> Mask:
-        return np.asarray((self.cmyk[:, :3].max(axis=1) <= _SAME_TONE) & ~self.paper)
+        return Ramps(inks, tones, solid_of[inks], positions, repeats.cumsum() - repeats)
 
     @cached_property
     def g7_greys(self) -> Mask:
-        cyan, magenta, yellow, black = self.cmyk.T
+        cyan, magenta, yellow, _ = self.cmyk.T
         off = np.maximum(np.abs(magenta - g7_magenta(cyan)), np.abs(yellow - g7_magenta(cyan)))
-        return np.asarray((off <= 0.75) & (black <= _SAME_TONE) & ~self.paper)
+        return np.asarray((off <= _G7_ROUNDING) & self.only(CMYK[:3]))
 
     @cached_property
     def greys(self) -> Mask:
-        """G7's triplets, and the slightly cooler ones of ISO 12647-2 and the Fogra MediaWedge."""
-        cyan, magenta, yellow, black = self.cmyk.T
-        balanced = (np.abs(magenta - yellow) <= 1) & (magenta >= 0.6 * cyan) & (magenta <= 0.88 * cyan)
-        near = np.abs(magenta - np.interp(cyan, (0, 20, 40, 60, 80, 100), (0, 12, 27, 45, 65, 85))) <= 4
-        iso = balanced & near & (black <= _SAME_TONE) & ~self.paper
-        return np.asarray(iso | (self.g7_greys & (cyan < 95)))
+        """G7's triplets short of the solid, and the slightly cooler ones of ISO 12647-2 and the Fogra MediaWedge."""
+        if self.is_rgb:
+            return np.asarray((np.ptp(self._amounts, axis=1) <= SAME_TONE) & ~self.paper)
+        cyan, magenta, yellow, _ = self.cmyk.T
+        least, most = _ISO_SHARES
+        balanced = (np.abs(magenta - yellow) <= 1) & (magenta >= least * cyan) & (magenta <= most * cyan)
+        near = np.abs(magenta - np.interp(cyan, *_ISO_GREYS)) <= _ISO_STRAY
+        return np.asarray((balanced & near & self.only(CMYK[:3])) | (self.g7_greys & (cyan < 95)))

@@ -13,7 +13,7 @@ from qcd.quality.diagnosis.records import Advice, BestMatch, InkChange, Lab, Zon
 from qcd.terms import Hold, Verdict
 
 Result = Literal["pass", "warn", "fail", "not evaluated"]
-Reference = Literal["ok sheet", "baseline", "aim", "first readings"]
+ReferenceKind = Literal["ok sheet", "baseline", "aim", "first readings"]
 
 
 class CheckKind(StrEnum):
@@ -118,6 +118,16 @@ class Spot(Struct, frozen=True, omit_defaults=True):
     best_match: BestMatch | None = None
 
 
+class Solid(Struct, frozen=True, omit_defaults=True):
+    """A process ink's solid beside the aim's, or the baseline's where the condition has no aim."""
+
+    lab: Lab
+    aim_lab: Lab | None = None
+    de00: float | None = None
+    # Only where it lies well off.
+    best_match: BestMatch | None = None
+
+
 class FromOkSheet(Struct, frozen=True, omit_defaults=True):
     """The figures against the job's OK sheet, under the names that Findings has for those against the baseline."""
 
@@ -170,6 +180,9 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     from_ok_sheet: FromOkSheet | None = None
     advice: tuple[Advice, ...] = ()
     spots: tuple[Spot, ...] = ()
+    solids: dict[str, Solid] = {}
+    # The name of the aim's file.
+    aim: str | None = None
     # Positions, from 0, of the colours that the baseline does not know, and of the patches that were not judged.
     unknown: tuple[int, ...] = ()
     set_aside: tuple[int, ...] = ()
@@ -179,7 +192,7 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     sides: tuple[Side, ...] = ()
 
     @property
-    def reference(self) -> Reference:
+    def reference(self) -> ReferenceKind:
         return self.against if self.from_ok_sheet is None else "ok sheet"
 
 
@@ -191,8 +204,7 @@ class Judgement:
     gross: bool = False
     # The ink to blame, where it is one ink.
     ink: str | None = None
-    # For each patch, against the baseline's plain prediction. Where there is no model it is against the aim,
-    # and NaN for a patch that the aim lacks.
+    # For each patch, against the baseline's plain prediction. NaN for a spot, and for a patch that was set aside.
     de00: Floats | None = None
     rmse: Floats | None = None
     mean_de00: float | None = None
@@ -206,7 +218,7 @@ class Judgement:
     hold: Hold | None = None
 
     @property
-    def reference(self) -> Reference:
+    def reference(self) -> ReferenceKind:
         return self.findings.reference
 
     @property

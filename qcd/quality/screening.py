@@ -1,18 +1,19 @@
 """Telling a bad measurement from a bad print. Distances are ΔE*ab unless they say otherwise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qcd.layout import Floats, Mask, Positions
-from qcd.models.neugebauer import demichel
-from qcd.quality.diagnosis.fit import Fit, InkFitter
+from qcd.layout import Floats, Layout, Mask, Positions
+from qcd.quality.patches import lookup, rows_by
+from qcd.quality.reference import JobSetup
 from qcd.sheet import Sheet
 
-# Only a sheet with a patch this far off is screened at all.
-SUSPECT_DE00 = 2.5
+# Only a sheet with a patch this many ΔE00 off is screened at all.
+_SUSPECT_DE00 = 2.5
 # A patch this far from its colour may be some other patch.
 _ASTRAY = 8.0
 # Patches that a print fault accounts for are left nearer than this.
@@ -26,9 +27,20 @@ _MOST_VOTERS, _MOST_ROWS = 96, 12
 _SLIP, _ROW, _RUN, _SHORT_RUN = 2, 12, 5, 3
 # The share of the stray patches that runs must account for, and of the strip that a run must span to be all of it.
 _MOST = 0.7
-# A misread patch is left this many times the fit's own doubt and the others' median, at least this far, and by
-# this share of all that it moved: a smaller remainder is the echo of a real fault.
-_TIMES_DOUBT, _TIMES_MEDIAN, _LEAST_STRAY, _STRAY_SHARE = 4.0, 6.0, 3.0, 0.4
+# Another order must bring the worst patch this many times nearer to be believed on so little evidence as a few patches.
+_TIMES_NEARER = 5.0
+# A stray patch looks like another within these shares of its distance from its own colour, and of what the inks leave.
+_OF_OWN, _OF_UNEXPLAINED = 0.5, 0.6
+# A run's members fill at least this share of the stretch that they span. A few bad patches far apart are no run.
+_DENSE = 0.25
+# With fewer patches than this, the inks can be fitted to anything.
+_FEWEST_TO_RULE_OUT = 8
+# Colours follow another layout when the inks leave them this share of the sheet's own spread of colour.
+_OF_SCATTER = 1 / 3
+# For inks of any colour: a usual dot gain, as a share of x(1 - x), and the patches that each term of the fit needs.
+_GAIN, _PATCHES_A_TERM = 0.4, 1.5
+# Overprints of more inks than this are all but black, and need no term of their own.
+_MOST_OVERPRINTED = 4
 
 
 class Unsound(Enum):
@@ -45,6 +57,16 @@ class Misorder:
     patches: tuple[int, int] | None = None
 
 
+@dataclass(frozen=True)
+class CutShort:
+    zones: int
+    # Of the bar that it is part of. None where it merely ends within a zone.
+    whole_zones: int | None
+
+
+Fault = Unsound | Misorder | CutShort
+
+
 def unreadable(sheet: Sheet) -> Unsound | None:
     """Why no print can have given these readings."""
     if not len(sheet) or not np.isfinite(sheet.lab).all():
@@ -54,43 +76,103 @@ def unreadable(sheet: Sheet) -> Unsound | None:
     return None
 
 
-def disorder(sheet: Sheet, expected_lab: Floats, fit: Fit | None) -> Unsound | Misorder | None:
-    """Why the patches are not those of the layout in its order. None if they are."""
+def cut_short(layout: Layout, job: JobSetup, chart: Sheet | None) -> CutShort | None:
+    """A bar that stops before the job's or the baseline's own does, or part of the way through a repeat."""
+    if not layout.zones:
+        return None
+    sizes = {zone: len(rows) for zone, rows in rows_by(layout.zones).items() if zone is not None}
+    for known in filter(None, (job.ok_sheet, None if job.bar_is_stated else chart)):
+        zones = set(known.layout.zones or ()) - {None}
+        if sizes.keys() < zones and _has_its_patches(known.layout, layout):
+            return CutShort(len(sizes), len(zones))
+        if (
+            sizes.keys() == zones
+            and known.layout.zones
+            and known.layout.zones.count(list(sizes)[-1]) <= list(sizes.values())[-1]
+        ):
+            return None
+    *earlier, last = sizes.values() or (0,)
+    if not job.bar_is_stated and len(set(earlier)) == 1 and last < earlier[0]:
+        return CutShort(len(sizes), None)
+    return None
+
+
+def _has_its_patches(known: Layout, layout: Layout) -> bool:
+    tones, theirs = (np.nan_to_num(each.tones_of(known.inks)) for each in (layout, known))
+    return not np.isnan(lookup(tones, theirs, theirs)).any()
+
+
+def disorder(
+    sheet: Sheet, expected_lab: Floats, de00: Floats, leftover: Floats | None = None, unknown: Mask | None = None
+) -> Unsound | Misorder | None:
+    """Why the patches are not those of the layout in its order. None if they are.
+
+    `leftover` is each patch's distance from what a change of inks and paper would give. An `unknown` colour may
+    lie anywhere, so it is no evidence.
+    """
+    if de00.max() <= _SUSPECT_DE00:
+        return None
     distance = np.linalg.norm(sheet.lab - expected_lab, axis=1)
-    astray = np.flatnonzero(distance > _ASTRAY)
+    known = np.ones(len(sheet), bool) if unknown is None or unknown.all() else ~unknown
+    astray = np.flatnonzero((distance > _ASTRAY) & known)
     if len(astray) < 2:
         return None
     # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order.
     for order, shift in ((sheet.lab[::-1], None), (np.roll(sheet.lab, 1, 0), 1), (np.roll(sheet.lab, -1, 0), 1)):
-        if np.linalg.norm(order - expected_lab, axis=1).max() < min(_EXPLAINED, distance.max() / 5):
+        if np.linalg.norm(order - expected_lab, axis=1)[known].max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER):
             return Misorder(shift)
 
     # A print fault comes first: whatever the inks can account for is never held.
-    leftover = distance if fit is None else fit.leftover
-    if np.median(leftover[astray]) < _EXPLAINED:
+    left = distance if leftover is None else leftover
+    if np.median(left[astray]) < _EXPLAINED:
         return None
     any_inks = _left_by_any_inks(sheet)
     if any_inks is not None:
-        leftover = min(leftover, any_inks, key=lambda left: float(np.median(left[astray])))
-    unexplained = float(np.median(leftover[astray]))
+        left = min(left, any_inks, key=lambda each: float(np.median(each[astray])))
+    unexplained = float(np.median(left[astray]))
     if unexplained < _EXPLAINED:
         return None
-    if reason := _misordered_runs(sheet.lab, expected_lab, astray, distance, unexplained):
-        return reason
-    scatter = np.median(np.linalg.norm(sheet.lab - sheet.lab.mean(axis=0), axis=1))
-    faults_ruled_out = any_inks is not None or (fit is not None and len(sheet) >= 8)
-    if faults_ruled_out and len(astray) > len(sheet) / 2 and np.median(leftover) > max(_ASTRAY, scatter / 3):
+    if runs := _misordered_runs(sheet.lab, expected_lab, astray, distance, unexplained):
+        return runs
+    faults_ruled_out = any_inks is not None or (leftover is not None and len(sheet) >= _FEWEST_TO_RULE_OUT)
+    if faults_ruled_out and len(astray) > known.sum() / 2 and _is_far(left[known], sheet):
         return Unsound.OTHER_LAYOUT
     return None
 
 
+def follows_no_inks(sheet: Sheet) -> bool:
+    """Whether no inks of any colour would print this layout so. It needs no model."""
+    left = _left_by_any_inks(sheet)
+    return left is not None and _is_far(left, sheet)
+
+
+def on_whole_sheet(fault: Fault, rows: Positions) -> Fault:
+    """For a fault that was found on these rows alone."""
+    if isinstance(fault, Misorder) and fault.patches:
+        first, last = (int(rows[position - 1]) + 1 for position in fault.patches)
+        return replace(fault, patches=(first, last))
+    return fault
+
+
+def _is_far(left: Floats, sheet: Sheet) -> bool:
+    scatter = np.median(np.linalg.norm(sheet.lab - sheet.lab.mean(axis=0), axis=1))
+    return bool(np.median(left) > max(_ASTRAY, _OF_SCATTER * scatter))
+
+
 def _left_by_any_inks(sheet: Sheet) -> Floats | None:
-    """What is left by the best four inks of any colour, such as swapped plates. None for too few patches."""
-    tones = sheet.tones / 100
+    """What is left of each patch by the best inks of any colour, such as swapped plates. None for too few patches."""
+    tones = np.nan_to_num(sheet.tones) / 100
     bulges = tones * (1 - tones)
-    terms = np.hstack([demichel(tones + 0.4 * bulges), bulges])
-    weights, _, rank, _ = np.linalg.lstsq(terms, sheet.lab, rcond=1e-3)
-    if len(sheet) < 1.5 * rank + 2:
+    areas, inks = tones + _GAIN * bulges, range(tones.shape[1])
+    # Demichel's areas are sums of these products.
+    overprints = [
+        areas[:, list(group)].prod(axis=1)
+        for size in range(_MOST_OVERPRINTED + 1)
+        for group in combinations(inks, size)
+    ]
+    terms = np.column_stack([*overprints, bulges])
+    weights, _, rank, _ = np.linalg.lstsq(terms, sheet.lab, rcond=1e-4)
+    if len(sheet) < _PATCHES_A_TERM * rank + 2:
         return None
     return np.asarray(np.linalg.norm(sheet.lab - terms @ weights, axis=1) / np.sqrt(1 - rank / len(sheet)))
 
@@ -106,7 +188,7 @@ def _misordered_runs(
     patches = len(lab)
     stride = 1 + len(astray) // _MOST_VOTERS
     sample = astray[::stride]
-    near = np.minimum(distance[sample] / 2, max(_EXPLAINED, 0.6 * unexplained))
+    near = np.minimum(_OF_OWN * distance[sample], max(_EXPLAINED, _OF_UNEXPLAINED * unexplained))
     voter, twin = np.nonzero(cdist(lab[sample], expected_lab) < near[:, None])
     # Sums take the ballots below 2 * patches, and differences those around `unshifted`.
     unshifted = 3 * patches
@@ -120,8 +202,7 @@ def _misordered_runs(
         far_shift = run >= 2 * patches and abs(run - unshifted) > _SLIP
         needed = _ROW if far_shift else _RUN if patches > _ROW else _SHORT_RUN
         members = voter[ballots == run]
-        # A few bad patches far apart are no run, whatever they look like.
-        if votes[run] < needed or 4 * stride * len(members) < np.ptp(sample[members]):
+        if votes[run] < needed or stride * len(members) < _DENSE * np.ptp(sample[members]):
             break
         runs.append(run)
         placed[members] = True
@@ -130,19 +211,3 @@ def _misordered_runs(
     first, last = sample[placed][[0, -1]] + 1
     shift = None if runs[0] < 2 * patches else abs(runs[0] - unshifted)
     return Misorder(shift, None if last - first >= _MOST * patches else (int(first), int(last)))
-
-
-def misread(sheet: Sheet, fitter: InkFitter, fit: Fit, suspect: Mask) -> Positions:
-    """The lone patches, among the suspect ones, that the changes shown by all the others cannot explain."""
-    most = 1 + len(sheet) // 200
-    moved = np.linalg.norm(sheet.lab - fitter.lab, axis=1)
-    # A misread solid pulls the fit towards itself, so the patch that moved most is tried as well.
-    tried = np.union1d(np.argsort(-fit.leftover)[: most + 1], moved.argmax())
-    if len(sheet) < 3 * len(tried) or not suspect[tried].any():
-        return tried[:0]
-    rest = fitter.fit(sheet, without=tried)
-    bound = np.maximum(
-        _TIMES_DOUBT * fitter.doubt(rest, tried), max(_LEAST_STRAY, _TIMES_MEDIAN * np.median(rest.leftover))
-    )
-    stray = tried[suspect[tried] & (rest.leftover[tried] > np.maximum(bound, _STRAY_SHARE * moved[tried]))]
-    return stray if len(stray) <= most else tried[:0]

@@ -1,82 +1,116 @@
-"""What a condition's sheets are judged by, and the work that is done once for each layout."""
+"""What a condition's sheets are judged by, with a memory of the work done for its recent layouts."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from types import MappingProxyType
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.config import Condition, Spots
+from qcd.formats import NamedColour
 from qcd.layout import Floats, Layout
-from qcd.models.base import Prediction, PressModel
+from qcd.models.base import PressModel
 from qcd.models.physics import InkPhysics
-from qcd.quality.aims import AimColours
-from qcd.quality.diagnosis.fit import InkFitter
+from qcd.quality.aims import Aim
 from qcd.quality.limits import LimitSet
-from qcd.quality.patches import PatchKinds, lookup
+from qcd.quality.reference import Expected, Reference
+from qcd.quality.sorting import plain_name
 from qcd.sheet import Sheet
+
+_Made = TypeVar("_Made")
 
 # A remembered layout costs about 4 kB a patch.
 _MOST_LAYOUTS = 32
 _MOST_PATCHES = 10_000
-# A chart's patch this far from its own model was misread, and says nothing of the model's steady error.
-_MISREAD_DE00 = 5.0
 
 
-class Standard:
-    def __init__(
-        self,
-        condition: Condition,
-        baseline: PressModel | None = None,
-        chart: Sheet | None = None,
-        active: PressModel | None = None,
-        aim: Sheet | None = None,
-        limits: LimitSet | None = None,
-        *,
-        baseline_is_aim: bool = False,
-        spots: Mapping[str, Sheet] = MappingProxyType({}),
-        spot_de00: float = Spots().de00,
-    ) -> None:
-        self.baseline_is_aim = baseline_is_aim
-        self.spots, self.spot_de00 = spots, spot_de00
-        self.condition = condition
-        self.baseline = baseline
-        self.chart = chart
-        self.active = active
-        self.aim = aim
-        self.limits = limits
-        self._layouts: OrderedDict[bytes, Expected] = OrderedDict()
+class _Recent(Generic[_Made]):
+    """Forgets what was used longest ago."""
 
-    @cached_property
-    def physics(self) -> InkPhysics | None:
-        return None if self.baseline is None else InkPhysics(self.baseline, self.condition.density_status)
+    def __init__(self) -> None:
+        self._made: OrderedDict[Hashable, tuple[_Made, int]] = OrderedDict()
 
-    @cached_property
-    def paper(self) -> Floats | None:
-        """The Lab of this condition's paper, where it is known."""
-        if self.physics is not None:
-            return self.physics.paper_lab
-        return None if self.aim is None else AimColours.of(self.aim, np.zeros((1, 4))).paper
-
-    def expected(self, cmyk: Floats) -> "Expected":
-        return self.for_layout(Layout.of(cmyk))
-
-    def for_layout(self, layout: Layout) -> "Expected":
-        key = layout.key
-        expected = self._layouts.pop(key, None)
-        if expected is None:
-            expected = Expected(self, layout)
-            while self._layouts and self._is_full(len(layout)):
-                self._layouts.popitem(last=False)
-        self._layouts[key] = expected
-        return expected
+    def get(self, key: Hashable, patches: int, make: Callable[[], _Made]) -> _Made:
+        if key not in self._made:
+            made = make()
+            while self._made and self._is_full(patches):
+                self._made.popitem(last=False)
+            self._made[key] = made, patches
+        self._made.move_to_end(key)
+        return self._made[key][0]
 
     def _is_full(self, more_patches: int) -> bool:
-        patches = more_patches + sum(len(known.kinds.cmyk) for known in self._layouts.values())
-        return len(self._layouts) >= _MOST_LAYOUTS or patches > _MOST_PATCHES
+        patches = more_patches + sum(patches for _, patches in self._made.values())
+        return len(self._made) >= _MOST_LAYOUTS or patches > _MOST_PATCHES
+
+
+@dataclass(eq=False)
+class Standard:
+    condition: Condition
+    # With none, only spots and a limit set that needs no aim can judge a sheet.
+    baseline: PressModel | None = None
+    # What the baseline was trained on.
+    chart: Sheet | None = None
+    active: PressModel | None = None
+    aim: Sheet | None = None
+    limits: LimitSet | None = None
+    _: KW_ONLY
+    # Nothing has been trained, and `baseline` is a model of the aim.
+    baseline_is_aim: bool = False
+    spots: Sequence[NamedColour] = ()
+    spot_de00: float = Spots().de00
+
+    def __post_init__(self) -> None:
+        self._layouts: _Recent[Expected] = _Recent()
+        self._ok_sheets: _Recent[Reference] = _Recent()
+        self._aims: _Recent[Floats] = _Recent()
+
+    @cached_property
+    def physics(self) -> InkPhysics:
+        assert self.baseline is not None
+        return InkPhysics(self.baseline, self.condition.density_status, self.baseline.inks)
+
+    @property
+    def paper(self) -> Floats | None:
+        """The Lab of this condition's paper, where it is known."""
+        return None if self.baseline is None else self.physics.paper_lab
+
+    @cached_property
+    def library(self) -> dict[str, NamedColour]:
+        """By plain name. An entry in the condition's mode goes before one with none, and other modes are no guide."""
+        usable = [colour for mode in (None, self.condition.mode) for colour in self.spots if colour.mode == mode]
+        return {plain_name(colour.name): colour for colour in usable}
+
+    @cached_property
+    def aimed(self) -> Aim | None:
+        return None if self.aim is None else Aim.of(self.aim, self.condition.density_status)
+
+    def for_layout(self, layout: Layout) -> Expected:
+        def make() -> Expected:
+            assert self.baseline is not None
+            return Expected(layout, self.baseline, self.physics, self.chart, self.active)
+
+        return self._layouts.get(layout.key, len(layout), make)
+
+    def like(self, ok_sheet: Sheet, layout: Layout) -> Reference:
+        def make() -> Reference:
+            return self.for_layout(layout).like(self.for_layout(ok_sheet.layout).baseline.diagnoser.fit(ok_sheet))
+
+        return self._ok_sheets.get((layout.key, ok_sheet.layout.key, ok_sheet.lab.tobytes()), len(layout), make)
+
+    def aim_lab(self, layout: Layout) -> Floats:
+        """(patches, 3), and NaN for a colour that the aim does not give."""
+
+        def make() -> Floats:
+            lab = np.full((len(layout), 3), np.nan) if self.aimed is None else self.aimed.lab_of(layout)
+            if self.baseline_is_aim:
+                modelled = self.for_layout(layout).baseline
+                return np.where(np.isnan(lab) & ~modelled.unknown[:, None], modelled.lab, lab)
+            return lab
+
+        return self._aims.get(layout.key, len(layout), make)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,46 +122,3 @@ class OtherCondition:
     paper: Floats
     # None where its model is lost.
     standard: Callable[[], Standard | None]
-
-
-class Expected:
-    """What one layout should measure under one standard."""
-
-    def __init__(self, standard: Standard, layout: Layout) -> None:
-        cmyk = layout.tones
-        self.kinds = PatchKinds(cmyk)
-        self.aim = None if standard.aim is None else AimColours.of(standard.aim, cmyk)
-        self.baseline: Prediction | None = None
-        self.active: Prediction | None = None
-        self._physics, self._chart = standard.physics, standard.chart
-        self._fitters: dict[bool, InkFitter] = {}
-        if standard.baseline is not None:
-            self.baseline = standard.baseline.predict_patches(cmyk)
-            self.lab = spectra_to_lab(self.baseline.spectra)
-        else:
-            self.lab = np.full((len(cmyk), 3), np.nan) if self.aim is None else self.aim.lab
-        if standard.active is standard.baseline:
-            self.active, self.active_lab = self.baseline, self.lab
-        elif standard.active is not None:
-            self.active = standard.active.predict_patches(cmyk)
-            self.active_lab = spectra_to_lab(self.active.spectra)
-        # The patches that have a colour to be compared with.
-        self.known = ~np.isnan(self.lab[:, 0])
-
-    def fitter(self, sheet: Sheet) -> InkFitter | None:
-        if self._physics is None or self.baseline is None:
-            return None
-        spectral = sheet.spectra is not None
-        if spectral not in self._fitters:
-            printed = self._as_printed(self.baseline.spectra)
-            self._fitters[spectral] = InkFitter(self._physics, self.kinds.cmyk, printed, spectral)
-        return self._fitters[spectral]
-
-    def _as_printed(self, predicted: Floats) -> Floats:
-        """The chart's own reading of each patch that it has, so that the model's error is no ink's fault."""
-        if self._chart is not None and self._chart.spectra is not None:
-            measured = lookup(self.kinds.cmyk, self._chart.cmyk, self._chart.spectra)
-            measured = np.where(np.isnan(measured), predicted, measured)
-            sound = delta_e00(spectra_to_lab(measured), self.lab) < _MISREAD_DE00
-            predicted = np.where(sound[:, None], measured, predicted)
-        return predicted.clip(1e-4)

@@ -1,8 +1,20 @@
 import pytest
 
-from tests.quality.support import exact_standard
+from qcd.simulator import layouts
+from tests.quality.support import exact_standard, printed, trained_standard
 
 
 @pytest.fixture(scope="session")
-def standard():
+def exact():
     return exact_standard()
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """From a noisy chart that lacks a third of the strip's colours, so with the model error of real use."""
+    return trained_standard(printed(cmyk=layouts.chart(300), seed=1))
+
+
+@pytest.fixture(scope="session", params=["exact", "trained"])
+def standard(request):
+    return request.getfixturevalue(request.param)

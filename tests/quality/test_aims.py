@@ -9,15 +9,26 @@ from qcd.quality.judge import judge
 from qcd.quality.limits import load_limits, shipped_limits
 from qcd.quality.standard import Standard
 from qcd.sheet import Sheet
+from qcd.simulator import layouts
 from qcd.simulator.press import Fault
-from tests.quality.support import STRIP, ExactModel, check_named, exact_standard, lab_only, position, printed, sheet_of
+from tests.quality.support import (
+    STRIP,
+    ExactModel,
+    aim_standard,
+    check_named,
+    exact_standard,
+    lab_only,
+    position,
+    printed,
+    sheet_of,
+)
 
 AIM = lab_only(printed(noise=0))
 LOOSE = Tolerances(100, 100, 100, 1, 1, 100)
 
 
 def by_aim(limits=None, aim=AIM, **settings):
-    return Standard(Condition(**settings), aim=aim, limits=limits and load_limits(limits))
+    return aim_standard(aim, limits, **settings)
 
 
 def test_with_no_model_a_sheet_is_judged_against_the_aim_and_says_so():
@@ -26,12 +37,58 @@ def test_with_no_model_a_sheet_is_judged_against_the_aim_and_says_so():
     assert "against the aim" in good.reasons[0]
 
 
-def test_patches_that_the_aim_lacks_never_pass():
-    partial = lab_only(printed(cmyk=STRIP[STRIP[:, 3] == 0], noise=0))
-    found = judge(printed(), by_aim(aim=partial))
-    assert found.verdict == "warn" and "The aim lacks" in found.reasons[0]
-    assert (np.isnan(found.de00) == (STRIP[:, 3] > 0)).all()
-    assert judge(printed(cmyk=STRIP[STRIP[:, 3] > 0]), by_aim(aim=partial)).verdict == "held"
+def test_an_aim_names_the_ink_and_judges_tones_that_it_lacks():
+    chart = lab_only(printed(cmyk=layouts.chart(200), noise=0))
+    assert judge(printed(), by_aim(aim=chart)).verdict == "pass"
+    found = judge(printed(Fault(density={"M": 0.2})), by_aim(aim=chart))
+    assert (found.verdict, found.ink, found.reference) == ("fail", "M", "aim")
+
+
+def test_the_tone_curve_is_the_aims_own():
+    gains = Fault(tvi=dict.fromkeys("CMYK", 7))
+    for aim in (printed(gains, noise=0), lab_only(printed(gains, noise=0))):
+        assert judge(printed(gains), by_aim("iso12647-2", aim)).verdict == "pass"
+        found = judge(printed(), by_aim("iso12647-2", aim))
+        gain = {check.ink: check.value for check in found.findings.checks if check.name.endswith("Mid-tone TVI")}
+        assert gain == pytest.approx(dict.fromkeys("CMYK", 7), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "limit", "ink"),
+    [
+        (Fault(highlights={"Y": 3.6}), "Highlight TVI", "Y"),
+        (Fault(shadows={"K": -3.6}), "Shadow TVI", "K"),
+        (Fault(tvi={"C": 3, "M": -3}), "Mid-tone spread", None),
+        (Fault(density={"C": -0.3}), "Solids ΔE*ab", "C"),
+    ],
+)
+def test_each_limit_of_iso_12647_2_binds_and_names_its_ink(fault, limit, ink):
+    found = judge(printed(fault, noise=0), by_aim("iso12647-2"))
+    failed = [(check.name, check.ink) for check in found.findings.checks if check.binding and check.result == "fail"]
+    assert (found.verdict, failed) == ("fail", [(f"ISO 12647-2: {limit}", ink)])
+
+
+def test_with_no_baseline_the_chosen_limit_set_decides():
+    sheet = printed(Fault(tvi=dict.fromkeys("CMYK", 2.8)), noise=0)
+    tight = Tolerances(mean_de00=1)
+    assert judge(sheet, by_aim(tolerances=tight)).verdict == "fail"
+    assert judge(sheet, by_aim("iso12647-2", tolerances=tight)).verdict == "pass"
+    no_solids = sheet.select(STRIP.max(axis=1) < 100)
+    assert judge(no_solids, by_aim("iso12647-2", tolerances=tight)).verdict == "fail"
+
+
+def test_a_solid_off_its_aim_is_given_its_best_density():
+    found = judge(printed(Fault(density={"C": -0.3}), noise=0), by_aim("iso12647-2"))
+    right = judge(printed(noise=0), by_aim()).findings.figures.solids["C"]
+    assert found.findings.solids["C"].best_match.best_density == pytest.approx(right, abs=0.03)
+    assert any("run it at" in notice for notice in found.findings.notices)
+
+
+def test_with_no_model_a_limit_set_cannot_pass_what_it_cannot_see():
+    g7 = Standard(Condition(), limits=load_limits("g7-grayscale"))
+    assert judge(printed(cmyk=STRIP[1:5]), g7).verdict == "warn"
+    assert judge(sheet_of(STRIP, printed().spectra[::-1]), g7).verdict == "held"
+    assert judge(printed(), Standard(Condition(), limits=load_limits("iso12647-2"))).verdict == "held"
 
 
 def test_tones_rounded_to_eight_bits_still_find_the_aim():
@@ -43,7 +100,8 @@ def test_a_binding_limit_fails_a_sheet_that_matches_its_baseline():
     heavy = Fault(tvi={"M": 6})
     found = judge(printed(heavy), exact_standard(heavy, AIM, load_limits("ISO 12647-2")))
     assert found.verdict == "fail" and found.mean_de00 < 0.5 < found.findings.from_aim.mean_de00
-    assert [reason.split(" is ")[0][:-5] for reason in found.reasons] == ["ISO 12647-2: TVI from the curve"]
+    assert any(reason.startswith("ISO 12647-2: Mid-tone TVI of magenta is") for reason in found.reasons)
+    assert {check.ink for check in found.findings.checks if check.result == "fail"} == {"M", None}
     assert check_named(found, "ISO 12647-2: Mid-tone spread").result == "fail"
 
 
@@ -78,7 +136,7 @@ def test_substrate_correction_does_not_hide_drift_from_the_baseline():
 
 
 @pytest.mark.parametrize(("darker", "verdict"), [(1, "pass"), (0.9, "fail")])
-def test_g7_grayscale_on_an_ideal_grey_scale(darker, verdict):
+def test_g7_grayscale_needs_no_model_and_no_aim(darker, verdict):
     tones = np.array([25.0, 50, 75, 100])
     greys = np.column_stack([tones, g7_magenta(tones), g7_magenta(tones), 0 * tones])
     cmyk = np.vstack([np.zeros(4), greys, np.outer(tones, [0, 0, 0, 1])])
@@ -86,7 +144,7 @@ def test_g7_grayscale_on_an_ideal_grey_scale(darker, verdict):
         1, g7_reflectance("CMY", tones, 0.05), g7_reflectance("K", tones, 0.025) * [darker, darker, darker, 1]
     ]
     sheet = sheet_of(cmyk, np.outer(0.88 * light, np.ones(36)))
-    found = judge(sheet, by_aim("g7-grayscale", lab_only(sheet)))
+    found = judge(sheet, Standard(Condition(), limits=load_limits("g7-grayscale")))
     assert found.verdict == verdict
     assert check_named(found, "G7 Grayscale: CMY maximum wΔL*").value == pytest.approx(0, abs=0.001)
 

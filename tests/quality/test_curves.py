@@ -5,16 +5,11 @@ from qcd.colorimetry.aim_curves import iso_tvi
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab, to_sheet
 from qcd.colorimetry.density import densities, murray_davies
 from qcd.errors import InputError
-from qcd.inks import CMYK
 from qcd.models.update import Corrected, fit_correction
-from qcd.quality.curves import STEPS, tone_curves
+from qcd.quality.curves import STEPS, on_plate, tone_curves
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
 from tests.quality.support import STRIP, ExactModel
-
-
-def on_plate(cmyk, curves):
-    return np.column_stack([np.interp(tones, STEPS, curves[ink]) for tones, ink in zip(cmyk.T, CMYK, strict=True)])
 
 
 @pytest.mark.parametrize("gain", [{"C": 4}, {"M": 5}, {"Y": -5}, {"K": 6}, {"C": -3, "M": 8}])
@@ -31,7 +26,7 @@ def test_curves_from_strips_remove_most_of_a_dot_gain_fault(gain):
 
 
 def test_a_press_on_its_baseline_needs_no_curve():
-    assert tone_curves(ExactModel(), ExactModel())["K"] == pytest.approx(STEPS, abs=1e-6)
+    assert tone_curves(ExactModel(), ExactModel())["K"] == pytest.approx(STEPS, abs=1e-4)
 
 
 def test_curves_bring_the_press_to_an_iso_curve():

@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from qcd.quality.judge import judge
+from qcd.quality.standard import OtherCondition
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.quality.support import STRIP, exact_standard, position, printed, sheet_of
@@ -83,10 +86,27 @@ def test_several_bad_patches_are_not_explained_away(standard):
     assert (found.verdict, found.findings.misread) == ("fail", ())
 
 
+def offered(standards, asked):
+    def make(name):
+        asked.append(name)
+        return standards[name]
+
+    return (OtherCondition(name, other.paper, partial(make, name)) for name, other in standards.items())
+
+
 def test_a_sheet_of_another_condition_is_held_only_where_the_paper_differs(standard):
     blue, heavy = Fault(paper_b=-8), Fault(tvi={"M": 9})
-    others = {"blue": exact_standard(blue), "heavy": exact_standard(heavy)}
-    found = judge(printed(blue), standard, others)
+    others, asked = {"blue": exact_standard(blue), "heavy": exact_standard(heavy)}, []
+    found = judge(printed(blue), standard, offered(others, asked))
     assert found.verdict == "held" and "passes as blue" in found.reasons[0]
-    assert judge(printed(heavy), standard, others).verdict == "fail"
-    assert judge(printed(blue), standard, {"blue": exact_standard(blue, retired=True)}).verdict == "fail"
+    assert judge(printed(heavy), standard, offered(others, asked)).verdict == "fail"
+    assert asked == ["blue"]
+    assert judge(printed(blue), standard, offered({"blue": exact_standard(blue, retired=True)}, [])).verdict == "fail"
+
+
+def test_of_fifty_conditions_only_a_few_with_the_sheets_paper_are_tried(exact):
+    sheet, asked = printed(Fault(paper_b=-8, tvi={"M": 12})), []
+    paper = sheet.lab[position(0, 0, 0, 0)]
+    others = [OtherCondition(str(n), paper + np.array([0, 0, n / 5]), partial(asked.append, n)) for n in range(50)]
+    assert judge(sheet, exact, others).verdict == "fail"
+    assert len(asked) == 3 and max(asked) < 5

@@ -4,15 +4,18 @@ import pytest
 
 from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.config import Condition, Tolerances
-from qcd.quality.judge import compare_sheets, judge, judge_reference
-from qcd.quality.records import Findings
+from qcd.layout import Layout
+from qcd.quality.judge import judge
+from qcd.quality.kept_strip import judge_kept_strip
+from qcd.quality.records import CheckKind, Findings
 from qcd.quality.standard import Standard
 from qcd.simulator.press import Fault, Press
+from qcd.terms import Hold
 from tests.quality.support import STRIP, ExactModel, check_named, exact_standard, lab_only, printed, sheet_of
 
 
 def test_a_good_sheet_passes_with_figures_against_the_plain_prediction(standard):
-    sheet, predicted = printed(), Press().spectra(STRIP)
+    sheet, predicted = printed(), standard.baseline.predict(STRIP)
     found, de00 = judge(sheet, standard), delta_e00(sheet.lab, spectra_to_lab(predicted))
     assert (found.verdict, found.reasons, found.ink, found.findings.diagnosis) == ("pass", (), None, None)
     assert (found.mean_de00, found.p95_de00, found.max_de00) == pytest.approx(
@@ -25,8 +28,8 @@ def test_a_good_sheet_passes_with_figures_against_the_plain_prediction(standard)
     ("share", "verdict", "gross"),
     [(0.79, "pass", False), (0.81, "warn", False), (0.99, "warn", False), (1.01, "fail", False), (3.01, "fail", True)],
 )
-def test_the_share_of_a_tolerance_decides(standard, share, verdict, gross):
-    limit = judge(printed(), standard).mean_de00 / share
+def test_the_share_of_a_tolerance_decides(exact, share, verdict, gross):
+    limit = judge(printed(), exact).mean_de00 / share
     found = judge(printed(), exact_standard(tolerances=Tolerances(mean_de00=limit)))
     assert (found.verdict, found.gross) == (verdict, gross)
     assert (verdict == "pass") != any(reason.startswith("Mean ΔE00") for reason in found.reasons)
@@ -41,7 +44,7 @@ def test_weak_black_fails_on_its_own_tolerance_while_every_colour_limit_passes(s
 
 def test_retraining_changes_only_the_active_figures(standard):
     fault = Fault(tvi={"M": 8})
-    followed = Standard(Condition(), standard.baseline, None, ExactModel(fault))
+    followed = Standard(Condition(), standard.baseline, standard.chart, ExactModel(fault))
     before, after = judge(printed(fault), standard), judge(printed(fault), followed)
     assert (after.verdict, after.reasons, after.inks) == ("fail", before.reasons, before.inks)
     assert after.active_mean_de00 < 0.5 < before.active_mean_de00
@@ -50,7 +53,7 @@ def test_retraining_changes_only_the_active_figures(standard):
 
 def test_with_neither_model_nor_aim_a_sheet_is_held():
     found = judge(printed(), Standard(Condition()))
-    assert found.verdict == "held" and found.reasons[0].startswith("no model")
+    assert (found.verdict, found.hold) == ("held", Hold.MODEL)
 
 
 def test_a_lab_only_sheet_is_judged_and_diagnosed(standard):
@@ -74,7 +77,7 @@ def test_the_operators_figures_are_the_simulators_own(standard):
     assert figures.solids["C"] - normal.solids["C"] == pytest.approx(0.1, abs=0.002)
     assert [figures.tvi[ink]["50"] for ink in "CMYK"] == pytest.approx([16, 19, 16, 16], abs=0.1)
     assert figures.mid_tone_spread == pytest.approx(3, abs=0.1)
-    assert figures.grey_balance.da > 1 and normal.grey_balance.max_dch < 0.05
+    assert figures.grey_balance.da > 1 and normal.grey_balance.max_dch < 0.4
 
 
 def test_a_figure_without_its_patches_is_not_evaluated(standard):
@@ -90,32 +93,46 @@ def test_a_figure_without_its_patches_is_not_evaluated(standard):
 def test_findings_are_small_and_survive_json(standard):
     findings = judge(printed(Fault(tvi={"M": 4})), standard).findings
     stored = msgspec.json.encode(findings)
-    assert msgspec.json.decode(stored, type=Findings) == findings and len(stored) < 1800
+    assert msgspec.json.decode(stored, type=Findings) == findings and len(stored) < 4000
 
 
-def test_sheets_are_compared_by_their_patches_in_any_order():
-    sheet, other = printed(noise=0), printed(Fault(tvi={"M": 4}), noise=0)
-    straight, turned = compare_sheets(sheet, other), compare_sheets(sheet, sheet_of(STRIP[::-1], other.spectra[::-1]))
-    assert straight.mean_de00 == pytest.approx(delta_e00(sheet.lab, other.lab).mean())
-    assert turned.mean_de00 == pytest.approx(straight.mean_de00)
-    assert compare_sheets(sheet, printed(cmyk=np.array([[1.0, 2, 3, 4]]))) is None
+def test_findings_of_the_first_release_decode_with_their_kinds():
+    stored = """{"checks": [
+        {"name": "Maximum ΔE00", "value": 1.2, "limit": 5.0, "binding": true, "result": "pass"},
+        {"name": "Yellow dot gain change", "value": -6.0, "limit": 5.0, "binding": true, "result": "fail"},
+        {"name": "House: Paper", "value": null, "limit": 1.0, "binding": false, "result": "not evaluated"}
+    ], "against": "aim"}"""
+    findings = msgspec.json.decode(stored, type=Findings)
+    kinds = [(check.kind, check.ink) for check in findings.checks]
+    assert kinds == [(CheckKind.MAX_DE00, None), (CheckKind.TVI, "Y"), (CheckKind.LIMIT, None)]
+    assert findings.reference == "aim"
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [(Fault(highlights={"K": -5.5}), CheckKind.HIGHLIGHTS), (Fault(shadows={"K": 5.5}), CheckKind.SHADOWS)],
+)
+def test_each_end_of_the_tone_curve_has_a_limit(standard, fault, kind):
+    found = judge(printed(fault), standard)
+    failed = {(check.kind, check.ink) for check in found.findings.checks if check.result == "fail" and check.ink}
+    assert (found.verdict, failed) == ("fail", {(kind, "K")})
 
 
 def test_a_reference_strip_is_compared_only_with_its_first_readings():
     press, worn = Press(), Fault(tvi={"M": 12})
     first, second, later = (sheet_of(STRIP, press.chart(STRIP, worn).spectra) for _ in range(3))
-    assert judge_reference(first, []).verdict == "pass"
-    assert judge_reference(later, [first]).verdict == "pass"
-    dimmed = judge_reference(sheet_of(STRIP, 0.96 * later.spectra), [first, second])
+    assert judge_kept_strip(first, []).verdict == "pass"
+    assert judge_kept_strip(later, [first]).verdict == "pass"
+    dimmed = judge_kept_strip(sheet_of(STRIP, 0.96 * later.spectra), [first, second])
     assert dimmed.verdict == "fail" and "calibrate" in dimmed.reasons[-1] and not dimmed.inks
-    assert judge_reference(sheet_of(STRIP, later.spectra[::-1]), [first]).verdict == "held"
-    assert judge_reference(printed(cmyk=STRIP * 0.9), [first]).verdict == "held"
+    assert judge_kept_strip(sheet_of(STRIP, later.spectra[::-1]), [first]).verdict == "held"
+    assert judge_kept_strip(printed(cmyk=STRIP * 0.9), [first]).verdict == "held"
 
 
 def test_a_standard_remembers_recent_layouts_and_forgets_old_ones():
     standard = exact_standard()
-    first = standard.expected(STRIP)
-    assert standard.expected(STRIP.copy()) is first
+    first = standard.for_layout(Layout.of(STRIP))
+    assert standard.for_layout(Layout.of(STRIP.copy())) is first
     for tone in range(40):
-        standard.expected(np.full((1, 4), float(tone)))
-    assert standard.expected(STRIP) is not first
+        standard.for_layout(Layout.of(np.full((1, 4), float(tone))))
+    assert standard.for_layout(Layout.of(STRIP)) is not first

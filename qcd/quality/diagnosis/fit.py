@@ -151,6 +151,3 @@ class Fitter:
         """(patches, inks): how much each patch tells of each ink's density, as an inverse variance."""
         films = self._design[(self._responses.parts == Part.FILM) & (self._responses.shares == 0)]
         return np.asarray(np.square(films * self._all.weights[:, None] / PATCH_NOISE).sum(axis=2).T)
-
-
-from qcd.quality.diagnosis.old import Fit as Fit, InkFitter as InkFitter  # noqa: E402, I001
