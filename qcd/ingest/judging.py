@@ -10,7 +10,8 @@ from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.stored_models import ModelLost
 from qcd.inks import Inks
-from qcd.quality.judge import judge, judge_reference
+from qcd.quality.judge import judge
+from qcd.quality.kept_strip import judge_kept_strip
 from qcd.quality.records import Judgement
 from qcd.quality.reference import JobSetup
 from qcd.sheet import Reading, Sheet
@@ -81,7 +82,7 @@ def judge_readings(
     judgement = None if first else _against_standard(standards, basis, prepared.sheet, job)
     # A reference strip's first reading is screened, since one read backwards would spoil all the later ones.
     if judgement is None or (record.role == Role.REFERENCE and judgement.hold != Hold.SCREENING):
-        judgement = judge_reference(prepared.sheet, first)
+        judgement = judge_kept_strip(prepared.sheet, first)
     outcome = Outcome(prepared.reading, judgement, prepared.sheet).noting(*prepared.notices)
     return Judged(outcome, basis, goal, same_versions)
 

@@ -13,7 +13,6 @@ from qcd.quality import screening, sides, wording
 from qcd.quality.checks import verdict_of, worst_of
 from qcd.quality.diagnosis.records import WARN_SHARE, Advice, Cause
 from qcd.quality.diagnosis.wording import best_match_text
-from qcd.quality.kept_strip import judge_kept_strip as judge_reference  # noqa: F401
 from qcd.quality.patches import PatchKinds
 from qcd.quality.process import judge_by_limits, judge_process
 from qcd.quality.records import Findings, Judgement, Spot
