@@ -44,7 +44,9 @@ def _grey_scale(before: Greys, after: Greys) -> go.Figure:
     figure = make_subplots(cols=len(titles), subplot_titles=titles)
     for name, lab in (("Aim", before.aim), ("Before", before.lab), ("After", after.lab)):
         for column, values in enumerate((_print_density(lab), lab[:, 1], lab[:, 2])[: len(titles)], 1):
-            figure.add_scatter(x=STEPS, y=values, name=name, line=_LINES[name], showlegend=column == 1, row=1, col=column)
+            figure.add_scatter(
+                x=STEPS, y=values, name=name, line=_LINES[name], showlegend=column == 1, row=1, col=column
+            )
     scale = "The grey of cyan, magenta and yellow" if before.scale == "CMY" else "Black"
     return figure.update_layout(title=f"{scale} against G7, before the curves and as predicted after them")
 

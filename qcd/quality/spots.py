@@ -64,7 +64,9 @@ def _judge_spot(
     if not solids:
         return Spot(name, None, Verdict.WARN), []
     lab, tones = sheet.lab[solids].mean(axis=0), _tone_values(printed, patches, paper)
-    spectra = None if sheet.spectra is None or paper is None or paper.spectrum is None else (sheet.spectra, paper.spectrum)
+    spectra = (
+        None if sheet.spectra is None or paper is None or paper.spectrum is None else (sheet.spectra, paper.spectrum)
+    )
     spot = Spot(name, None, Verdict.WARN, lab=_rounded(lab), sctv={f"{t:g}": round(v, 1) for t, v in tones.items()})
     status = standard.condition.density_status
     if spectra is not None:
