@@ -28,6 +28,7 @@ TOKENS = [
     *b'" "" , ; # % . - < > & </ NaN inf 1e999 -0 0 [ null 99999999999999999999999 12:00+99 1/2/3 M2'.split(),
     *b"BEGIN_DATA END_DATA BEGIN_DATA_FORMAT END_DATA_FORMAT NUMBER_OF_SETS CREATED CTI1 SPECTRAL_NM".split(),
     *b"SPECTRAL_DEC SPEC_383 LAB_L XYZ_X RGB_R CMYK_K Mode Date Object ColorCIELab ColorRGB".split(),
+    *b"7CLR_1 CMYKOG_O Orange ZONE Key MaxRange SpotColor XFD1048576".split(),
     *(b"", b" ", b"\t", b"\n", b"\r", b"\0", b"\xff\xfe", "²٣\u2028".encode()),
 ]
 WORD = re.compile(rb"[\w.:+-]+")
@@ -78,10 +79,14 @@ def readers() -> dict[str, tuple[list[bytes], Callable[[bytes, random.Random], b
     by_mode = "Job: 1\nID;Mode;Date;L*;a*;b*\n1;M0;25.3.2024 9:00;50,1;1;2\n1;M1;25.3.2024 9:00;50,2;1;2\n"
     lab = samples.cxf_values("ColorCIELab", "LAB", (50, 1, 2))
     plain = samples.cxf([samples.cxf_object("Trial", "A1", f"<cc:ColorValues>{lab}</cc:ColorValues>")] * 2)
+    names = ["LGOMCCHANNEL01 \"InkName = 'Gold'\"", 'PROCESSCOLOR_ID "2 2 Black"', "MAX_DEVICE_VALUE 255"]
+    inks = samples.cgats(["ZONE", "2CLR_1", "2CLR_2", "LAB_L", "LAB_A", "LAB_B"], [["1", "255", *"0500"]] * 5, names)
+    bar = "Name,Side,K,House Green,L,a,b\n" + "A,back,100,0,20,0,0\nB,,0,100,50,-60,20\nGold,,,,60,5,40\n" * 4
+    spots = formats.write_pulls([formats.Pull("1", formats.read(bar.encode())[0])], ".cxf").decode()
     texts = {
-        "CGATS": [export, ti3, samples.ti3(fine), pairs, xyz, export + export.replace("=M1", "=M2")],
-        "tables": [samples.table(chart), samples.table(chart, "\t"), by_mode],
-        "CxF3": [mxf, plain],
+        "CGATS": [export, ti3, samples.ti3(fine), pairs, xyz, export + export.replace("=M1", "=M2"), inks],
+        "tables": [samples.table(chart), samples.table(chart, "\t"), by_mode, bar],
+        "CxF3": [mxf, plain, spots],
     }
     return {name: ([text.encode() for text in seeds], mutate) for name, seeds in texts.items()} | {
         "xlsx": ([samples.xlsx(chart)], mutate_workbook),
@@ -99,9 +104,14 @@ def damaged_files(reader: str, seed: int) -> Iterator[bytes]:
 def require_sound(reading: Reading) -> None:
     assert reading.ids
     assert reading.measured_at is None or reading.measured_at.utcoffset() is not None
-    for values in (reading.cmyk, reading.spectra, reading.lab):
+    for values in (reading.tones, reading.spectra, reading.lab, reading.zones, reading.sides, reading.grid):
         assert values is None or len(values) == len(reading.ids)
+    for values in (reading.spectra, reading.lab):
         assert values is None or reading.unfit or np.isfinite(values).all()
+    if reading.tones is not None and not reading.unfit:
+        assert reading.tones.shape[1] == len(set(reading.inks))
+        assert (np.isfinite(reading.tones).all(axis=1) | np.isnan(reading.tones).all(axis=1)).all()
+        formats.placed(reading, keys=23, reverse=True)
     if reading.spectra is not None:
         assert reading.wavelengths is not None and reading.wavelengths.shape == reading.spectra.shape[1:]
         assert (np.diff(reading.wavelengths) > 0).all()

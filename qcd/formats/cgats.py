@@ -142,7 +142,11 @@ def _declared_sets(header: Header) -> float | None:
 
 
 def _data_lines(table: _Table) -> tuple[list[str], list[int]]:
-    kept = [at for at, line in enumerate(table.data) if line.strip(_BLANK) and line.lstrip()[:1] not in ("", "#")]
+    kept = [
+        at
+        for at, line in enumerate(table.data)
+        if line[:1].isalnum() or (line.strip(_BLANK) and line.lstrip()[:1] not in ("", "#"))
+    ]
     lines = [table.data[at] for at in kept]
     return [undouble(line) if '"' in line else line for line in lines], [table.first_line + at for at in kept]
 
@@ -173,10 +177,10 @@ def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:
     if not lines:
         raise FormatError(f"no measurements: there are no rows after BEGIN_DATA on line {table.first_line - 1}")
     enforce(len(lines), MAX_PATCHES, "patches")
-    rows, columns = _by_column(table.format, lines, line_numbers) or (
-        _rows(lines, line_numbers, columns, header),
-        columns,
-    )
+    if spaced := _by_column(tuple(table.format), lines, line_numbers):
+        rows, columns = spaced
+    else:
+        rows = _rows(lines, line_numbers, columns, header)
     readings = table_readings(rows, columns, header, origin)
     if "CTI1" in header.written or "CTI2" in header.written:
         # The colours in Argyll's chart definitions are estimates, not measurements.
@@ -184,17 +188,25 @@ def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:
     return readings
 
 
-def _by_column(format_lines: list[str], lines: list[str], line_numbers: list[int]) -> tuple[Rows, Columns] | None:
-    """A spreadsheet's cells keep their columns, where the row of field names has a gap that is empty below too."""
+@lru_cache(maxsize=16)
+def _spaced_columns(format_lines: tuple[str, ...]) -> tuple[str, Columns] | None:
+    """The delimiter and the columns, where the field names are one row of a spreadsheet, with a gap in it."""
     named = [line for line in format_lines if line.strip(_BLANK)]
-    delimiter = next((mark for mark in "\t;," if len(named) == 1 and mark in named[0]), None)
-    fields = tuple(map(unquote, split_cells(delimiter, named[0]))) if delimiter else ()
-    if not delimiter or "" not in fields or any(" " in name for name in fields):
+    for delimiter in "\t;," if len(named) == 1 else "":
+        fields = tuple(map(unquote, split_cells(delimiter, named[0])))
+        if "" in fields and not any(" " in name for name in fields):
+            return delimiter, map_columns(fields)
+    return None
+
+
+def _by_column(format_lines: tuple[str, ...], lines: list[str], line_numbers: list[int]) -> tuple[Rows, Columns] | None:
+    """Cells keep their columns where a gap among the field names is empty below too."""
+    if (spaced := _spaced_columns(format_lines)) is None:
         return None
-    gap = fields.index("")
+    delimiter, columns = spaced
+    gap = columns.fields.index("")
     if any("".join(split_cells(delimiter, line)[gap : gap + 1]).strip() for line in lines):
         return None
-    columns = map_columns(fields)
     with suppress(Misfit):
         return split_rows(lines, line_numbers, columns, [splitter(delimiter)]), columns
     return None

@@ -78,7 +78,7 @@ def fill(document: Document, text: str) -> None:
     if text.count("ObjectType") > MAX_PATCHES:
         kinds = Counter(found[1] for found in islice(_OBJECT_TYPE.finditer(text), _MOST_OBJECTS + 1))
         enforce(max(kinds.values(), default=0), MAX_PATCHES, "patches")
-    for element in closed_elements(text, "CxF", _PARTS, held=2 * _MOST_OBJECTS):
+    for element in closed_elements(text, "CxF", _PARTS, "Object", held=2 * _MOST_OBJECTS):
         _take(element, document)
 
 
@@ -182,6 +182,8 @@ def _specification(element: Element) -> Header:
         text = (child.text or "").strip()
         if child.tag in _KEYWORD_OF_ELEMENT:
             entries.append((_KEYWORD_OF_ELEMENT[child.tag], text))
+        elif child.tag == "CustomIlluminant":
+            entries.append(("ILLUMINANT", "Custom"))
         elif child.tag == "WavelengthRange":
             entries += [("START_NM", child.get("StartWL", "")), ("STEP_NM", child.get("Increment", ""))]
         elif child.tag == "DeviceFilter":

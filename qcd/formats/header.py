@@ -36,6 +36,7 @@ _ILLUMINANT = re.compile(
 )
 # A Spectrolino's own export has the model and the number alone.
 _BARE_SERIAL_NUMBER = re.compile(r"(.*\S)\s([0-9]{3,})")
+_MEASURETOOL_DATE = re.compile(r'"*\d\d?/\d\d?/\d{4}\W{0,20}# ?Time:', re.IGNORECASE)
 _PLACEHOLDERS = ("", "0", "unknown", "none", "n/a")
 
 
@@ -52,6 +53,7 @@ def caption(line: str) -> tuple[str, str]:
     return ("_".join(found[1].upper().split()), found[2].rstrip(PADDING)) if found else keyword(line)
 
 
+@lru_cache(maxsize=256)
 def _value(rest: str) -> str:
     quoted = _QUOTED.match(rest)
     return (quoted[1] if quoted else rest.partition("#")[0].rstrip(PADDING + '"')).strip()
@@ -73,7 +75,11 @@ class Header:
 
     def get(self, *keys: str) -> str | None:
         """The first value that is no placeholder."""
-        return next((value for value in self.values(*keys) if value.lower() not in _PLACEHOLDERS), None)
+        for key in keys:
+            for value in map(_value, self.written.get(key, ())):
+                if value.lower() not in _PLACEHOLDERS:
+                    return value
+        return None
 
     def stated_mode(self) -> str | None:
         for value in self.values(*_MODE_KEYS, *_SOURCE_KEYS):
@@ -122,10 +128,7 @@ class Header:
 
     def date_order(self) -> str | None:
         """MeasureTool, known by the time in a comment, writes the month first on every system."""
-        is_measuretool = re.match(
-            r'"*\d\d?/\d\d?/\d{4}\W*# ?Time:', self.written.get("CREATED", [""])[-1], re.IGNORECASE
-        )
-        return "mdy" if is_measuretool else None
+        return "mdy" if _MEASURETOOL_DATE.match(self.written.get("CREATED", [""])[-1]) else None
 
     def backing(self) -> str | None:
         return self.get(*_BACKING_KEYS)

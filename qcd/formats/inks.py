@@ -20,7 +20,9 @@ _ISO_NAME = re.compile(r"\d{1,2}[\s,;]+(\d{1,2})[\s,;]+(\S.*)")
 def ink_name(written: str) -> str:
     """C, M, Y or K for a process ink, however it is spelt, and otherwise the file's own name."""
     name = " ".join(unicodedata.normalize("NFC", written).split())
-    return _PROCESS.get(name.upper().removeprefix("PROCESS "), name)
+    return (
+        name.title() if name.title() in LETTERS.values() else _PROCESS.get(name.upper().removeprefix("PROCESS "), name)
+    )
 
 
 def lettered_ink(letter: str, has_light_inks: bool = False) -> str:

@@ -26,16 +26,15 @@ def names_an_ink(field: str) -> bool:
     return bool(_INK_WORD.search(_title(field)))
 
 
-def inks_among(columns: Mapping[str, Floats], beside_inks: bool) -> dict[str, Floats]:
-    """The columns that hold tones, by ink. Each is (patches,), with NaN where a cell is no number."""
-    named = {_ink(field): values for field, values in columns.items() if names_an_ink(field) and _has_tones(values)}
-    if all(name in named for name in _PREVIEW) and not _could_be_inks([named[name] for name in _PREVIEW]):
-        named = {ink: values for ink, values in named.items() if ink not in _PREVIEW}
-    return {
-        ink: values
-        for field, values in columns.items()
-        if (ink := _ink(field)) in named or ((beside_inks or named) and _is_plainly_an_ink(values))
-    }
+def inks_among(fields: Sequence[str], columns: Mapping[int, Floats], beside_inks: bool) -> dict[int, str]:
+    """The ink of each column that holds tones. A column is (patches,), with NaN where a cell is no number."""
+    inks = {at: _ink(fields[at]) for at, values in columns.items() if _has_tones(values)}
+    named = {at for at in inks if names_an_ink(fields[at])}
+    preview = {at for at in named if inks[at] in _PREVIEW}
+    if len(preview) == len(_PREVIEW) and not _could_be_inks([columns[at] for at in preview]):
+        named -= preview
+    may_add = beside_inks or bool(named)
+    return {at: ink for at, ink in inks.items() if at in named or (may_add and ink and _is_plainly_an_ink(columns[at]))}
 
 
 def _title(field: str) -> str:
@@ -53,8 +52,8 @@ def _has_tones(values: Floats) -> bool:
 
 def _could_be_inks(columns: Sequence[Floats]) -> bool:
     """Red, green and blue beside other inks are more often the patch's colour on a screen, on 0-255."""
-    return bool(np.max(columns) <= 100 and np.min(columns) == 0)
+    return bool(np.nanmax(columns) <= 100 and np.nanmin(columns) == 0)
 
 
 def _is_plainly_an_ink(values: Floats) -> bool:
-    return bool(values.min() == 0 and values.max() == 100 and (values == 0).mean() >= _LEAST_ABSENT)
+    return bool(np.nanmin(values) == 0 and np.nanmax(values) == 100 and (values == 0).mean() >= _LEAST_ABSENT)

@@ -119,12 +119,16 @@ def _tones(patches: Patches) -> tuple[Inks, Floats | None]:
     if inks != CMYK:
         order = process_first(inks)
         inks, tones = tuple(inks[at] for at in order), np.ascontiguousarray(tones[:, order])
+    if patches.full_tone == 100:
+        return inks, tones
     with np.errstate(all="ignore"):
-        return inks, tones if patches.full_tone == 100 else (tones / patches.full_tone * 100).round(6)
+        return inks, (tones / patches.full_tone * 100).round(6)
 
 
 def _ids(patches: Patches) -> tuple[str, ...]:
     for labels in (patches.ids, patches.names):
+        if labels and all(labels):
+            return tuple(labels)
         if any(labels):
             return tuple(label or str(number) for number, label in enumerate(labels, 1))
     return Positions.of(patches.count)

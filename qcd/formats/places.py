@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
+from unicodedata import normalize
 
 import numpy as np
 
@@ -23,8 +24,8 @@ _ZONE = re.compile(r"(?:zone|key|z)?[ #]?([0-9]{1,3})(?:[.,]0+)?")
 
 
 def side_named(text: str) -> str | None:
-    """ "front" or "back", for any usual word for either."""
-    return _SIDES.get(text.lower().removeprefix("side").removesuffix("side").strip())
+    """The side that any usual word stands for: front or back."""
+    return _SIDES.get(normalize("NFKC", text).lower().removeprefix("side").removesuffix("side").strip(" ."))
 
 
 def _zone_named(text: str) -> int | None:
@@ -44,6 +45,8 @@ def _read(
     cells: Sequence[str], named: Callable[[str], _Place | None], notice: str
 ) -> tuple[tuple[_Place | None, ...] | None, tuple[str, ...]]:
     """Each patch's place, or else a notice of the first cell that names none. An empty cell is an unknown place."""
+    if not cells:
+        return None, ()
     places = {cell: named(cell) for cell in dict.fromkeys(cells) if cell}
     for cell, place in places.items():
         if place is None:

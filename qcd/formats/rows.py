@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 
 import msgspec
 import numpy as np
@@ -103,7 +103,7 @@ def cgats_splitters(lines: Sequence[str]) -> Iterator[Splitter]:
 def to_number(cell: str) -> float:
     """NaN for what is no number. No value here reaches 1,000, so a comma is a decimal comma."""
     cell = unquote(cell.partition(" #")[0]).removeprefix("'").removesuffix("%")
-    cell = cell.strip().replace(",", ".").replace("−", "-")
+    cell = cell.strip().replace(",", ".").replace("．", ".").replace("－", "-").replace("−", "-")
     return float(cell) if len(cell) < 64 and _NUMBER.fullmatch(cell) else math.nan
 
 
@@ -172,10 +172,10 @@ def _split_plain(lines: Sequence[str], line_numbers: Sequence[int], columns: Col
     if not run or columns.pair_wavelengths or columns.colour != tuple(range(width - run, width)):
         return None
     trimmed = [line.rstrip(PADDING) for line in lines]
-    if any('"' in line or line.count("\t") != width - 1 for line in trimmed):
+    if set(map(methodcaller("count", "\t"), trimmed)) != {width - 1} or '"' in (text := "".join(trimmed)):
         return None
     cells = list(zip(*[line.split("\t", width - run) for line in trimmed], strict=True))
-    texts = {at: list(map(unquote, cells[at])) for at in columns.texts}
+    texts = {at: list(map(unquote if "\0" in text else str.strip, cells[at])) for at in columns.texts}
     numbers = zip(*[cells[at] for at in wanted[:-run]], cells[-1], strict=True)
     return Rows(line_numbers, texts, list(map("\t".join, numbers)))
 

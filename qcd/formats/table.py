@@ -14,6 +14,7 @@ from qcd.formats.rows import Rows, to_number, to_numbers
 from qcd.inks import RGB
 from qcd.layout import Floats
 from qcd.sheet import Reading
+from qcd.text import printable
 
 _LIBRARY_NAMES = ("COLOR", "COLOUR", "INK", "SPOT", "SPOT COLOR", "SPOT COLOUR", "PANTONE")
 _KEYWORD_OF_COLUMN = {
@@ -92,25 +93,34 @@ def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Re
 def _unreadable_cell(rows: Rows, columns: Columns, values: Floats) -> str | None:
     """The first cell that is no number. A patch may leave all its tones empty, as a spot colour does."""
     unread, inks = np.isnan(values), len(columns.tones)
-    for row in np.flatnonzero(unread.any(axis=1)).tolist():
+    for row in np.flatnonzero(unread.any(axis=1)).tolist() if unread.any() else ():
         first = 0 if any(rows.cell(row, at) for at in range(inks)) else inks
         for at in (np.flatnonzero(unread[row, first:]) + first).tolist():
-            cell, name = rows.cell(row, at), columns.fields[columns.numbers[at]]
-            fault = f"{excerpt(cell)}, not a number (NaN)" if cell else "empty (NaN)"
-            return f"line {rows.line_numbers[row]}: {name.strip()[:40]} is {fault}"
+            return _no_number(rows.line_numbers[row], columns.fields[columns.numbers[at]], rows.cell(row, at))
     return None
+
+
+def _no_number(line: int, field: str, cell: str) -> str:
+    fault = f"{excerpt(cell)}, not a number (NaN)" if cell else "empty (NaN)"
+    return f"line {line}: {printable(field.strip()[:40])} is {fault}"
 
 
 def _take_tones(patches: Patches, tones: Floats, rows: Rows, columns: Columns, header: Header) -> None:
     """The tones of the columns that are inks by name, and of any loose ones that prove to be."""
     patches.inks = as_header_names(columns.inks, header) if columns.inks_are_channels else columns.inks
-    loose = {columns.fields[at]: to_numbers([cell or "0" for cell in rows.texts[at]], 1)[:, 0] for at in columns.loose}
-    if further := inks_among(loose, beside_inks=bool(columns.tones)):
-        added = np.column_stack(list(further.values()))
+    loose = {at: to_numbers([cell or "0" for cell in rows.texts[at]], 1)[:, 0] for at in columns.loose}
+    if further := loose and inks_among(columns.fields, loose, beside_inks=bool(columns.tones)):
+        added = np.column_stack([loose[at] for at in further])
+        for row, ink in np.argwhere(np.isnan(added))[:1].tolist():
+            at = list(further)[ink]
+            patches.unfit = patches.unfit or _no_number(rows.line_numbers[row], columns.fields[at], rows.texts[at][row])
         # A patch that states no tones at all stays so. One that states a further ink has none of the rest.
-        unstated, has_further = np.isnan(tones).all(axis=1) & bool(columns.tones), added.any(axis=1)
+        unstated = np.isnan(tones).all(axis=1)
+        has_further = np.array([any(cells) for cells in zip(*(rows.texts[at] for at in further), strict=True)])
+        if columns.tones:
+            has_further &= added.any(axis=1)
         tones[unstated & has_further], added[unstated & ~has_further] = 0, np.nan
-        patches.inks, tones = (*patches.inks, *further), np.hstack([tones, added])
+        patches.inks, tones = (*patches.inks, *further.values()), np.hstack([tones, added])
     if patches.inks:
         patches.tones, patches.full_tone = tones, _full_tone(tones, patches.inks == RGB, header)
 
@@ -119,7 +129,7 @@ def _full_tone(tones: Floats, is_rgb: bool, header: Header) -> float:
     """RGB is on 0-255, except in Argyll's files and where it plainly tops out at 100."""
     if (stated := to_number(header.get("MAX_DEVICE_VALUE") or "")) >= 1:
         return stated
-    is_argyll = any(key in header.written for key in ("CTI1", "CTI2", "CTI3", "COLOR_REP"))
+    is_argyll = not header.written.keys().isdisjoint(("CTI1", "CTI2", "CTI3", "COLOR_REP"))
     return 255 if is_rgb and not is_argyll and np.nan_to_num(tones).max() != 100 else 100
 
 

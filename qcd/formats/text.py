@@ -12,15 +12,19 @@ from qcd.formats.patches import Origin
 from qcd.sheet import Reading
 
 _XML = re.compile(r"\s*<(?:[?!]|(?:\w+:)?CxF)")
-_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
+_CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1A)])
 _FIRST_LINE = re.compile(r'\s*(?:["#]|Date:|[A-Z][A-Z0-9_.]+\s)')
 # By preference. Latin-1 takes any bytes, so that a name in some other code page costs no measurement.
 _ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "latin_1": 2, "utf_16_le": 3, "utf_16_be": 3}
+# On the library's scale, a line of symbols scores up to 2, and UTF-16 taken byte by byte scores 4.
+_MOST_MESS = 3.0
 _UNKNOWN = "not a measurement: it is no CGATS, CxF3, table, .xlsx or ICC file"
 
 
 def decode(data: bytes) -> str:
-    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    matches = from_bytes(
+        data, cp_isolation=list(_ENCODINGS), threshold=_MOST_MESS, steps=1, chunk_size=128, preemptive_behaviour=False
+    )
     # The library ranks by how much the text looks like prose, and would take a UTF-8 minus sign for three letters.
     match = min(matches, key=lambda each: _ENCODINGS[each.encoding], default=None)
     if match is None:
@@ -40,7 +44,7 @@ def read_text(text: str, origin: Origin) -> list[Reading]:
         return read_cxf(text.lstrip(), origin)
     if not text or text.isspace():
         raise NoTableYet("the file is empty")
-    if len(_BINARY.findall(text, 0, 1024)) > 32:
+    if _count_controls(text[:1024]) > 32:
         raise FormatError(_UNKNOWN)
     lines = _lines(text)
     if has_marks(lines):
@@ -60,6 +64,11 @@ def read_text(text: str, origin: Origin) -> list[Reading]:
     if (len(lines) == 1 and text.isascii()) or _FIRST_LINE.match(text):
         raise NoTableYet(reason)
     raise NoTable(reason)
+
+
+def _count_controls(text: str) -> int:
+    data = text.encode(errors="replace")
+    return len(data) - len(data.translate(None, _CONTROLS))
 
 
 def _lines(text: str) -> list[str]:

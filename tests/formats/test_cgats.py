@@ -170,6 +170,10 @@ def test_a_page_break_among_the_rows_is_no_row():
     assert_is(read_one(EXPORT.replace("\n6\t", "\n\f\n6\t")), CHART)
 
 
+def test_a_table_may_be_closed_twice():
+    assert_is(read_one(EXPORT + "END_DATA\n"), CHART)
+
+
 def test_two_tables_in_one_mode_are_refused():
     assert "2 sets of patches" in str(refusal(EXPORT + EXPORT))
 

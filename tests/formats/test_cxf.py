@@ -1,5 +1,7 @@
 """CxF3 files, and the data inside ICC profiles."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -85,6 +87,47 @@ def test_lab_is_taken_for_the_2_degree_observer_only():
     assert "10° observer" in read_one(lab_only("10_Degree")).unfit
 
 
+@pytest.mark.parametrize("light", ["B", "9300", "TL83", "TL84", "UL30", "UL35", "UL50", "Custom", "F11", "D55"])
+def test_lab_for_any_other_illuminant_is_refused(light):
+    text = lab_only("2_Degree").replace("<cc:Observer>", f"<cc:Illuminant>{light}</cc:Illuminant><cc:Observer>")
+    assert "D50/2°" in read_one(text).unfit
+
+
+def test_lab_for_a_custom_observer_or_light_is_refused():
+    assert "D50/2°" in read_one(lab_only("Custom_CMF")).unfit
+    assert (
+        "D50/2°" in read_one(lab_only("2_Degree").replace("<cc:Observer>", "<cc:CustomIlluminant/><cc:Observer>")).unfit
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace('Name="A5 "', 'Name="&#65;5"'),
+        lambda text: text.replace('Name="A5 "', "Name='A5'"),
+        lambda text: text.replace(
+            '<cc:Object ObjectType="Target" Name="A5', '<!-- x --><cc:Object ObjectType="Target" Name="A5'
+        ),
+        lambda text: text.replace(
+            "<cc:Resources>", f"<!-- {cxf_object('Target', 'Gone', cxf_cmyk([1] * 4))} --><cc:Resources>"
+        ),
+    ],
+    ids=["reference", "single quotes", "comment", "commented out"],
+)
+def test_objects_that_are_not_written_alike(change):
+    reading = read_one(change(plain()))
+    assert_is(reading, CHART)
+    assert reading.names == tuple(f"A{number}" for number in range(1, 13))
+
+
+def test_a_bars_zones_come_from_its_columns():
+    chart = samples.chart(16)
+    chart.cmyk[:] = np.repeat([[100, 0, 0, 0], [0, 100, 0, 0]], 8, axis=0)
+    reading = read_one(samples.mxf(chart))
+    assert formats.placed(reading).zones == tuple(range(1, 9)) * 2
+    assert formats.placed(reading, keys=4).zones == (1, 1, 2, 2, 3, 3, 4, 4) * 2
+
+
 def test_standards_are_not_mixed_with_trials():
     standard = cxf_object("Standard", "Aim", cxf_spectrum(CHART.spectra[0], "S"))
     assert_is(read_one(plain(kind="Trial").replace("</cc:ObjectC", standard + "</cc:ObjectC")), CHART)
@@ -115,6 +158,17 @@ def test_a_profile_gives_its_cxf_tag_before_its_targ_tag():
 def test_a_profile_falls_back_on_its_targ_tag():
     tags = samples.targ_tag(samples.ti3(CHART)) | {b"CxF ": b"ZXML" + bytes(20)}
     assert_is(read_one(samples.profile(tags)), CHART)
+
+
+@pytest.mark.parametrize("kind", [b"zut8", b"zxml"])
+def test_a_profiles_compressed_text_types(kind):
+    assert_is(read_one(samples.profile({b"CxF ": kind + bytes(4) + zlib.compress(MXF.encode())})), CHART)
+
+
+def test_a_profile_may_hold_a_reference_of_lab_alone():
+    text = samples.cgats([*samples.CMYK_FIELDS, "LAB_L", "LAB_A", "LAB_B"], [["100", *"000", "55", "-37", "-50"]])
+    reading = read_one(samples.profile(samples.targ_tag(text)))
+    assert (reading.unfit, reading.tones.tolist(), reading.lab.tolist()) == (None, [[100, 0, 0, 0]], [[55, -37, -50]])
 
 
 def test_a_profile_without_measurements_says_so():

@@ -124,6 +124,7 @@ def test_blanks_beside_a_spots_own_column_are_zeros():
         (solids(numbered(2), logo("Gold", "GOLD")), "two inks are called 'GOLD'"),
         ("C,M,Y,K,L,a,b\n50,,0,0,70,0,0\n", "M is empty"),
         ("C,M,Y,K,L,a,b\n50,0,0,0,70,0,0\nx,x,x,x,70,0,0\n", "C is 'x'"),
+        ("K,L,a,b\n50,70,0,0\n0,95,0,0\nn/a,20,0,0\n", "line 4: K is 'n/a'"),
         ("C,M,Y,K,Gold,L,a,b\n50,0,0,0,150,70,0,0\n", "ink Gold is 150"),
     ],
     ids=lambda value: value[-20:],

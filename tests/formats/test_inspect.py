@@ -32,6 +32,7 @@ def test_json(run):
     assert reading["wavelengths"] == CHART.bands.tolist()
     paper = reading["patches"][0]
     assert (paper["id"], paper["cmyk"], paper["spectrum"]) == ("1", [0] * 4, [0.884] * 36)
+    assert (reading["inks"], paper["tones"], paper["zone"], paper["side"]) == (list("CMYK"), [0] * 4, None, None)
     assert paper["lab"] == pytest.approx([116 * 0.884 ** (1 / 3) - 16, 0, 0], abs=1e-6)
 
 

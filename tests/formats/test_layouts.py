@@ -1,7 +1,11 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from qcd import formats
 from qcd.errors import InputError
+from tests.formats import samples
 from tests.formats.checks import read_one
 
 
@@ -33,6 +37,39 @@ def cyan(heading, measured, layout_heading, planned):
 )
 def test_matching(heading, measured, layout_heading, planned, expected):
     assert cyan(heading, measured, layout_heading, planned) == expected
+
+
+CHART = read_one(samples.i1profiler(samples.chart(24)))
+DOWN_COLUMNS = np.arange(24).reshape(4, 6).T.ravel()
+
+
+def renumbered(rows):
+    return replace(
+        CHART, ids=tuple(str(row + 1) for row in DOWN_COLUMNS), names=None, tones=None, spectra=CHART.spectra[rows]
+    )
+
+
+@pytest.mark.parametrize(("rows", "way"), [(np.arange(24), "by their order"), (DOWN_COLUMNS, "by their numbers")])
+def test_the_colours_decide_between_mere_numbers_and_order(rows, way):
+    filled = formats.apply_layout(renumbered(rows), CHART)
+    np.testing.assert_array_equal(filled.tones, CHART.tones[rows])
+    assert way in filled.notices[0]
+
+
+def test_colours_that_bear_out_neither_are_refused():
+    with pytest.raises(formats.LayoutMismatch, match="neither"):
+        formats.apply_layout(renumbered(np.random.default_rng(0).permutation(24)), CHART)
+
+
+def test_a_layout_gives_its_inks_places_and_spots():
+    layout = read_one("ID,Name,Zone,Side,K,Gold\nA,,1,back,100,0\nB,,2,back,0,50\nC,Reflex,3,back,,\n")
+    filled = formats.apply_layout(read_one("ID,L,a,b\nC,30,9,-60\nA,20,0,0\nB,70,3,30\n"), layout)
+    assert (filled.inks, filled.zones, filled.sides) == (("K", "Gold"), (3, 1, 2), ("back",) * 3)
+    assert filled.names[0] == "Reflex" and np.isnan(filled.tones[0]).all()
+
+
+def test_a_reading_with_the_layouts_own_tones_takes_its_places():
+    assert formats.apply_layout(CHART, replace(CHART, zones=(7,) * 24)).zones == (7,) * 24
 
 
 def test_another_count_is_a_mismatch():

@@ -65,6 +65,17 @@ def test_same_figures_as_the_clean_file(kind, change):
         assert getattr(reading, fact) == getattr(clean, fact)
 
 
+@pytest.mark.parametrize("title", ["", "#" * 200, "~°" * 80, "\x1b[1mStrip\x1b[0m\x07", "ÄÖÜ ÉÈ"], ids=ascii)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_names_keep_their_letters(encoding, title):
+    name = "Œuvre Café Müller – 5 €"
+    assert read_one(f"{title}\nName,L,a,b\n{name},50,1,2\n".encode(encoding)).names == (name,)
+
+
+def test_a_name_in_another_code_page_costs_no_measurement():
+    assert_is(read_one(CLEAN["TSV"].replace("A1", "Šťáva").encode("cp1250")), CHART)
+
+
 @pytest.mark.parametrize("change", ["BOM", "UTF-16", "Windows-1252", "CRLF", "decimal commas"])
 def test_cxf(change):
     assert_is(read_one(CHANGES[change](samples.mxf(CHART))), CHART)

@@ -96,6 +96,41 @@ def test_worksheets_named_after_modes():
     assert_is(second, other)
 
 
+def test_a_bad_worksheet_hides_no_good_one():
+    reading = read_one(samples.workbook(Draft=[["L", "a", "b"], [50, 1], [50, 1, 2]], Final=samples.cells(CHART)))
+    assert_is(reading, CHART)
+    assert "worksheet 'Draft'" in reading.notices[0]
+
+
+def test_cgats_in_a_workbook_keeps_its_columns():
+    heading, *rows = samples.cells(CHART)
+    rows = [[*row[:6], None, 55 if row[0] % 2 else None, *row[6:]] for row in rows]
+    marked = [["BEGIN_DATA_FORMAT"], [*heading[:6], None, "TV", *heading[6:]], ["END_DATA_FORMAT"], ["BEGIN_DATA"]]
+    assert_is(read_one(samples.workbook(Sheet1=[*marked, *rows, ["END_DATA"]])), CHART)
+
+
+@pytest.mark.parametrize("far_cell", [None, "XFD200000"])
+def test_a_workbook_is_read_alike_however_far_it_reaches(far_cell):
+    book, file = openpyxl.Workbook(), BytesIO()
+    book.active.append([None, "ID", "Date", "L", "a", "b"])
+    book.active.append([None, 10, datetime.fromisoformat("2024-03-04 08:15"), 50.0, 1e-7, -10.5])
+    if far_cell:
+        book.active[far_cell] = "x"
+    book.save(file)
+    reading = read_one(file.getvalue(), zone=UTC)
+    assert (reading.ids, reading.lab.tolist()) == (("10",), [[50, 1e-7, -10.5]])
+    assert reading.measured_at == datetime(2024, 3, 4, 8, 15, tzinfo=UTC)
+
+
+def test_a_nix_export():
+    heading = "Index;Color Name;Nix Device;Date Saved;Illuminant;Observer;L;a;b;L;c;h;sRGB R;sRGB G;sRGB B;Density K\n"
+    reading = read_one(
+        heading + '1;"A1";Nix Spectro 2;2026-01-05T08:15:40.000Z;D50;2;5.0e+1;3;4;50;5;53;99;98;97;0.7\n'
+    )
+    assert (reading.names, reading.instrument, reading.tones) == (("A1",), "Nix Spectro 2", None)
+    assert reading.measured_at == datetime(2026, 1, 5, 8, 15, 40, tzinfo=UTC)
+
+
 def test_percent_formatted_cells_and_dates_in_a_workbook():
     book, file = openpyxl.Workbook(), BytesIO()
     book.active.append(["C", "M", "Y", "K", "L", "a", "b", "Date"])

@@ -73,6 +73,11 @@ def test_text_stays_text(write):
     assert read_one(data).mode == "M1"
 
 
+def test_ids_that_start_with_a_digit_are_quoted():
+    data = formats.write_cgats(replace(READING, ids=("1A", "1E5", "007", *READING.ids[3:])))
+    assert all(b"\n" + label + b"\t" in data for label in (b'"1A"', b'"1E5"', b'"007"', b"4"))
+
+
 def test_any_table():
     data = formats.write_table(["SAMPLE_ID", *samples.CMYK_FIELDS], [["50 %", 50, 48.5, 51.25, 50]], {"A B": "c"})
     assert b'KEYWORD\t"A_B"\nA_B\t"c"' in data
