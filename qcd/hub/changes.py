@@ -16,12 +16,7 @@ SELECT d.*, s.ok_marked_at, s.ok_marked_by FROM drift d JOIN sheets s ON s.id = 
 """
 _INKS = f"SELECT sheet_id, ink, density_change, tvi_change FROM ink_drift WHERE sheet_id IN {_LISTED}"
 _ALERTS = f"SELECT * FROM alert_history WHERE alert_id IN {_LISTED}"
-_JOBS = f"""
-SELECT name, condition, stage, inks, (
-    SELECT max(measured_at) FROM sheets s WHERE s.job = jobs.name AND s.condition = jobs.condition AND role != 'void'
-) AS last_at
-FROM jobs WHERE name IN {_LISTED}
-"""
+_JOBS = f"SELECT name, condition, stage, inks FROM jobs WHERE name IN {_LISTED}"
 _SHEETS_OF_JOBS = f"SELECT id FROM sheets WHERE job IN {_LISTED}"
 
 

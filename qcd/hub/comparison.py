@@ -26,9 +26,7 @@ WITH RECURSIVE used (station, condition) AS (
     FROM used u WHERE condition IS NOT NULL
 )
 SELECT u.station, u.condition, counts.*, worst.*,
-    (SELECT max(measured_at) FROM sheets s WHERE (s.station, s.condition) = (u.station, u.condition)) AS last_sheet_at,
-    (SELECT count(*) FROM jobs j WHERE (j.station, j.condition) = (u.station, u.condition)
-        AND stage = 'abandoned' AND last_at >= :since) AS failed_jobs
+    (SELECT max(measured_at) FROM sheets s WHERE (s.station, s.condition) = (u.station, u.condition)) AS last_sheet_at
 FROM used u
 CROSS JOIN LATERAL (
     SELECT count(*) AS sheets, count(*) FILTER (WHERE verdict = 'fail') AS failed FROM sheets s
@@ -73,8 +71,6 @@ class ConditionSummary(msgspec.Struct, frozen=True):
     open_alerts: int
     # Judged production sheets in the period.
     sheets: int
-    # Jobs that never came into tolerance. Each counts against the share as one failed sheet.
-    failed_jobs: int
     # From 0 to 1. None with nothing to count.
     within_tolerance: float | None
     worst_ink: WorstInk | None
@@ -123,15 +119,13 @@ def _conditions(
     values = {"since": since, "ink_sheets": INK_SHEETS, "density": _SCALE.density_change, "tvi": _SCALE.tvi_change}
     found = defaultdict(list)
     for row in connection.execute(_CONDITIONS, values):
-        counted = row.sheets + row.failed_jobs
         found[row.station].append(
             ConditionSummary(
                 condition=row.condition,
                 last_sheet_at=row.last_sheet_at,
                 open_alerts=open_alerts[row.station, row.condition],
                 sheets=row.sheets,
-                failed_jobs=row.failed_jobs,
-                within_tolerance=(row.sheets - row.failed) / counted if counted else None,
+                within_tolerance=(row.sheets - row.failed) / row.sheets if row.sheets else None,
                 worst_ink=WorstInk(row.ink, row.cause, row.change) if row.cause else None,
             )
         )

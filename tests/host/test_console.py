@@ -37,17 +37,18 @@ def test_a_reader_that_has_gone_is_no_verdict(shop):
         assert check_after(shop, "", stdout=closed).returncode not in (0, 1, 3)
 
 
-WINDOWLESS = "import sys, qcd.cli; sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = None; qcd.cli.main()"
-PYTHONW = (
-    [Path(sys.executable).with_name("pythonw.exe"), *QCD[1:]]
-    if sys.platform == "win32"
-    else [sys.executable, "-c", WINDOWLESS]
-)
+def run_with_no_window(shop):
+    arguments = ["--config", shop.config_path, "run"]
+    if sys.platform == "win32":
+        pythonw = Path(sys.executable).with_name("pythonw.exe")
+        return subprocess.Popen([pythonw, *QCD[1:], *arguments], creationflags=subprocess.DETACHED_PROCESS)
+    as_pythonw = "import sys, qcd.cli; sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = None; qcd.cli.main()"
+    return subprocess.Popen([sys.executable, "-c", as_pythonw, *arguments])
 
 
 def test_with_no_window_the_daemon_runs_logs_to_a_file_and_reloads(shop):
     assert shop.invoke("reload").exit_code == 3
-    with subprocess.Popen([*PYTHONW, "--config", shop.config_path, "run"], close_fds=True) as daemon:
+    with run_with_no_window(shop) as daemon:
         try:
             log = shop.state / "qcd.log"
             wait_for(lambda: daemon.poll() is not None or (log.exists() and b"ready" in log.read_bytes()))
@@ -68,7 +69,7 @@ def test_with_no_window_the_daemon_runs_logs_to_a_file_and_reloads(shop):
 
 def test_with_no_window_a_bad_configuration_is_explained_beside_it(empty_shop):
     empty_shop.configure("[alerts]\nremind_hour = 1")
-    assert subprocess.run([*PYTHONW, "--config", empty_shop.config_path, "run"]).returncode == 2
+    assert run_with_no_window(empty_shop).wait(120) == 2
     assert "remind_hours" in (empty_shop.folder / "qcd.log").read_text(encoding="utf-8")
 
 

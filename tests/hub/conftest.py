@@ -19,7 +19,7 @@ def server():
 @pytest.fixture
 def hub_url(server):
     """Of an empty database, for its owner."""
-    return server.new_database()
+    return server.empty_database()
 
 
 @pytest.fixture

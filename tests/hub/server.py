@@ -8,7 +8,6 @@ import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 import psutil
@@ -33,7 +32,7 @@ def query(url, sql, *parameters):
 class Server:
     def __init__(self, folder, settings):
         self._folder, self._settings, self._programs = folder, settings, find_programs()
-        self._password, self._numbers = secrets.token_hex(), count(1)
+        self._password = secrets.token_hex()
         # PostgreSQL refuses to run as root.
         self._options = {"cwd": folder, "user": "nobody" if os.geteuid() == 0 else None}
         if self._options["user"]:
@@ -48,10 +47,13 @@ class Server:
     def url(self, database):
         return f"postgresql://owner:{self._password}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        name = f"qcd{next(self._numbers)}"
-        query(self.url("postgres"), f"CREATE DATABASE {name}")
-        return self.url(name)
+    def empty_database(self):
+        """Its URL. It is the same one each time, since making one takes hundreds of files."""
+        url = self.url("postgres")
+        query(url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC")
+        for role in query(url, "SELECT rolname FROM pg_roles WHERE rolname LIKE 'postgres%'"):
+            query(url, f'DROP ROLE "{role["rolname"]}"')
+        return url
 
     def start(self):
         settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", *self._settings]

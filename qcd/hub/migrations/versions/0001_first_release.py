@@ -34,10 +34,9 @@ CREATE INDEX sheets_by_time ON sheets (measured_at);
 
 CREATE TABLE jobs (
     station text NOT NULL REFERENCES stations ON DELETE CASCADE,
-    name text NOT NULL, condition text NOT NULL, stage text NOT NULL, inks text, last_at timestamptz
+    name text NOT NULL, condition text NOT NULL, stage text NOT NULL, inks text
 );
 CREATE INDEX jobs_by_name ON jobs USING hash (name);
-CREATE INDEX abandoned_jobs ON jobs (station, condition, last_at) WHERE stage = 'abandoned';
 
 CREATE TABLE alerts (
     station text NOT NULL REFERENCES stations ON DELETE CASCADE,
@@ -77,7 +76,7 @@ SELECT station, alert_id, condition, kind, severity, ink, opened_at, resolved_at
 FROM alerts;
 
 CREATE VIEW job_history AS
-SELECT s.station, job, s.condition, first_at, s.last_at, sheets, make_ready, failed, held,
+SELECT s.station, job, s.condition, first_at, last_at, sheets, make_ready, failed, held,
     (sheets - failed)::float8 / nullif(sheets, 0) AS within_tolerance, ok_sheet_id,
     CASE WHEN stage = 'abandoned' OR (sheets > 0 AND failed = sheets AND ok_sheet_id IS NULL) THEN 'failed'
         WHEN failed > 0 THEN 'partly within tolerance'
