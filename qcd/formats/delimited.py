@@ -11,7 +11,7 @@ from qcd.formats.header import PADDING, Header, caption
 from qcd.formats.limits import MAX_FIELDS, MAX_LINE_LENGTH, MAX_PATCHES, enforce
 from qcd.formats.loose_inks import names_an_ink
 from qcd.formats.patches import Origin
-from qcd.formats.rows import Misfit, Splitter, split_rows, splitter, to_number, unquote, unwrap
+from qcd.formats.rows import Misfit, Splitter, split_rows, split_words, splitter, to_number, unquote, unwrap
 from qcd.formats.table import table_readings
 from qcd.sheet import Reading
 
@@ -54,10 +54,10 @@ def read_delimited(lines: Sequence[str], origin: Origin) -> list[Reading]:
 
 def _find_heading(lines: Sequence[str]) -> tuple[int, Splitter, Columns] | None:
     """The row that names the most columns above the first row of numbers: a title may name a few."""
-    best, most = None, 2
+    best, most = None, 2.0
     for at, line in enumerate(map(unwrap, lines[:_TITLE_LINES])):
         for split, columns in _headings(line, at + 1):
-            named = _named(columns)
+            named = _named(columns, split)
             if named > most:
                 best, most = (at, split, columns), named
         if best and best[0] < at and _count_numbers(best[1](line)[:MAX_FIELDS]) > most / 2:
@@ -65,12 +65,14 @@ def _find_heading(lines: Sequence[str]) -> tuple[int, Splitter, Columns] | None:
     return best
 
 
-def _named(columns: Columns) -> int:
-    """How many columns of numbers a heading names. A layout of one or two inks counts as three."""
-    is_layout = {"id", "name", "zone"} & columns.labels.keys() and (
-        columns.tones or any(names_an_ink(columns.fields[at]) for at in columns.loose)
-    )
-    return max(len(columns.numbers), 3 * bool(is_layout or columns.fault))
+def _named(columns: Columns, split: Splitter) -> float:
+    """How many columns of numbers a heading names. A layout of one or two inks counts as just enough."""
+    if columns.fault:
+        return max(len(columns.numbers), 3)
+    has_ink = columns.tones or any(names_an_ink(columns.fields[at]) for at in columns.loose)
+    # Words between spaces, such as "No black today", are prose.
+    is_layout = has_ink and {"id", "name", "zone"} & columns.labels.keys() and split is not split_words
+    return max(len(columns.numbers), 2.5 * bool(is_layout))
 
 
 def _headings(line: str, number: int) -> Iterator[tuple[Splitter, Columns]]:

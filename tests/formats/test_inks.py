@@ -84,6 +84,10 @@ def test_figures_beside_the_inks_are_no_inks():
     assert (reading.inks, reading.tones[:, 3].tolist(), reading.zones) == (CMYK, [0, 100], (7, 8))
 
 
+def test_a_caption_that_names_an_ink_is_no_heading():
+    assert read_one("Name,PANTONE 185 C\nNo black today\nL,a,b\n50,70,40\n").lab.tolist() == [[50, 70, 40]]
+
+
 def test_a_layout_of_one_ink():
     assert read_one("ID,K\n1,100\n2,50\n").tones.tolist() == [[100], [50]]
 
