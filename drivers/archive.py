@@ -3,72 +3,117 @@
 import filecmp
 import os
 import shutil
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 
-from qcd.drivers.disk import sync_folder
-from qcd.drivers.exports import regular_status, stamp_of, valid_name
+from qcd.drivers.exports import is_unchanged, valid_name
+from qcd.host.files import remove, sync_folder
+from qcd.host.writers import has_writer
+
+# Ends the name of an export that is on its way out.
+_LEAVING = ".qcd-leaving"
+_RETRY_SECONDS = 0.5
+_TURN_SECONDS = 0.05
+
+
+def is_leaving(name: str) -> bool:
+    return name.endswith(_LEAVING)
 
 
 class Archive:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._failed: dict[Path, tuple[Path, str]] = {}
-        self.fault: str | None = None
+        # The moves to try again: those that failed, and those whose file was still open.
+        self._postponed: dict[Path, Callable[[], None]] = {}
+        self._faults: dict[Path, str] = {}
+        self._retry_at = 0.0
 
-    def move(self, export: Path, name: Path, stamp: str) -> bool:
-        """False if that failed, in which case `retry` will try it again."""
-        self._failed.pop(export, None)
+    @property
+    def fault(self) -> str | None:
+        return next(iter(self._faults.copy().values()), None)
+
+    def move(self, export: Path, name: Path, stamp: str, is_writing: Callable[[], bool | None]) -> None:
+        """Unless it has changed since it had that stamp. Nothing in the archive is overwritten."""
+        self._postponed.pop(export, None)
         try:
-            _move(export, stamp, self._folder / name)
+            if is_unchanged(export, stamp):
+                if is_writing():
+                    self._postponed[export] = partial(self.move, export, name, stamp, is_writing)
+                else:
+                    _move(export, self._folder / name, stamp)
         except OSError as error:
-            self._failed[export] = name, stamp
-            self.fault = (
+            self._postponed[export] = partial(self.move, export, name, stamp, is_writing)
+            self._faults[export] = (
                 f"cannot move {valid_name(str(name))!r} to {self._folder} ({error.strerror}): "
                 "it is stored, and stays in the export folder until qcd can write to both"
             )
-            return False
-        if not self._failed:
-            self.fault = None
-        return True
+        else:
+            self._faults.pop(export, None)
 
-    def retry(self) -> Iterator[None]:
-        """Stops at the first failure, which goes to the back so that it keeps no other file waiting."""
-        while self._failed:
-            export, (name, stamp) = next(iter(self._failed.items()))
-            if not self.move(export, name, stamp):
-                return
-            yield
+    def put_back(self, leaving: Path) -> None:
+        """What a crash or a fault left half way becomes an export again, to be read and moved once more."""
+        self._postponed.pop(leaving, None)
+        try:
+            if leaving.exists():
+                _put_back(leaving)
+        except OSError as error:
+            self._postponed[leaving] = partial(self.put_back, leaving)
+            self._faults[leaving] = (
+                f"cannot rename {valid_name(str(leaving))!r} ({error.strerror}): let qcd write there"
+            )
+        else:
+            self._faults.pop(leaving, None)
+
+    def retry(self) -> None:
+        """For a moment only. What has to wait longer goes to the back, so that it keeps no other file waiting."""
+        if self._postponed and (began := time.monotonic()) >= self._retry_at:
+            for again in list(self._postponed.values()):
+                again()
+                if time.monotonic() - began > _TURN_SECONDS:
+                    break
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
 
 
-def _move(export: Path, stamp: str, target: Path) -> None:
-    """Move the export unless it has changed since it had that stamp. Nothing in the archive is overwritten.
-
-    It is copied, checked again and only then deleted, which works across disks, and leaves the export in
-    place whenever this is interrupted.
-    """
-    if not _unchanged(export, stamp):
-        return
+def _move(export: Path, target: Path, stamp: str) -> None:
+    """It is copied first, which works across disks, and loses nothing wherever this is interrupted."""
     target.parent.mkdir(parents=True, exist_ok=True)
     # Sources may share an archive, and a retry should reuse what a crash left.
     draft = target.with_name(f".qcd-{zlib.crc32(os.fsencode(export)):08x}")
     try:
         _copy(export, draft)
-        if _unchanged(export, stamp):
-            _give_free_name(draft, target)
-            if _unchanged(export, stamp):
-                export.unlink()
+        if not is_unchanged(export, stamp):
+            return
+        archived = _give_free_name(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+    if not is_unchanged(export, stamp):
+        return
+    # Under another name, no writer can open it between the last look at it and its removal.
+    leaving = export.replace(export.with_name(export.name + _LEAVING))
+    if has_writer(leaving) or not _same_bytes(leaving, archived):
+        _put_back(leaving)
+        return
+    try:
+        # On one disk, even a writer that could not be seen then loses nothing.
+        leaving.replace(archived)
+    except OSError:
+        remove(leaving)
 
 
-def _unchanged(export: Path, stamp: str) -> bool:
-    status = regular_status(export)
-    return status is not None and stamp_of(status) == stamp
+def _put_back(leaving: Path) -> None:
+    names = _names(leaving.with_name(leaving.name.removesuffix(_LEAVING)), leaving.stat().st_mtime)
+    leaving.rename(next(path for path in names if not path.exists()))
+
+
+def _same_bytes(file: Path, other: Path) -> bool:
+    filecmp.clear_cache()
+    return filecmp.cmp(file, other, shallow=False)
 
 
 def _copy(export: Path, draft: Path) -> None:
@@ -81,18 +126,20 @@ def _copy(export: Path, draft: Path) -> None:
         os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _give_free_name(draft: Path, target: Path) -> None:
-    for path in _names(target, draft.stat().st_mtime):
+def _give_free_name(draft: Path, target: Path) -> Path:
+    """Or finds the name that holds the same bytes already."""
+    names = _names(target, draft.stat().st_mtime)
+    while True:
+        path = next(names)
         try:
             path.touch(exist_ok=False)
         except FileExistsError:
-            filecmp.clear_cache()
-            if filecmp.cmp(draft, path, shallow=False):
-                return
+            if _same_bytes(draft, path):
+                return path
         else:
             draft.replace(path)
             sync_folder(path.parent)
-            return
+            return path
 
 
 def _names(target: Path, modified: float) -> Iterator[Path]:

@@ -22,6 +22,11 @@ class Arrival:
     final: bool = False
     # Why it is only part of a sheet. It is kept, and held with this reason.
     partial: str | None = None
+    # True where its name has since been saved again or deleted, and the driver has kept these bytes. Otherwise
+    # the next arrival of a name takes the place of one that is not stored yet.
+    replaced: bool = False
+    # Whether a program has it open for writing, where the driver can tell. It is reported again when that ends.
+    writing: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Health:
     fault: str | None = None
     # What the instrument itself complains of, such as a due calibration.
     instrument_fault: str | None = None
+    # The documents that are still being written, and so have not been reported.
+    waiting_for: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,7 @@
 import os
 from pathlib import Path
 
-
-def sync_folder(folder: Path) -> None:
-    """Make the folder's names durable. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+from qcd.host.files import sync_folder
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -14,6 +14,8 @@ from qcd.sheet import Reading
 
 RATES = (9600, 19200, 38400, 57600, 4800, 2400, 1200, 600, 300)
 
+# ArgyllCMS lays out no longer strip for it.
+_MOST_PATCHES = 100
 _WAVELENGTHS = np.arange(400.0, 701.0, 10.0)
 _STATUS = re.compile(rb"<([0-9A-Fa-f]{2})>")
 _WHOLE_REPLY = re.compile(rb"\A.*?" + _STATUS.pattern, re.DOTALL)
@@ -102,8 +104,8 @@ class Dtp41Gatherer(PatchGatherer):
 
 def strip_definition(patches: int, length_mm: float, gap_mm: float, key: str) -> str:
     length, gap = round(length_mm * 100), round(gap_mm * 100)
-    if patches > 999:
-        raise InputError(f"{key}.layout has {patches} patches, but a DTP41 reads one strip of at most 999")
+    if patches > _MOST_PATCHES:
+        raise InputError(f"{key}.layout has {patches} patches, but a DTP41 reads one strip of at most {_MOST_PATCHES}")
     if not (0 < length <= 9999 and gap <= 9999):
         raise InputError(f"{key}.patch_length_mm and gap_mm must be under 100 for a DTP41")
     return f"{patches:03}{length:04}{gap:04}08DS"
@@ -136,11 +138,11 @@ def _connect(link: Link) -> None:
         if link.reply(_STATUS, 0.5):
             break
     else:
-        raise NoAnswer("no DTP41 answers at any rate: check its power and cable")
+        raise link.no_answer("DTP41")
     _ask(link, "CE")
     _require(link, "0012CF")
     # No handshake, as a thread does nothing but read. Either change may garble its own reply.
-    for command in ("0004CF", f"{link.baud}BR", ""):
+    for command in ("0004CF", "") if link.has_fixed_rate else ("0004CF", f"{link.baud}BR", ""):
         link.send(command.encode() + b"\r")
         link.reply(_STATUS, _COMMAND_SECONDS)
         if command.endswith("BR"):

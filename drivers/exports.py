@@ -9,6 +9,7 @@ from pathlib import Path
 
 from qcd import formats
 from qcd.errors import InputError
+from qcd.host.files import changed_ns
 
 _LITTER_NAMES = frozenset({
     "thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "recycler", "system volume information",
@@ -66,9 +67,14 @@ def list_files(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
     return sorted(found)
 
 
-def stamp_of(status: os.stat_result) -> str:
+def stamp_of(path: str | Path, status: os.stat_result) -> str:
     """Device and inode numbers change at a remount. The change time stays, and no copy can set it back."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{changed_ns(path, status)}"
+
+
+def is_unchanged(path: str | Path, stamp: str) -> bool:
+    status = regular_status(path)
+    return status is not None and stamp_of(path, status) == stamp
 
 
 def valid_name(name: str) -> str:
@@ -89,3 +95,11 @@ def read_export(path: str | Path) -> bytes:
             raise OSError(errno.EINVAL, "Not a plain file", str(path))
         # Asking for the limit outright would reserve that much memory for every strip.
         return file.read(min(status.st_size, formats.MAX_BYTES) + 1)
+
+
+def read_unchanged(path: str | Path, stamp: str) -> bytes:
+    """The bytes that have this stamp. FileNotFoundError if the file has others by now."""
+    data = read_export(path)
+    if not is_unchanged(path, stamp):
+        raise FileNotFoundError(errno.ENOENT, "Changed meanwhile", str(path))
+    return data

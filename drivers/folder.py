@@ -1,188 +1,146 @@
-"""The export folder driver. Scans are the truth; file events only bring a file forward."""
+"""The export folder driver. A thread of its own watches the folder, so nothing that delays the intake delays that."""
 
-import math
-import os
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections import deque
 from pathlib import Path
 
-from qcd.drivers.archive import Archive
+from qcd.drivers.archive import Archive, is_leaving
 from qcd.drivers.base import Arrival, Health, Setup
-from qcd.drivers.exports import read_export, valid_name
-from qcd.drivers.folder_events import FolderEvents
-from qcd.drivers.folder_index import FolderIndex
-from qcd.drivers.mounts import MountMemory
-from qcd.errors import InputError
+from qcd.drivers.exports import read_unchanged
+from qcd.drivers.folder_scans import FolderScans
+from qcd.drivers.saves import Key, Saves, key_of
 
-# The share of a core that each of the two longer scans may take, and of the clock when a share is slow.
-_CPU_SHARE = 0.001
-_CLOCK_SHARE = 0.1
-_TURN_SECONDS = 0.05
-_STALLED_SECONDS = 60.0
-
-
-class _Scan:
-    """One kind of scan, run a step at a time. Afterwards it rests in proportion to what it cost."""
-
-    def __init__(self, start: Callable[[], Iterator[None]], period: float, thrifty: bool = True) -> None:
-        self._start, self._period, self._thrifty = start, period, thrifty
-        self._steps: Iterator[None] | None = None
-        self._rest = 0.0
-        self.due = 0.0
-
-    def step(self) -> bool:
-        """Whether that finished it."""
-        if self._steps is None:
-            self._steps, self._rest = self._start(), 0.0
-        cpu, clock = time.thread_time(), time.monotonic()
-        finished = next(self._steps, True) is True
-        if self._thrifty:
-            self._rest += max((time.thread_time() - cpu) / _CPU_SHARE, (time.monotonic() - clock) / _CLOCK_SHARE)
-        if finished:
-            self.abandon()
-            self.due = time.monotonic() + max(self._period, self._rest)
-        return finished
-
-    def abandon(self) -> None:
-        self._steps = None
+# Of the files that are found together, as at a start, only the newest are copied: those are the ones saved again.
+_COPIED_AT_ONCE = 100
+# While a copy waits to be reported or spooled.
+_TENDING_SECONDS = 0.1
+_CLOSING_SECONDS = 5.0
 
 
 class FolderDriver:
     def __init__(self, setup: Setup) -> None:
-        source, key = setup.source, f"sources.{setup.name}"
-        if source.path is None:
-            raise InputError(f"{key}.path is missing: name the export folder")
-        self._folder = source.path
-        self._not_scanned = [setup.spool.parent.parent, *filter(None, [source.archive])]
-        if _real(source.path) in map(_real, self._not_scanned):
-            raise InputError(f"{key}.path must not be the state folder or the archive itself")
-        self._archive = Archive(source.archive) if source.archive else None
-        # What is stored yet still beside an archive was either rejected or caught by a crash. Only the intake
-        # knows which, so it is reported again, and moved if it is released.
-        self._index = FolderIndex(_real(source.path), {} if self._archive else setup.stored)
-        self._mounts = MountMemory(setup.spool / "mount-point")
-        self._stirred = threading.Event()
-        self._woken = False
-        self._events = FolderEvents(self._index.name_of, self._stirred.set)
-        self._glance = _Scan(self._glance_steps, source.scan_seconds, thrifty=False)
-        self._sweep = _Scan(self._index.sweep, source.scan_seconds)
-        self._scans = (self._glance, _Scan(self._index.check_folders, source.scan_seconds), self._sweep)
-        # The device and inode that the path leads to. None until that folder has been read whole.
-        self._identity: tuple[int, int] | None = None
-        self._health = Health(False)
-        self._busy_since = math.inf
+        self._scans = FolderScans(setup)
+        self._index = self._scans.index
+        self._saves = Saves(setup.spool, self._index.path, self._scans.is_writing)
+        self._archive = Archive(setup.source.archive) if setup.source.archive else None
+        # From the intake's thread to the watching one, and back.
+        self._released: deque[Arrival] = deque()
+        self._missed: deque[Arrival] = deque()
+        self._leftovers: deque[Path] = deque()
+        self._changed = threading.Condition()
+        self._unreported: dict[Key, Arrival] = {}
+        # As the scans found it when they last handed over, so that "listening" never comes before the backlog.
+        self._found_health = self._polled_health = Health(False)
+        self._started = self._woken = self._closing = False
+        self._crash: Exception | None = None
+        self._thread = threading.Thread(target=self._watch, name=f"folder {setup.name}", daemon=True)
+        self._thread.start()
 
     def poll(self, timeout: float) -> list[Arrival]:
-        deadline = time.monotonic() + timeout
-        while True:
-            self._stirred.clear()
-            self._work()
-            self._busy_since = math.inf
-            found, now = self._index.take(), time.monotonic()
-            if found or self._woken or now >= deadline:
-                self._woken = False
-                return found
-            self._stirred.wait(min(deadline, *(scan.due for scan in self._usable_scans())) - now)
+        if self._archive is not None:
+            while self._leftovers:
+                self._archive.put_back(self._leftovers.popleft())
+            self._archive.retry()
+        with self._changed:
+            self._changed.wait_for(lambda: self._started or self._woken)
+            self._changed.wait_for(lambda: self._unreported or self._woken, timeout)
+            found, self._unreported, self._woken = self._unreported, {}, False
+            self._polled_health = self._found_health
+        if self._crash is not None:
+            raise self._crash
+        return sorted(found.values(), key=lambda arrival: (arrival.modified, arrival.name))
 
     def read(self, arrival: Arrival) -> bytes:
+        if (copy := self._saves.read(arrival)) is not None:
+            return copy
         try:
-            return read_export(self._index.path(arrival.name))
+            return read_unchanged(self._index.path(arrival.name), arrival.stamp)
         except FileNotFoundError:
             # It may come back with its share, under the same stamp.
-            self._index.report_again(arrival)
+            self._missed.append(arrival)
+            self._scans.stir()
             raise
 
     def release(self, arrival: Arrival) -> None:
-        if self._archive is None:
-            self._index.note_stored(arrival)
-        else:
+        if self._archive is not None and not arrival.replaced:
             export = Path(self._index.path(arrival.name))
-            self._archive.move(export, export.relative_to(self._index.root), arrival.stamp)
+            name = export.relative_to(self._index.root)
+            self._archive.move(export, name, arrival.stamp, lambda: self._scans.is_writing(arrival.name))
+        self._released.append(arrival)
+        self._scans.stir()
 
     def health(self) -> Health:
-        if time.monotonic() - self._busy_since > _STALLED_SECONDS:
-            return Health(False, f"the folder {self._folder} does not answer: check its server and the network")
-        if self._health == Health(True) and self._archive is not None:
-            return Health(True, self._archive.fault)
-        return self._health
+        health = self._scans.stalled() or self._found_health
+        if not health.listening:
+            return health
+        fault = health.fault or self._saves.fault or (self._archive.fault if self._archive else None)
+        return Health(self._polled_health.listening, fault, waiting_for=tuple(self._saves.held()))
 
     def wake(self) -> None:
-        self._woken = True
-        self._stirred.set()
+        with self._changed:
+            self._woken = True
+            self._changed.notify_all()
 
     def close(self) -> None:
-        self._events.stop()
-        for scan in self._scans:
-            scan.abandon()
+        self._closing = True
+        self._scans.stir()
+        # One that hangs on a dead share is left behind.
+        self._thread.join(_CLOSING_SECONDS)
 
-    def _usable_scans(self) -> tuple[_Scan, ...]:
-        return self._scans if self._identity else (self._glance,)
-
-    def _work(self) -> None:
-        """Look at what events named, then advance the most urgent scan until something else needs a turn."""
-        started = self._busy_since = time.monotonic()
-        names, unsure = self._events.take()
-        self._index.look_at(names)
-        if unsure:
-            self._sweep.due = 0.0
-        scan = next((scan for scan in self._usable_scans() if scan.due <= started), None)
-        # A glance's finds are reported together, so that they can be put in order.
-        until = math.inf if scan is self._glance else started + _TURN_SECONDS
-        while scan and not scan.step() and not names and not self._stirred.is_set():
-            self._busy_since = time.monotonic()
-            if self._busy_since > until:
-                break
-
-    def _glance_steps(self) -> Iterator[None]:
+    def _watch(self) -> None:
         try:
-            self._follow_root()
-        except OSError as error:
-            self._identity, self._health = None, Health(False, _describe(self._folder, error))
-            self._events.stop()
-            return
-        yield from self._index.glance()
-        self._check_health()
-        if self._archive is not None:
-            yield from self._archive.retry()
+            self._saves.recover()
+            while not self._closing:
+                self._scans.advance()
+                self._take_answers()
+                uncopied = self._copy_finds()
+                is_tending = self._saves.tend()
+                self._hand_over(uncopied + self._saves.take())
+                self._scans.rest(_TENDING_SECONDS if is_tending else None)
+            self._take_answers()
+        except Exception as error:
+            self._crash = error
+            self.wake()
+        finally:
+            self._scans.close()
 
-    def _follow_root(self) -> None:
-        """Start afresh if the path leads to another folder than before: a new one, or a share remounted."""
-        root = _real(self._folder)
-        with os.scandir(root):
-            status = Path(root).stat()
-        identity = (status.st_dev, status.st_ino)
-        if identity == self._identity and root == self._index.root and not self._events.has_ended():
-            return
-        self._index.root = root
-        self._index.skip = [path for path in map(_real, self._not_scanned) if Path(path).is_relative_to(root)]
-        # Watching first leaves no gap between the scan and the events.
-        self._events.watch(root)
-        for scan in self._scans[1:]:
-            scan.abandon()
-        while not self._sweep.step():
-            self._busy_since = time.monotonic()
-        self._identity = identity
-        self._check_health()
+    def _take_answers(self) -> None:
+        while self._released:
+            self._saves.drop(arrival := self._released.popleft())
+            if self._archive is None:
+                self._index.note_stored(arrival)
+            else:
+                self._index.look_again(arrival)
+        while self._missed:
+            self._index.report_again(self._missed.popleft())
 
-    def _check_health(self) -> None:
-        if lost := self._mounts.missing_mount(Path(self._index.root), self._index.newest_export):
-            fault = f"nothing is mounted at {lost}, so {self._folder} gets no exports: mount it again"
-            self._health = Health(False, fault)
-        elif unreadable := self._index.unreadable():
-            name, error = unreadable
-            # One closed subfolder does not stop the rest.
-            self._health = Health(name != "", _describe(self._folder / valid_name(name), error))
-        else:
-            self._health = Health(True)
+    def _copy_finds(self) -> list[Arrival]:
+        """Gives those of which no copy was made."""
+        finds, uncopied = self._index.take(), []
+        for place, (arrival, was_there) in enumerate(finds):
+            if self._archive is not None and is_leaving(arrival.name):
+                self._leftovers.append(Path(self._index.path(arrival.name)))
+            elif len(finds) - place > _COPIED_AT_ONCE and not self._saves.has_copy(arrival.name):
+                uncopied.append(arrival)
+            else:
+                try:
+                    self._saves.notice(arrival, was_there)
+                except FileNotFoundError:
+                    self._index.report_again(arrival, was_there)
+                    self._scans.stir()
+                except OSError:
+                    # The intake meets the same error, and knows how long to keep trying.
+                    uncopied.append(arrival)
+        if self._scans.health.listening and not self._found_health.listening:
+            self._saves.remember(self._index.recent())
+        if self._scans.take_glanced():
+            self._saves.look_for_deleted()
+        return uncopied
 
-
-def _real(path: Path) -> str:
-    return os.path.realpath(path)
-
-
-def _describe(folder: Path, error: OSError) -> str:
-    if isinstance(error, FileNotFoundError):
-        return f"the folder {folder} is gone: create it, or mount its share"
-    advice = "let qcd's user read it" if isinstance(error, PermissionError) else "check its disk or share"
-    return f"cannot read {folder} ({error.strerror}): {advice}"
+    def _hand_over(self, arrivals: list[Arrival]) -> None:
+        with self._changed:
+            self._unreported |= {key_of(arrival): arrival for arrival in arrivals}
+            self._found_health = self._scans.health
+            if arrivals or not self._started:
+                self._started = True
+                self._changed.notify_all()

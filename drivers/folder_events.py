@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 
 from watchdog import events
@@ -23,6 +24,9 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.EventsLostEvent,
 ]
 _MOST_PATHS = 10_000
+_REPORTS_CLOSING = Observer.__name__ == "InotifyObserver"
+# Setting a file's time looks like a write too, and no close follows it.
+_OPEN_SECONDS = 600.0
 
 
 class FolderEvents(events.FileSystemEventHandler):
@@ -34,6 +38,8 @@ class FolderEvents(events.FileSystemEventHandler):
         self._lock = threading.Lock()
         self._names: set[str] = set()
         self._unsure = False
+        # By name, oldest first: when it was last written to, or None if it has been closed since.
+        self._written_at: dict[str, float | None] = {}
 
     def watch(self, folder: str) -> None:
         self.stop()
@@ -63,6 +69,13 @@ class FolderEvents(events.FileSystemEventHandler):
             self._names, self._unsure = set(), False
         return taken
 
+    def is_writing(self, name: str) -> bool | None:
+        """None with no event to go by, as on a share, and on a system that does not report closing."""
+        written_at = self._written_at.get(name, -_OPEN_SECONDS)
+        if written_at is None:
+            return False
+        return True if _REPORTS_CLOSING and time.monotonic() - written_at < _OPEN_SECONDS else None
+
     def dispatch(self, event: events.FileSystemEvent) -> None:
         lost = isinstance(event, events.EventsLostEvent)
         name = None if lost else self._name_of(os.fsdecode(event.dest_path or event.src_path))
@@ -74,4 +87,11 @@ class FolderEvents(events.FileSystemEventHandler):
                 self._unsure = True
             else:
                 self._names.add(name)
+            if name is None:
+                self._written_at.clear()
+            elif not isinstance(event, events.FileAttribEvent):
+                self._written_at.pop(name, None)
+                self._written_at[name] = time.monotonic() if isinstance(event, events.FileModifiedEvent) else None
+                if len(self._written_at) > _MOST_PATHS:
+                    del self._written_at[next(iter(self._written_at))]
         self._wake()

@@ -11,9 +11,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from qcd.drivers.base import Arrival
 from qcd.drivers.exports import entries, is_litter, regular_status, stamp_of, valid_name
+from qcd.host.files import changed_ns
 
 # How many of the latest files every glance looks at: these are the ones that grow or are exported again.
 _RECENT = 100
@@ -23,6 +25,12 @@ _FILES_IN_A_STEP = 100
 def _version(name: str, stamp: str) -> int:
     """Stands for one content of one file, in a fraction of the memory."""
     return hash((name, stamp))
+
+
+class Find(NamedTuple):
+    arrival: Arrival
+    # Whether a file stood under its name before, which it may be overwriting.
+    was_there: bool
 
 
 @dataclass(slots=True)
@@ -39,10 +47,12 @@ class FolderIndex:
         self.skip: Collection[str] = ()
         # This outlives a file's absence, so that a share's return does not bring everything again.
         self._stored = {_version(name, stamp) for name, stamp in stored.items()}
+        # Of use only until the folder has been read once.
+        self.names_from_before: Collection[str] = stored
         self._folders: dict[str, _Folder] = {}
-        self._recent: dict[str, float] = {}
+        self._recent: dict[str, int] = {}
         self._unprintable: dict[str, str] = {}
-        self._found: dict[str, Arrival] = {}
+        self._found: dict[str, Find] = {}
         self._bad_folders: dict[str, OSError] = {}
         self._bad_files: dict[str, OSError] = {}
         self.newest_export = 0.0
@@ -58,10 +68,15 @@ class FolderIndex:
         name = path.removeprefix(root).replace(os.sep, "/")
         return None if any(map(is_litter, name.split("/"))) else name
 
-    def take(self) -> list[Arrival]:
+    def take(self) -> list[Find]:
         """What has been found new or changed, oldest first."""
         found, self._found = self._found, {}
-        return sorted(found.values(), key=lambda arrival: (arrival.modified, arrival.name))
+        return sorted(found.values(), key=lambda find: (find.arrival.modified, find.arrival.name))
+
+    def recent(self) -> list[str]:
+        """The latest files, oldest first."""
+        self._trim_recent()
+        return [valid_name(name) for name in sorted(self._recent, key=self._recent.__getitem__)]
 
     def unreadable(self) -> tuple[str, OSError] | None:
         return next(iter((self._bad_folders or self._bad_files).items()), None)
@@ -69,11 +84,17 @@ class FolderIndex:
     def note_stored(self, arrival: Arrival) -> None:
         self._stored.add(_version(arrival.name, arrival.stamp))
 
-    def report_again(self, arrival: Arrival) -> None:
+    def report_again(self, arrival: Arrival, was_there: bool = True) -> None:
         name = self._unprintable.get(arrival.name, arrival.name)
         parent, _, file = name.rpartition("/")
-        self._folder(parent).versions.pop(file, None)
-        self._folder(parent).settled = False
+        folder = self._folder(parent)
+        folder.versions[file], folder.settled = 0, False
+        if not was_there:
+            del folder.versions[file]
+        self._look(name, folder, file)
+
+    def look_again(self, arrival: Arrival) -> None:
+        self.look_at([self._unprintable.get(arrival.name, arrival.name)])
 
     def look_at(self, names: Iterable[str]) -> None:
         for name in names:
@@ -110,7 +131,7 @@ class FolderIndex:
                 status = os.lstat(self.path(name))
                 if not stat.S_ISDIR(status.st_mode):
                     raise NotADirectoryError
-                stamp = stamp_of(status)
+                stamp = stamp_of(self.path(name), status)
                 if every_file or stamp != folder.stamp or not folder.settled:
                     yield from self._list(name, folder, every_file, subfolders)
                     folder.settled, folder.stamp = stamp == folder.stamp, stamp
@@ -141,29 +162,33 @@ class FolderIndex:
                 del folder.versions[file]
 
     def _look(self, name: str, folder: _Folder, file: str) -> None:
+        path = self.path(name)
         try:
-            status = regular_status(self.path(name))
+            status = regular_status(path)
         except OSError as error:
             self._bad_files[name] = error
             return
         self._bad_files.pop(name, None)
         if status is None:
             self._recent.pop(name, None)
+            folder.versions.pop(file, None)
             return
-        shown, stamp = valid_name(name), stamp_of(status)
+        shown, stamp = valid_name(name), stamp_of(path, status)
         version, last = _version(shown, stamp), folder.versions.get(file)
         if version == last:
             return
         folder.versions[file] = version
         self._stored.discard(last)
         self.newest_export = max(self.newest_export, status.st_mtime)
-        self._recent[name] = status.st_ctime
+        self._recent[name] = changed_ns(path, status)
         if len(self._recent) > 20 * _RECENT:
             self._trim_recent()
         if shown != name:
             self._unprintable[shown] = name
         if version not in self._stored:
-            self._found[shown] = Arrival(shown, stamp, status.st_mtime)
+            earlier = self._found.get(shown)
+            was_there = earlier.was_there if earlier else last is not None or shown in self.names_from_before
+            self._found[shown] = Find(Arrival(shown, stamp, status.st_mtime), was_there)
 
     def _trim_recent(self) -> None:
         if len(self._recent) > _RECENT:

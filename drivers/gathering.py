@@ -116,7 +116,8 @@ class PatchGatherer(Gatherer):
     def _finish(self, interruption: str | None = None) -> None:
         self._keep_noise(self._noise)
         if count := self._count():
-            self._done.append(Gathered(self._build(), self._shortfall(count, interruption)))
+            shortfall = self._shortfall(count, interruption)
+            self._done.append(Gathered(self._build(), shortfall))
         self._lines.clear()
         self._noise.clear()
         self._damaged = 0

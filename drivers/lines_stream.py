@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from qcd.drivers.gathering import PatchGatherer, is_blank
+from qcd.drivers.line_breaks import Breaks, Run
 from qcd.drivers.line_columns import (
     BARE_36_BANDS,
     ID_CMYK_31_BANDS,
@@ -33,6 +34,9 @@ class LinesGatherer(PatchGatherer):
         self._rows: list[list[str]] = []
         self._first_line = b""
         self._after_cr = False
+        self._breaks = Breaks()
+        # Whether the sheet in hand is being ended by silence or an interruption, and not by the sender.
+        self._broke_off = False
 
     def _take(self, line: bytes) -> None:
         ends_crlf, self._after_cr = self._after_cr and line == b"\n", line.endswith(b"\r")
@@ -41,6 +45,7 @@ class LinesGatherer(PatchGatherer):
             self._note(line)
         elif is_blank(line):
             self._finish()
+            self._breaks.note_mark()
         else:
             self._take_fields(line, text)
 
@@ -49,6 +54,7 @@ class LinesGatherer(PatchGatherer):
         shape = self._fitting(fields)
         if (header := self._header(fields, shape)) is not None:
             self._finish()
+            self._breaks.note_mark()
             self._context, self._named = line.rstrip(b"\r\n") + b"\n", [header]
             return
         if not self._rows and (garble := _THROUGH_LAST_GARBLE.match(text)):
@@ -124,7 +130,22 @@ class LinesGatherer(PatchGatherer):
         if tail and interruption is None:
             self._take(tail)
             tail = b""
+        self._broke_off = True
         super()._end(tail, interruption)
+        self._broke_off = False
+        if interruption:
+            self._breaks.note_interruption()
+
+    def _shortfall(self, count: int, interruption: str | None) -> str | None:
+        shortfall = super()._shortfall(count, interruption)
+        if self._expected is not None or self._shape is None:
+            return shortfall
+        tones = tuple(tuple(row[at] for at in self._shape.tones) for row in self._rows)
+        if self._label(self._rows[0]) is None and self._may_be_bands(self._shape):
+            tones = ((),) * count
+        run = Run(self._label(self._rows[0]), tones)
+        doubt = self._breaks.doubt(run, self._broke_off, is_short=shortfall is not None)
+        return shortfall or doubt
 
     def _count(self) -> int:
         return len(self._rows)

@@ -1,5 +1,6 @@
 """An open serial port, or one of pyserial's URLs."""
 
+import queue
 import re
 import select
 import socket
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import serial
+from serial import rfc2217
 
 from qcd.drivers.spool import Recorder
 
@@ -41,8 +43,10 @@ class Link:
         self.listening = False
         self.instrument_fault: str | None = None
         self._port = unopened_port(url, baud)
-        is_socket = url.lower().startswith("socket://")
-        if is_socket:
+        # A plain bridge keeps its own rate, whatever qcd or the instrument is told.
+        self.has_fixed_rate = url.lower().startswith("socket://")
+        is_remote = self.has_fixed_rate or isinstance(self._port, rfc2217.Serial)
+        if is_remote:
             # Opening would discard what a device server sends as soon as it is connected.
             self._port.reset_input_buffer = lambda: None  # type: ignore[method-assign]
         self._port.open()
@@ -50,8 +54,8 @@ class Link:
             self._descriptor: int | None = self._port.fileno()
         except (OSError, AttributeError):
             self._descriptor = None
-        if is_socket and self._descriptor is not None:
-            _keep_alive(self._descriptor)
+        if is_remote:
+            _keep_alive(self._port._socket)  # type: ignore[attr-defined]
 
     def close(self) -> None:
         with suppress(Exception):  # A port that has hung up can raise anything.
@@ -59,9 +63,15 @@ class Link:
 
     def rates(self, others: Iterable[int]) -> Iterator[int]:
         """Puts the port at the configured rate, and then at each of the others."""
-        for rate in dict.fromkeys([self.baud, *others]):
+        for rate in dict.fromkeys([self.baud, *(() if self.has_fixed_rate else others)]):
             self.set_rate(rate)
             yield rate
+
+    def no_answer(self, instrument: str) -> NoAnswer:
+        """For when `rates` has run out."""
+        if self.has_fixed_rate:
+            return NoAnswer(f"no {instrument} answers: check its power and cable, and that the bridge has its rate")
+        return NoAnswer(f"no {instrument} answers at any rate: check its power and cable")
 
     def set_rate(self, rate: int) -> None:
         if rate != self._port.baudrate:
@@ -93,7 +103,7 @@ class Link:
     def drain(self) -> bytes:
         data = bytearray()
         try:
-            while len(data) < _LARGEST_CHUNK and (more := self._port.read(_LARGEST_CHUNK)):
+            while len(data) < _LARGEST_CHUNK and (more := self._read_waiting()):
                 data += more
         except OSError:
             if not data:  # Otherwise these are kept first, and the next read fails again.
@@ -123,6 +133,17 @@ class Link:
             del self._unread[: keep - recorded]
             self._unread += self.read(min(left, _TICK_SECONDS))
 
+    def _read_waiting(self) -> bytes:
+        if not isinstance(self._port, rfc2217.Serial):
+            return self._port.read(_LARGEST_CHUNK)
+        # Its own `read` gives one byte a call, and forgets the rest of its queue once the server has closed.
+        received: queue.Queue[bytes | None] = self._port._read_buffer  # type: ignore[attr-defined]
+        is_connected = self._port._thread.is_alive()  # type: ignore[attr-defined]
+        data = b"".join(received.get() or b"" for _ in range(received.qsize()))
+        if not (data or is_connected):
+            raise serial.SerialException("the server closed the connection")
+        return data
+
     def _wait(self, timeout: float) -> bytes:
         if self._descriptor is None:
             time.sleep(min(timeout, _POLL_SECONDS))
@@ -131,9 +152,9 @@ class Link:
         return self.drain()
 
 
-def _keep_alive(descriptor: int) -> None:
+def _keep_alive(connection: socket.socket) -> None:
     """Without this, a device server that lost its power would look idle for ever."""
-    with suppress(OSError), socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as connection:
+    with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for option, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3)):
             if hasattr(socket, option):

@@ -38,7 +38,7 @@ def protocol_of(source: Source, key: str) -> SerialProtocol:
         shapes = configured_shapes(source.columns, f"{key}.columns") if source.columns else []
         return SerialProtocol(partial(LinesGatherer, pause, ids, shapes), _listen)
     if ids is None:
-        raise InputError(f"{key}.layout is missing: a {source.protocol} sends no CMYK and no patch count")
+        raise InputError(f"{key}.layout is missing: a {source.protocol} sends no tones and no patch count")
     if source.protocol == "spectrolino":
         _check_rate(source, spectrolino.RATES, key)
         return SerialProtocol(partial(spectrolino.SpectrolinoGatherer, pause, len(ids)), spectrolino.run)

@@ -1,8 +1,6 @@
 """The serial driver. A thread of its own reads the port, so nothing that delays the intake delays that."""
 
-import errno
 import logging
-import sys
 import threading
 import time
 from collections.abc import Container
@@ -14,24 +12,12 @@ from qcd.drivers.link import Link, NoAnswer, Stopped, unopened_port
 from qcd.drivers.protocols import protocol_of
 from qcd.drivers.spool import Recorder, Spool, cannot_write
 from qcd.errors import InputError
-
-if sys.platform == "win32":
-    _PORT_ERRORS = (OSError, ValueError)
-else:
-    import termios
-
-    _PORT_ERRORS = (OSError, ValueError, termios.error)
+from qcd.host.ports import PORT_ERRORS, port_advice
 
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 2.0
-_ADVICE = {
-    errno.ENOENT: "is not there: plug it in, or check the source's port",
-    errno.EACCES: "may not be opened: add qcd's user to the port's group, often dialout",
-    errno.EAGAIN: "is in use by another program: close that",
-    errno.EBUSY: "is in use by another program: close that",
-}
 
 
 class SerialDriver:
@@ -126,11 +112,11 @@ class SerialDriver:
             self._fault = None
         except NoAnswer as error:
             self._fault = f"on {self._port}, {error}"
-        except _PORT_ERRORS as error:
+        except PORT_ERRORS as error:
             if link is not None and isinstance(error, OSError):
                 self._fault = f"the port {self._port} was disconnected: check its cable and power"
             else:
-                advice = _ADVICE.get(getattr(error, "errno", None) or 0)
+                advice = port_advice(error)
                 self._fault = f"the port {self._port} {advice or f'cannot be used ({error}): check its settings'}"
         finally:
             if link is not None:

@@ -12,6 +12,7 @@ from typing import NoReturn
 import numpy as np
 
 from qcd import formats
+from qcd.drivers import calibration
 from qcd.drivers.gathering import PatchGatherer, is_blank
 from qcd.drivers.link import Link, NoAnswer
 from qcd.sheet import WAVELENGTHS, Reading
@@ -27,6 +28,7 @@ _OTHER_FILTERS = {3: " (D65 filter)", 6: " (custom filter)"}
 _COLORIMETRY = "1601010300"  # status T, absolute, D50, 2°
 _SETTINGS = (
     "5A010405",  # reset, keeping the link
+    "4A",  # the white tile's values as the factory measured them
     _COLORIMETRY,
     "4D9B",  # reflection
     _COLORIMETRY,
@@ -34,7 +36,7 @@ _SETTINGS = (
 _BUTTON_ON = "33000000"
 _ACKNOWLEDGED = b"\x1f\0\0"
 _WHITE_OK = b"\x25\x13"
-_CALIBRATION_DUE = "needs a white calibration: put it on its white tile and press its button"
+_CALIBRATION_DUE = "needs a white calibration: put it on its white tile and run `qcd calibrate`"
 _TROUBLE = {
     0x02: "has a power fault: check its mains adapter",
     0x04: "has a lamp fault: have it serviced",
@@ -45,6 +47,8 @@ _TROUBLE = {
 }
 _BUTTON_SECONDS = 0.1
 _TRIES = 3
+# ArgyllCMS's waits: for a reply, for a measurement, and for a reset.
+_REPLY_SECONDS, _MEASURING_SECONDS, _RESET_SECONDS = 6.0, 12.0, 18.0
 
 
 @dataclass(frozen=True)
@@ -109,21 +113,30 @@ class SpectrolinoGatherer(PatchGatherer):
 
 
 def run(link: Link) -> NoReturn:
-    """Set the instrument up, calibrate it on its tile, then fetch a spectrum at each press of its button."""
+    """Set the instrument up, then fetch a spectrum at each press of its button.
+
+    It calibrates only when a person says that it stands on its tile: it would take any white paper for that.
+    """
     _connect(link)
-    calibrated = _calibrate(link)
     _require(link, _BUTTON_ON)
     _ask(link, "07", "12")  # Forget any press from before.
+    folder = link.recorder.folder
+    calibration.take(folder)  # It may have been moved since.
+    # What stands until the next calibration.
+    link.instrument_fault = due = f"the Spectrolino {_CALIBRATION_DUE}"
+    standing: str | None = due
     link.listening = True
     while True:
         reply = _ask(link, "07", "12")
         state = reply[1] if reply[0] == 0x12 else None
-        if state == 1 and calibrated:
-            calibrated = _fetch(link)
-        elif state == 1:
-            calibrated = _calibrate(link)
+        if state == 1:
+            standing = standing if _fetch(link) else due
+            link.instrument_fault = link.instrument_fault or standing
         elif state in (2, 3):
-            calibrated, link.instrument_fault = True, None
+            link.instrument_fault = standing = None
+        elif calibration.take(folder):
+            link.instrument_fault = standing = _calibrate(link)
+            calibration.answer(folder, standing)
         else:
             if reply[0] == 0x25 and reply[1]:
                 link.instrument_fault = _trouble(reply)
@@ -137,12 +150,13 @@ def _connect(link: Link) -> None:
         if link.reply(_replies("0B"), 0.5):
             break
     else:
-        raise NoAnswer("no Spectrolino answers at any rate: check its power and cable")
+        raise link.no_answer("Spectrolino")
     _require(link, "4D1F")  # No handshake, as a thread does nothing but read.
-    link.send(f";4D{RATES[link.baud]}\r\n".encode())
-    link.reply(_replies("1F"), 0.5)  # The change of rate may garble this.
-    link.set_rate(link.baud)
-    identity = _ask(link, "2B", "31", 6)
+    if not link.has_fixed_rate:
+        link.send(f";4D{RATES[link.baud]}\r\n".encode())
+        link.reply(_replies("1F"), 0.5)  # The change of rate may garble this.
+        link.set_rate(link.baud)
+    identity = _ask(link, "2B", "31")
     if identity[:1] != b"\x31" or identity[33:34] != b"\x02":
         raise NoAnswer("the instrument is not a Spectrolino: check the source's protocol")
     link.recorder.record(b":" + identity.hex().upper().encode() + b"\n")
@@ -150,12 +164,11 @@ def _connect(link: Link) -> None:
         _require(link, request)
 
 
-def _calibrate(link: Link) -> bool:
-    reply = _ask(link, "220907", "25", 12, tries=1)
-    link.instrument_fault = None if reply == _WHITE_OK else _trouble(reply)
-    if link.listening:
-        _ask(link, "07", "12")  # The calibration is no patch.
-    return reply == _WHITE_OK
+def _calibrate(link: Link) -> str | None:
+    """Why it failed, or None."""
+    reply = _ask(link, "220907", "25", _MEASURING_SECONDS, tries=1)
+    _ask(link, "07", "12")  # The calibration is no patch.
+    return None if reply == _WHITE_OK else _trouble(reply)
 
 
 def _fetch(link: Link) -> bool:
@@ -163,13 +176,16 @@ def _fetch(link: Link) -> bool:
     for _ in range(_TRIES):
         link.send(b";B80900\r\n")
         # At 300 baud the reply alone takes 10 s.
-        line = link.reply(_SPECTRUM_OR_ERROR, 3 + 3100 / link.baud, is_reading=True)
+        line = link.reply(_SPECTRUM_OR_ERROR, _REPLY_SECONDS + 3100 / link.baud, is_reading=True)
         if line and (spot := _spot(line)):
             calibrated = spot.is_calibrated and not spot.errors & 0x8000
             trouble = f"refused a reading (errors {spot.errors:04X}): measure that patch again"
             link.instrument_fault = (
                 None if spot.is_valid else f"the Spectrolino {trouble if calibrated else _CALIBRATION_DUE}"
             )
+            if not calibrated:
+                # The operator may not have noticed and gone on, so later patches would be out of place.
+                link.recorder.end("the instrument lost its calibration")
             return calibrated
     # The operator heard a good reading and goes on, so later patches would be out of place.
     link.recorder.end("a reading could not be fetched")
@@ -184,7 +200,7 @@ def _replies(kind: str) -> re.Pattern[bytes]:
     return re.compile(rb":(?:%b|25|26)(?:[0-9A-F]{2}){1,200}\r?\n" % kind.encode())
 
 
-def _ask(link: Link, request: str, kind: str, timeout: float = 2, tries: int = _TRIES) -> bytes:
+def _ask(link: Link, request: str, kind: str, timeout: float = _REPLY_SECONDS, tries: int = _TRIES) -> bytes:
     for _ in range(tries):
         link.send(f";{request}\r\n".encode())
         if line := link.reply(_replies(kind), timeout):
@@ -193,7 +209,7 @@ def _ask(link: Link, request: str, kind: str, timeout: float = 2, tries: int = _
 
 
 def _require(link: Link, request: str) -> None:
-    reply = _ask(link, request, "1F", 18, tries=1)
+    reply = _ask(link, request, "1F", _RESET_SECONDS, tries=1)
     if reply != _ACKNOWLEDGED:
         raise NoAnswer(f"the Spectrolino answered ;{request} with :{reply.hex().upper()}: switch it off and on")
 

@@ -46,7 +46,7 @@ class Spool:
     def write(self, key: str, arrival: Arrival, data: bytes) -> Path:
         path = self.folder / f"{key}.sheet"
         if not path.exists():
-            write_whole(path, msgspec.json.encode(arrival) + b"\n" + data)
+            write_document(path, arrival, data)
         return path
 
     def publish(self, paths: list[Path], stored: Container[str] = ()) -> None:
@@ -80,12 +80,21 @@ class Spool:
     def read(self, arrival: Arrival) -> bytes:
         if arrival.name not in self._paths:
             raise FileNotFoundError(arrival.name)
-        return self._paths[arrival.name].read_bytes().partition(b"\n")[2][: formats.MAX_BYTES + 1]
+        return read_document(self._paths[arrival.name])[1][: formats.MAX_BYTES + 1]
 
     def drop(self, arrival: Arrival) -> None:
         if path := self._paths.pop(arrival.name, None):
             with suppress(OSError):  # The next start drops what is already stored.
                 path.unlink()
+
+
+def write_document(path: Path, arrival: Arrival, data: bytes) -> None:
+    write_whole(path, msgspec.json.encode(arrival) + b"\n" + data)
+
+
+def read_document(path: Path) -> tuple[Arrival, bytes]:
+    first_line, _, data = path.read_bytes().partition(b"\n")
+    return _arrival(path, first_line), data
 
 
 def _arrival(path: Path, first_line: bytes) -> Arrival:
@@ -100,6 +109,7 @@ class Recorder:
 
     def __init__(self, gatherer: Gatherer, spool: Spool) -> None:
         self._gatherer, self._spool = gatherer, spool
+        self.folder = spool.folder
         self._journal = spool.folder / "journal"
         self._token = ""
         self._documents_made = 0
@@ -139,7 +149,8 @@ class Recorder:
     def end(self, interruption: str | None = None) -> None:
         if self._pause_from is not None:
             self._pause_from, self._stale = None, True
-            self._queue(self._gatherer.end(interruption))
+        # Even with nothing in hand: a sheet may begin while the link is down.
+        self._queue(self._gatherer.end(interruption))
         if self._stale:
             self._save()
 

@@ -8,25 +8,56 @@ import struct
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
 from qcd import formats
 from qcd.colorimetry.cie import spectra_to_xyz
+from qcd.errors import InputError
+from qcd.inks import CMYK
 from qcd.layout import Floats
-from qcd.sheet import Reading
-from qcd.simulator.terminal import Terminal
+from qcd.sheet import WAVELENGTHS, Reading
+from qcd.simulator.bridge import Bridge
+
+# A name for a pseudo-terminal, None for one with no name, or the TCP port of a bridge (0 for any).
+Where = Path | int | None
+
+
+class Cable(Protocol):
+    port: str
+
+    def is_open(self) -> bool: ...
+
+    def is_at(self, baud: int) -> bool: ...
+
+    def send(self, data: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def _cable(receive: Callable[[bytes], None], where: Where, baud: int) -> Cable:
+    if isinstance(where, int):
+        return Bridge(receive, where, baud)
+    try:
+        from qcd.simulator.terminal import Terminal
+    except ModuleNotFoundError:
+        if where is not None:
+            raise InputError("Windows has no pseudo-terminals to name: use --socket") from None
+        return Bridge(receive, 0, baud)
+    return Terminal(receive, where)
 
 
 class Instrument:
     # The mode that its lamp gives, where it has only one.
     mode: ClassVar[str | None] = None
+    waits_for: ClassVar[str] = "qcd to open the port"
 
-    def __init__(self, link: Path | None = None) -> None:
-        self._heard = b""
-        self.terminal = Terminal(self._receive, link)
+    def __init__(self, where: Where = None, baud: int = 9600) -> None:
+        self.baud, self._heard = baud, b""
+        self.terminal = _cable(self._receive, where, baud)
         self.port = self.terminal.port
 
     def __enter__(self) -> Self:
@@ -63,14 +94,16 @@ class CgatsInstrument(Instrument):
 
 
 class LinesInstrument(Instrument):
-    """Sends each patch's id, its CMYK if known, and 36 bands; then a blank line."""
+    """Sends each patch's id, its tones if known, and 36 bands; then a blank line. Other inks get a header."""
 
     def measure(self, reading: Reading) -> None:
-        numbers = _spectra(reading) if reading.cmyk is None else np.hstack([reading.cmyk, _spectra(reading)])
+        numbers = _spectra(reading) if reading.tones is None else np.hstack([reading.tones, _spectra(reading)])
         lines = [
             "\t".join([label, *(f"{number:.5f}" for number in row)])
             for label, row in zip(reading.ids, numbers, strict=True)
         ]
+        if reading.tones is not None and reading.inks != CMYK:
+            lines.insert(0, "\t".join(["SAMPLE_ID", *reading.inks, *(f"{nm:.0f}" for nm in WAVELENGTHS)]))
         self.terminal.send("\r\n".join([*lines, "", ""]).encode())
 
 
@@ -79,14 +112,13 @@ class Dtp41(Instrument):
 
     mode = "M0"
 
-    def __init__(self, link: Path | None = None, baud: int = 9600) -> None:
-        self.baud = baud
+    def __init__(self, where: Where = None, baud: int = 9600) -> None:
         self._switches = {"07": "01", "08": "01", "17": "00"}
         self._patches = 0
         self._strip: Floats | None = None
         self._error = 0
         self._waiting = threading.Event()
-        super().__init__(link)
+        super().__init__(where, baud)
 
     def is_ready(self) -> bool:
         return super().is_ready() and self._waiting.is_set()
@@ -146,23 +178,25 @@ class Dtp41(Instrument):
 
 class Spectrolino(Instrument):
     mode = "M0"
+    waits_for = "qcd to open the port, and then for `qcd calibrate`"
     _RATES: ClassVar = {"24": 1200, "25": 2400, "26": 4800, "27": 9600, "28": 19200, "99": 57600}
 
-    def __init__(self, link: Path | None = None, baud: int = 9600) -> None:
-        self.baud = baud
+    def __init__(self, where: Where = None, baud: int = 9600) -> None:
         self.filter = 1
         # Whether it stands on its white tile, without which a calibration ends in a warning.
         self.on_tile = True
         self.calibrated = False
+        # Every request that it has been sent, but for the polls.
+        self.requests: list[str] = []
         # How many of the next spectrum replies lose a digit on their way.
         self.damage = 0
         self._presses: deque[Floats] = deque()
         self._spectrum: Floats = np.zeros(36)
         self._idle_polls = 0
-        super().__init__(link)
+        super().__init__(where, baud)
 
     def is_ready(self) -> bool:
-        return super().is_ready() and self._idle_polls > 1
+        return super().is_ready() and self._idle_polls > 1 and self.calibrated
 
     def measure(self, reading: Reading) -> None:
         self.press(*_spectra(reading))
@@ -182,6 +216,8 @@ class Spectrolino(Instrument):
             self.terminal.send(f":{reply}\r\n".encode())
 
     def _answer(self, request: str) -> bytes:
+        if request != "07":
+            self.requests.append(request)
         if request == "00":
             self._idle_polls = 0
             return bytes([0x0B, 1, 1, 3, 0, self.filter])

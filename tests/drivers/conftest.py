@@ -3,6 +3,7 @@ import pytest
 from qcd.config import Source
 from qcd.drivers.base import Setup
 from qcd.drivers.registry import open_driver
+from qcd.simulator.instruments import INSTRUMENTS
 
 
 @pytest.fixture
@@ -27,11 +28,11 @@ def start(spool):
 @pytest.fixture
 def plug_in(tmp_path):
     """Starts a simulated instrument on the port tmp_path / "port"."""
-    instruments = pytest.importorskip("qcd.simulator.instruments", reason="needs pseudo-terminals")
+    pytest.importorskip("termios", reason="needs pseudo-terminals")
     plugged = []
 
     def plug_in(protocol, **settings):
-        plugged.append(instruments.INSTRUMENTS[protocol](tmp_path / "port", **settings))
+        plugged.append(INSTRUMENTS[protocol](tmp_path / "port", **settings))
         return plugged[-1]
 
     yield plug_in

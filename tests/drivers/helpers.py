@@ -2,6 +2,7 @@ import time
 from functools import cache
 
 from qcd import formats
+from qcd.drivers import calibration
 from qcd.sheet import Reading
 from qcd.simulator.layouts import strip
 from qcd.simulator.press import Press
@@ -38,6 +39,13 @@ def until(condition, driver=None, seconds=10):
 
 def listening(driver):
     return until(lambda: driver.health().listening, driver)
+
+
+def ready(driver, spool):
+    """Listening, and calibrated if it asks for that."""
+    listening(driver)
+    if driver.health().instrument_fault:
+        calibration.ask(spool)
 
 
 def reading_of(driver, arrival):

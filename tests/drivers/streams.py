@@ -20,7 +20,7 @@ def lines(number=0, ids=True, cmyk=True, bands=slice(None), scale=1, between="\t
     reading = sheet(number, patches)
     rows = [
         [label] * ids + [f"{ink:g}" for ink in inks] * cmyk + [f"{value * scale:.5f}" for value in spectrum[bands]]
-        for label, inks, spectrum in zip(reading.ids, reading.cmyk, reading.spectra, strict=True)
+        for label, inks, spectrum in zip(reading.ids, reading.tones, reading.spectra, strict=True)
     ]
     return [between.join(row).encode() + b"\r\n" for row in rows]
 

@@ -10,7 +10,7 @@ import pytest
 from qcd import formats
 from qcd.drivers.registry import driver_names
 from qcd.errors import InputError
-from tests.drivers.helpers import collect, listening, names, reading_of, sheet, until, write_layout
+from tests.drivers.helpers import collect, listening, names, reading_of, ready, sheet, until, write_layout
 
 PLUGIN = """
 import threading
@@ -91,9 +91,9 @@ def test_a_source_that_is_absent_is_a_fault_until_it_comes(rig):
     assert driver.health().fault is None
 
 
-def test_each_sheet_arrives_once_and_in_order(rig):
+def test_each_sheet_arrives_once_and_in_order(rig, spool):
     rig.connect()
-    listening(driver := rig.open())
+    ready(driver := rig.open(), spool)
     for number in range(3):
         rig.send(sheet(number))
     arrivals = collect(driver, 3)
@@ -102,19 +102,23 @@ def test_each_sheet_arrives_once_and_in_order(rig):
         assert arrival.partial is None
         np.testing.assert_allclose(visible(reading_of(driver, arrival)), visible(sheet(number)), atol=6e-5)
         driver.release(arrival)
-    assert driver.poll(0.1) == []
+    rig.send(sheet(3))
+    (last,) = collect(driver)
+    assert last.name not in names(arrivals)
 
 
-def test_a_restart_brings_back_only_what_was_not_stored(rig):
+def test_a_restart_brings_back_only_what_was_not_stored(rig, spool):
     rig.connect()
-    listening(driver := rig.open())
+    ready(driver := rig.open(), spool)
     rig.send(sheet(0))
     rig.send(sheet(1))
     stored, waiting = collect(driver, 2)
     data = driver.read(waiting)
+    driver.release(stored)
     driver.close()
     driver = rig.open({stored.name: stored.stamp})
-    assert driver.poll(0) == [waiting]
+    (again,) = driver.poll(0)
+    assert (again.name, again.stamp) == (waiting.name, waiting.stamp)
     assert driver.read(waiting) == data
 
 

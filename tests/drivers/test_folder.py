@@ -9,7 +9,7 @@ import pytest
 
 from qcd import formats
 from qcd.drivers import archive, folder_events
-from qcd.drivers.exports import is_litter, list_files
+from qcd.drivers.exports import is_litter, list_files, read_export
 from qcd.errors import InputError
 from tests.drivers.helpers import collect, listening, names, until
 
@@ -39,6 +39,21 @@ def put(path, data=b"sheet"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
+
+
+def through(driver, marker):
+    """All that the driver reports before a file that is put down now."""
+    put(marker.with_suffix(".tmp")).replace(marker)
+    arrivals = []
+    while marker.name not in names(arrivals):
+        arrivals += collect(driver)
+    return [arrival for arrival in arrivals if arrival.name != marker.name]
+
+
+def contents(driver, arrivals):
+    """As the intake takes them: a name's later arrival stands for an earlier one that was not replaced."""
+    kept = {(each.name, each.stamp) if each.replaced else each.name: each for each in arrivals}
+    return sorted({driver.read(each) for each in kept.values()})
 
 
 def refusing(monkeypatch, folder):
@@ -76,9 +91,8 @@ def test_pipes_and_link_loops_are_passed_over_and_any_name_is_text(exports, watc
     driver = watch()
     (arrival,) = driver.poll(0)
     assert (arrival.name, driver.read(arrival), driver.health().fault) == ("gr\\xfcn.txt", b"sheet", None)
-    (exports / "pipe.txt").rename(exports / os.fsdecode(b"gr\xfcn.txt"))
     with pytest.raises(OSError, match="Not a plain file"):
-        driver.read(arrival)
+        read_export(exports / "pipe.txt")
 
 
 def test_events_bring_files_with_no_scan(exports, watch, tmp_path):
@@ -88,7 +102,6 @@ def test_events_bring_files_with_no_scan(exports, watch, tmp_path):
     seen = set()
     while seen != {"job/b.txt", "c.txt"}:
         seen.update(names(collect(driver)))
-    assert driver.poll(0.05) == []
 
 
 def test_a_share_shows_new_growing_and_replaced_files_among_many(exports, watch, share):
@@ -96,8 +109,9 @@ def test_a_share_shows_new_growing_and_replaced_files_among_many(exports, watch,
         put(exports / f"job{number % 30}" / f"{number}.txt")
     driver = watch()
     assert len(driver.poll(0)) == 300
-    path = put(exports / "new" / "a.txt", b"half")
-    (half,) = collect(driver)
+    put(exports / "new.tmp" / "a.txt", b"half").parent.rename(exports / "new")
+    path, (half,) = exports / "new" / "a.txt", collect(driver)
+    driver.release(half)
     time.sleep(0.02)
     status = path.stat()
     os.utime(put(path, b"HALF"), ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -109,13 +123,13 @@ def test_a_share_shows_new_growing_and_replaced_files_among_many(exports, watch,
 def test_a_change_to_an_old_file_is_found_by_the_sweep(exports, watch, share, monkeypatch):
     monkeypatch.setattr("qcd.drivers.folder_index._RECENT", 0)
     path = put(exports / "job" / "old.txt")
-    (driver := watch()).poll(0)
-    assert driver.poll(0.1) == []
+    (driver := watch()).release(*driver.poll(0))
     put(path, b"exported again")
     assert names(collect(driver)) == ["job/old.txt"]
 
 
-def test_a_folder_that_goes_and_returns_brings_only_what_is_not_stored(exports, watch, tmp_path):
+def test_a_folder_that_goes_and_returns_brings_only_what_is_not_stored(exports, watch, tmp_path, monkeypatch):
+    monkeypatch.setattr("qcd.drivers.folder._COPIED_AT_ONCE", 0)
     put(exports / "stored.txt")
     os.utime(put(exports / "waiting.txt"), (2e9, 2e9))
     stored, waiting = (driver := watch()).poll(0)
@@ -135,8 +149,8 @@ def test_a_folder_made_anew_is_watched_again(exports, watch):
     listening(driver := watch())
     shutil.rmtree(exports)
     put(exports / "a.txt")
-    assert names(collect(driver)) == ["a.txt"]
-    assert until(lambda: not driver._events.has_ended(), driver) == []
+    assert set(names(collect(driver))) == {"a.txt"}
+    until(lambda: not driver._scans._events.has_ended(), driver)
 
 
 @pytest.mark.parametrize("closed", ["", "job"])
@@ -177,7 +191,7 @@ def test_state_and_archive_inside_the_folder_are_not_scanned(exports, watch):
     (arrival,) = driver.poll(0)
     driver.release(arrival)
     put(exports / "state" / "alerts.log")
-    assert driver.poll(0.1) == []
+    assert through(driver, exports / "last.txt") == []
     assert (exports / "done" / "done-twice" / "a.txt").read_bytes() == b"sheet"
 
 
@@ -203,15 +217,15 @@ def test_reading_stops_just_past_the_limit(exports, watch, monkeypatch):
 def test_the_archive_keeps_every_version_and_no_unread_one(exports, watch, tmp_path, share):
     driver = watch(archive=tmp_path / "done")
     for data in (b"1", b"22", b"333", b"1"):
-        put(exports / "a_M1.txt", data)
-        driver.release(*collect(driver))
+        put(exports / "a.tmp", data).replace(exports / "a_M1.txt")
+        driver.release(collect(driver)[-1])
     assert sorted(path.read_bytes() for path in (tmp_path / "done").glob("*a_M1.txt")) == [b"1", b"22", b"333"]
     assert list(exports.iterdir()) == []
-    put(exports / "b.txt")
-    (arrival,) = collect(driver)
+    through(driver, exports / "b.txt")
+    (arrival,) = watch(spool=tmp_path / "other" / "spool" / "bench").poll(0)
     put(exports / "b.txt", b"changed since")
     driver.release(arrival)
-    assert driver.read(*collect(driver)) == b"changed since"
+    assert (exports / "b.txt").read_bytes() == b"changed since"
     assert len(list((tmp_path / "done").iterdir())) == 3
 
 
@@ -226,7 +240,7 @@ def test_a_stored_file_is_archived_after_a_crash_but_only_once_released(exports,
     path = put(exports / "a.txt")
     (arrival,) = watch().poll(0)
     driver = watch(archive=tmp_path / "done", stored={arrival.name: arrival.stamp})
-    assert (driver.poll(0), driver.poll(0.1), path.exists()) == ([arrival], [], True)
+    assert (driver.poll(0), path.exists()) == ([arrival], True)
     driver.release(arrival)
     assert not path.exists()
 
@@ -238,3 +252,61 @@ def test_an_archive_that_cannot_be_written_is_a_fault_and_is_retried(exports, wa
     blocker.unlink()
     assert until(lambda: driver.health().fault is None, driver) == []
     assert (path.exists(), (blocker / "a.txt").read_bytes()) == (False, b"sheet")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS does not say who has a file open")
+@pytest.mark.parametrize("may_ask", [True, False] if sys.platform == "linux" else [True])
+def test_a_file_is_archived_only_once_its_writer_has_closed_it(exports, watch, tmp_path, monkeypatch, may_ask):
+    if not may_ask:  # as for another user's file
+        for module in ("archive", "folder_scans"):
+            monkeypatch.setattr(f"qcd.drivers.{module}.has_writer", lambda _: None)
+    listening(driver := watch(archive=tmp_path / "done"))
+    with (exports / "a.csv").open("wb", buffering=0) as file:
+        file.write(b"rows")
+        arrival = collect(driver)[-1]
+        while not (arrival.writing and driver.read(arrival)):
+            arrival = collect(driver)[-1]
+        driver.release(arrival)
+        assert (exports / "a.csv").exists()
+    until(lambda: not (exports / "a.csv").exists(), driver)
+    assert (tmp_path / "done" / "a.csv").read_bytes() == b"rows"
+
+
+def test_a_read_only_export_is_archived_and_one_left_half_way_comes_back(exports, watch, tmp_path):
+    put(exports / "a.txt.qcd-leaving").chmod(0o444)
+    driver = watch(archive=tmp_path / "done")
+    driver.release(*collect(driver))
+    assert (list(exports.iterdir()), (tmp_path / "done" / "a.txt").read_bytes()) == ([], b"sheet")
+
+
+def test_every_save_of_one_name_is_kept_while_nobody_polls_and_outlives_the_driver(exports, watch, spool):
+    listening(driver := watch())
+    saved = [b"%d" % number * (100 + number // 2) for number in range(5)]
+    for count, data in enumerate(saved, 1):
+        put(exports / "a.txt", data)
+        until(lambda: sum(path.read_bytes()[-99:] in b"".join(saved) for path in spool.glob("*.save")) >= count)  # noqa: B023
+    driver.close()
+    arrivals = (driver := watch()).poll(0)
+    assert [(driver.read(each), each.replaced) for each in arrivals] == [(data, data != saved[-1]) for data in saved]
+    for arrival in arrivals:
+        driver.release(arrival)
+    until(lambda: not list(spool.glob("*.save")))
+
+
+@pytest.mark.parametrize("new_size", [20_000, 15_000, 25_000])
+def test_a_file_rewritten_in_place_is_never_reported_half_way(exports, watch, share, new_size):
+    old, new = b"0" * 20_000, b"1" * new_size
+    path = put(exports / "a.txt", old)
+    arrivals = (driver := watch()).poll(0)
+    for at in range(0, len(new), 4096):
+        with path.open("r+b") as file:  # opened for each block, so that no writer is to be seen
+            file.seek(at)
+            file.write(new[at : at + 4096])
+            if at + 4096 >= len(new):
+                file.truncate()
+        arrivals += through(driver, exports / f"{at}.txt")
+        if at + 4096 < min(len(old), len(new)):
+            until(lambda: driver.health().waiting_for == ("a.txt",))
+    while not any(not each.replaced and each.stamp.startswith(f"{new_size}:") for each in arrivals[1:]):
+        arrivals += collect(driver)
+    assert contents(driver, arrivals) == [old, new]

@@ -126,7 +126,7 @@ def test_lines_need_no_columns(ids, cmyk, bands, scale):
         (reading,) = map(read, from_lines(rows))
         np.testing.assert_allclose(reading.spectra, expected.spectra[:, bands], atol=1e-5)
         np.testing.assert_equal(reading.wavelengths, expected.wavelengths[bands])
-        np.testing.assert_equal(reading.cmyk, expected.cmyk if cmyk else None)
+        np.testing.assert_equal(reading.tones, expected.tones if cmyk else None)
 
 
 def test_the_scale_is_decided_for_the_whole_sheet():
@@ -151,7 +151,53 @@ def test_a_header_of_bare_wavelengths_is_no_patch():
 def test_configured_columns():
     row = b"x 10 20 30 40 " + b"50 " * 16 + b"P7\n"
     (reading,) = map(read, from_lines([row], columns=["skip", "K", "C", "M", "Y", "400-700/20", "id"]))
-    assert (reading.ids, reading.cmyk.tolist(), reading.spectra[0, 0]) == (("P7",), [[20, 30, 40, 10]], 0.5)
+    assert (reading.ids, reading.tones.tolist(), reading.spectra[0, 0]) == (("P7",), [[20, 30, 40, 10]], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        (b"Patch;PANTONE 185 C;C;M;Y;K;Zone;L*;a*;b*\n", ()),
+        (b"", ["id", "ink:PANTONE 185 C", "cmyk", "zone", "lab"]),
+    ],
+)
+def test_lines_carry_any_inks_and_their_zones(header, columns):
+    rows = [header, b"1;0;100;0;0;0;7;55;-37;-50\n", b"2;100;0;0;0;0;8;49;76;43\n"]
+    (reading,) = map(read, from_lines(rows, columns=columns))
+    assert (reading.inks, reading.zones) == (("C", "M", "Y", "K", "PANTONE 185 C"), (7, 8))
+    assert reading.tones.tolist() == [[100, 0, 0, 0, 0], [0, 0, 0, 0, 100]]
+
+
+def test_rgb_lines_are_on_0_to_255():
+    (reading,) = map(read, from_lines([b"255 51 0 60 60 70\n"], columns=["rgb", "lab"]))
+    np.testing.assert_allclose(reading.tones, [[100, 20, 0]], atol=0.01)
+
+
+@pytest.mark.parametrize("ids", [False, True])
+@pytest.mark.parametrize("interruption", [None, "the connection was lost"])
+@pytest.mark.parametrize("mark", [b"", b"\r\n"])
+def test_with_no_layout_neither_part_of_a_broken_strip_is_a_sheet(ids, interruption, mark):
+    rows, gatherer = lines(0, ids, patches=6), LinesGatherer(None, None, [])
+    whole = b"".join(rows) + mark
+    gathered = gather(gatherer, [whole]) + gather(gatherer, rows[:2], interruption)
+    gathered += gather(gatherer, [*rows[2:], mark]) + gather(gatherer, [whole])
+    assert counts(gathered) == [(6, True), (2, False), (4, False), (6, True)]
+    # The link is down while the next strip begins.
+    assert counts(gatherer.end("cut") + gather(gatherer, [*rows[3:], mark])) == [(3, False)]
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_the_end_of_the_very_first_strip_is_no_sheet(ids):
+    rows, gatherer = lines(0, ids, patches=6), LinesGatherer(None, None, [])
+    gather(gatherer, rows[:2])
+    assert counts(gather(gatherer, rows[2:]) + gather(gatherer, rows)) == [(4, False), (6, True)]
+
+
+def test_strips_of_two_kinds_and_ids_that_number_on_are_whole():
+    gatherer, rows = LinesGatherer(None, None, []), lines(0, False, patches=6)
+    assert counts(gather(gatherer, [*rows[:2], b"\n", *rows[2:], b"\n"])) == [(2, True), (4, True)]
+    numbered = [b"%d\t%b" % pair for pair in enumerate(rows * 2, 1)]
+    assert counts(gather(gatherer, numbered[:6]) + gather(gatherer, numbered[6:])) == [(6, True), (6, True)]
 
 
 def test_joining_at_any_byte_of_numbered_lines_leaves_the_next_sheet_whole():
@@ -185,7 +231,7 @@ def test_a_last_line_with_no_end_counts_after_a_pause_but_not_after_an_interrupt
 def test_a_short_dtp41_reply_is_a_partial_sheet_at_once():
     (gathered,) = Dtp41Gatherer(None, 3, "M0").feed(streams.dtp41())
     assert "only 2 of 3" in gathered.partial
-    assert (read(gathered).mode, read(gathered).cmyk) == ("M0", None)
+    assert (read(gathered).mode, read(gathered).tones) == ("M0", None)
 
 
 def test_the_strip_definition_is_the_published_example():

@@ -4,15 +4,20 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import serial.rfc2217
 
+from qcd.drivers import calibration
 from qcd.drivers import spool as spooling
 from qcd.drivers.spool import Recorder, Spool
 from qcd.errors import InputError
-from tests.drivers.helpers import PATCHES, collect, listening, reading_of, sheet, until, write_layout
+from qcd.simulator.instruments import INSTRUMENTS
+from tests.drivers.helpers import PATCHES, collect, listening, reading_of, ready, sheet, until, write_layout
 from tests.drivers.streams import CASES, NOISE, cgats, lines
 
 
@@ -26,10 +31,10 @@ def open_port(start, tmp_path):
 
 
 @pytest.fixture
-def bench(plug_in, open_port):
+def bench(plug_in, open_port, spool):
     def bench(protocol, **keys):
         instrument, driver = plug_in(protocol), open_port(protocol, **keys)
-        listening(driver)
+        ready(driver, spool)
         return instrument, driver
 
     return bench
@@ -55,6 +60,7 @@ def recovered(new, folder):
         ("lines", {"columns": ("id", "cmyk")}, "neither a spectrum nor Lab"),
         ("lines", {"columns": ("cmky", "spectrum")}, "no use for the column 'cmky'"),
         ("lines", {"columns": ("450-650",)}, "must cover 400 to 700"),
+        ("lines", {"columns": ("cmyk", "ink:black", "lab")}, "each ink once"),
         ("dtp41", {"layout": None}, "layout is missing"),
         ("dtp41", {"patch_length_mm": 100}, "under 100"),
         ("dtp41", {"options": {"mode": "UV"}}, "options.mode"),
@@ -185,16 +191,44 @@ def test_a_device_server_that_sends_at_once_and_hangs_up_loses_nothing(open_port
 
 
 @pytest.mark.parametrize("protocol", ["dtp41", "spectrolino"])
-def test_an_instrument_at_another_rate_is_found_and_moved(plug_in, open_port, protocol):
+def test_an_instrument_at_another_rate_is_found_and_moved(plug_in, open_port, protocol, spool):
     instrument, driver = plug_in(protocol, baud=19200), open_port(protocol)
-    listening(driver)
+    ready(driver, spool)
     instrument.terminal.send(b"\xfe\xff")
     instrument.measure(sheet())
     noise, arrival = collect(driver, 2)
     reading = reading_of(driver, arrival)
     assert b"\xfe\xff" in driver.read(noise)
-    assert (instrument.baud, arrival.partial, reading.mode, reading.cmyk) == (9600, None, "M0", None)
+    assert (instrument.baud, arrival.partial, reading.mode, reading.tones) == (9600, None, "M0", None)
     assert protocol in reading.instrument.lower()
+
+
+@pytest.mark.parametrize("protocol", ["dtp41", "spectrolino"])
+def test_an_instrument_behind_a_bridge_is_left_at_the_bridge_s_rate(open_port, protocol, spool):
+    with INSTRUMENTS[protocol](0, baud=19200) as instrument:
+        ready(driver := open_port(protocol, port=instrument.port), spool)
+        instrument.measure(sheet())
+        assert (collect(driver)[0].partial, instrument.baud) == (None, 19200)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # pyserial's own
+def test_an_rfc2217_server_that_hangs_up_loses_nothing_and_is_kept_alive(open_port):
+    document = cgats(patches=72)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(10)
+        driver = open_port("cgats", port=f"rfc2217://127.0.0.1:{server.getsockname()[1]}")
+        with server.accept()[0] as connection:
+            manager = serial.rfc2217.PortManager(
+                serial.serial_for_url("loop://"), SimpleNamespace(write=connection.sendall)
+            )
+            connection.settimeout(0.02)
+            while not driver.health().listening:
+                with suppress(TimeoutError):
+                    list(manager.filter(connection.recv(1024)))
+            assert driver._link._port._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            connection.settimeout(10)
+            connection.sendall(document)
+        assert driver.read(*collect(driver)) == document
 
 
 def test_an_open_port_with_no_instrument_is_not_listening(plug_in, open_port, monkeypatch):
@@ -222,19 +256,29 @@ def test_an_idle_dtp41_is_asked_and_its_silence_is_a_fault(bench, monkeypatch):
     monkeypatch.setattr("qcd.drivers.dtp41._IDLE_SECONDS", 0.05)
     monkeypatch.setattr("qcd.drivers.dtp41._STRIP_SECONDS", 1.0)
     instrument, driver = bench("dtp41")
-    assert (driver.poll(0.3), driver.health().listening) == ([], True)
+    asked, answer = [], instrument._answer
+    instrument._answer = lambda *command: asked.append(command) or answer(*command)
+    assert (until(lambda: asked.count(("", "")) > 2, driver), driver.health().listening) == ([], True)
     instrument.baud = 50
     until(lambda: "stopped answering" in (driver.health().fault or ""))
 
 
-def test_a_spectrolino_off_its_tile_asks_for_it_and_takes_no_patch_until_then(plug_in, open_port):
+def test_a_spectrolino_is_calibrated_only_on_a_person_s_word(plug_in, open_port, spool):
+    spool.mkdir(parents=True)
+    (spool / "calibration.asked").touch()  # left from long ago
     instrument = plug_in("spectrolino")
-    instrument.on_tile = False
     listening(driver := open_port("spectrolino"))
-    assert "white tile" in complaint(driver)
-    instrument.on_tile = True
     instrument.press(np.ones(36))
-    until(lambda: not complaint(driver))
+    until(lambda: "B80900" in instrument.requests)
+    assert "4A" in instrument.requests and "220907" not in instrument.requests
+    assert "qcd calibrate" in complaint(driver)
+    instrument.on_tile = False
+    with pytest.raises(InputError, match="white tile"):
+        calibration.ask(spool)
+    instrument.on_tile = True
+    calibration.ask(spool)
+    assert not complaint(driver)
+    assert "no reading" in collect(driver)[0].partial
     instrument.measure(sheet())
     np.testing.assert_allclose(reading_of(driver, *collect(driver)).spectra, sheet().spectra, atol=1e-6)
     instrument.calibrated = False

@@ -1,0 +1,66 @@
+"""With no layout to count by, tells the start or the end of a strip from a whole one."""
+
+import re
+from dataclasses import dataclass
+
+_FIRST_ID = re.compile(r"(?:[Aa]\W?)?0*[01]|0*1[Aa]")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Lines that came together."""
+
+    first_id: str | None
+    # Each patch's, as they were sent. Empty for each where the lines have none.
+    tones: tuple[tuple[str, ...], ...]
+
+    def starts_like(self, other: "Run | None") -> bool:
+        if other is None:
+            return False
+        if self.first_id is not None:
+            # Some senders number on from strip to strip.
+            return self.first_id == other.first_id or (self.tones == other.tones and any(self.tones))
+        return self.tones[: len(other.tones)] == other.tones
+
+    def is_start_of(self, other: "Run | None") -> bool:
+        return other is not None and len(self.tones) < len(other.tones) and other.starts_like(self)
+
+    def is_end_of(self, other: "Run | None") -> bool:
+        count = len(self.tones)
+        return other is not None and count < len(other.tones) and other.tones[-count:] == self.tones
+
+
+class Breaks:
+    def __init__(self) -> None:
+        self._last: Run | None = None
+        self._last_whole: Run | None = None
+        # Whether the last run ended with no word from the sender, so that the next may be its rest.
+        self._is_open = False
+        # Whether lines may have been missed since the last run, as before the port was opened.
+        self._may_have_missed = True
+
+    def note_mark(self) -> None:
+        """The sender has said that a sheet ends or starts here."""
+        self._is_open = self._may_have_missed = False
+
+    def note_interruption(self) -> None:
+        self._may_have_missed = True
+
+    def doubt(self, run: Run, broke_off: bool, is_short: bool) -> str | None:
+        """Why it is only part of a sheet, or None. `is_short` where that is known for another reason."""
+        count, doubt = len(run.tones), None
+        if self._is_tail(run):
+            doubt = f"a partial sheet: these {count} patches look like the end of a strip that broke off"
+        elif broke_off and run.is_start_of(self._last_whole) and run != self._last:
+            doubt = f"a partial sheet: the sender paused after {count} patches, where the last strip went on"
+        self._last, self._is_open, self._may_have_missed = run, broke_off, False
+        if doubt is None and not is_short:
+            self._last_whole = run
+        return doubt and f"{doubt}; measure it again"
+
+    def _is_tail(self, run: Run) -> bool:
+        if _FIRST_ID.fullmatch(run.first_id or "") or run.starts_like(self._last) or run.starts_like(self._last_whole):
+            return False
+        if self._is_open:
+            return not run.is_start_of(self._last_whole)
+        return self._may_have_missed and ((run.first_id or "").isdecimal() or run.is_end_of(self._last_whole))
