@@ -4,11 +4,14 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from sqlalchemy import Connection
 
 from qcd.host import access
+from qcd.host.files import rotate, rotated
 from qcd.store.alerts import events_after, newest_event
 from qcd.store.database import Database
 from qcd.store.records import LoggedEvent
@@ -23,6 +26,8 @@ _TAIL_BYTES = 65536
 _MESSAGE_CHARACTERS = 2000
 _EVENT_ID = re.compile(rb'(?:, event |"event_id": )(\d+)[\]}]\r?\n')
 _LOCK_SECONDS = 5
+# Each log's last event, for when another program has taken the log away.
+_MARKS, _MARKS_BYTES = "alerts.written", 128
 
 
 def text_line(event: LoggedEvent) -> str:
@@ -54,39 +59,56 @@ class AlertLogs:
         A lasting failure, such as a full disk, is raised only the first time.
         """
         try:
-            self._catch_up()
+            self.write()
             self._failure = None
         except OSError as error:
             last, self._failure = self._failure, str(error)
             if last != self._failure:
                 raise
 
-    def _catch_up(self) -> None:
+    def write(self) -> None:
+        """Raises OSError for a log that cannot be written, once the other one has been."""
         with self._database.reading() as connection:
             if newest_event(connection) == self._written:
                 return
         # Commands write to the logs too, beside the daemon.
         with access.file_lock(self._folder / "alerts.lock", _LOCK_SECONDS), self._database.reading() as connection:
-            _append(connection, self._folder / "alerts.log", text_line)
-            _append(connection, self._folder / "alerts.jsonl", json_line)
+            marks, failure = self._read_marks(), None
+            for name, render in (("alerts.log", text_line), ("alerts.jsonl", json_line)):
+                try:
+                    marks[name] = _append(connection, self._folder / name, render, marks.get(name, 0))
+                except OSError as error:
+                    failure = OSError(f"cannot write {self._folder / name} ({error.strerror}): its events wait")
+            with access.create(self._folder / _MARKS).open("r+b") as file:
+                file.write(msgspec.json.encode(marks).ljust(_MARKS_BYTES))
+            if failure is not None:
+                raise failure
             self._written = newest_event(connection)
 
+    def _read_marks(self) -> dict[str, int]:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self._folder / _MARKS).read_bytes(), type=dict[str, int])
+        return {}
 
-def _append(connection: Connection, log: Path, render: Callable[[LoggedEvent], str]) -> None:
-    written = _last_event(log) or _last_event(_rotated(log, 1))
+
+def _append(connection: Connection, log: Path, render: Callable[[LoggedEvent], str], mark: int) -> int:
+    """Gives the last event that it now has."""
+    written = _last_event(log) or mark or _last_event(rotated(log, 1))
+    access.create(log)
     if written > newest_event(connection):
         # The database was restored from a backup, and its ids will be used again.
-        _rotate(log)
+        if log.stat().st_size:
+            rotate(log, ROTATED_FILES)
         written = 0
-    access.create(log)
     while events := events_after(connection, written):
         if log.stat().st_size >= ROTATE_BYTES:
-            _rotate(log)
+            rotate(log, ROTATED_FILES)
         with access.create(log).open("ab") as file:
             file.write("".join(f"{render(event)}\n" for event in events).encode())
             file.flush()
             os.fsync(file.fileno())
         written = events[-1].id
+    return written
 
 
 def _last_event(log: Path) -> int:
@@ -102,14 +124,3 @@ def _last_event(log: Path) -> int:
     # Someone may have typed a note below the last event.
     found = _EVENT_ID.findall(whole)
     return int(found[-1]) if found else 0
-
-
-def _rotated(log: Path, age: int) -> Path:
-    return log.with_name(f"{log.name}.{age}") if age else log
-
-
-def _rotate(log: Path) -> None:
-    if log.exists() and log.stat().st_size:
-        for age in reversed(range(ROTATED_FILES)):
-            if _rotated(log, age).exists():
-                _rotated(log, age).replace(_rotated(log, age + 1))

@@ -26,6 +26,7 @@ def backup(target: str | None, as_json: bool) -> None:
     config = options.read_config()
     source = config.state_dir / DATABASE_NAME
     if not source.exists():
+        options.open_reader(config)  # which tells a lost database from none yet
         raise InputError(f"there is nothing to back up yet: {source} does not exist")
     path = Path(target or config.backup.folder or config.state_dir / "backups")
     if not target or target.endswith(("/", "\\")) or path.is_dir():

@@ -19,8 +19,8 @@ _EXIT_CODES = {"ok": 0, "warning": 1, "critical": 1, "stopped": 3}
 def status(as_json: bool) -> None:
     """Show the daemon, its sources, each condition's last sheet and the open alerts.
 
-    Exits 0 when all is well, 1 for an open warning or critical alert, a source that is down or a channel or chore
-    that fails, and 3 when the daemon is not running.
+    Exits 0 when all is well, 1 for an open warning or critical alert, a source that is down or catching up, or a
+    channel, log or chore that fails, and 3 when the daemon is not running.
 
     Example: qcd status
     """
@@ -33,6 +33,8 @@ def status(as_json: bool) -> None:
 
 
 def _print_status(state: "Status") -> None:
+    from qcd.views.doubts import DoubtKind
+
     daemon, alerts = state.daemon, state.open_alerts
     running = "the daemon is running" if daemon.running else "the daemon is not running"
     say(f"{state.health.upper()}: {running}; {len(alerts)} open alert{'s' * (len(alerts) != 1)}")
@@ -44,6 +46,10 @@ def _print_status(state: "Status") -> None:
         say(f"{part}: {problem}")
     for name, condition in state.conditions.items():
         say(f"condition {name}: {'; '.join(_describe(condition))}")
+        for doubt in condition.doubts:
+            # The others stand above, with their sources, or below as alerts.
+            if doubt.kind in (DoubtKind.UNREADABLE, DoubtKind.WAITING):
+                say(f"condition {name}: {doubt.text}")
     for alert in alerts:
         say(f"alert {alert.alert_id} ({alert.severity}, {alert.state}): {alert.message}")
 

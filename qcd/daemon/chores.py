@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,7 +11,8 @@ from sqlalchemy import Connection, select
 
 from qcd.alerts.current import Fault
 from qcd.config import DATABASE_NAME, Config
-from qcd.daemon.schedule import Problems
+from qcd.daemon.schedule import Problems, Schedule
+from qcd.drivers.disk import write_whole
 from qcd.errors import StoreUnavailable
 from qcd.station import Station
 from qcd.store import backup, retention
@@ -25,9 +25,10 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 600.0
 _RETENTION_HOURS = 6.0
+_REPORT_LIST = ".qcd-scheduled"
 _NAMES = ("backup", "report", "retention")
 
-WriteReport = Callable[[Config, Database, datetime, datetime, Path], object]
+WriteReport = Callable[[Config, Database, datetime, datetime, Path], Path]
 # It is given the period since it last succeeded.
 _Work = Callable[[datetime, datetime], None]
 
@@ -44,8 +45,6 @@ class Chores:
     ) -> None:
         self._station, self._config = station, station.config
         self._problems, self._stopping = problems, stopping
-        self._retry_at: dict[str, float] = {}
-        # The backup comes first, so that it still holds what retention then deletes.
         self._planned: dict[str, tuple[float, _Work]] = {}
         if folder := self._config.backup.folder:
             self._planned["backup"] = self._config.backup.every_hours, partial(self._back_up, folder)
@@ -56,21 +55,23 @@ class Chores:
         for name in _NAMES:
             problems.note(name, None)
 
-    def run_due(self) -> None:
-        if not self._planned:
-            return
+    def plan(self, schedule: Schedule) -> None:
         with self._station.reading() as connection:
-            done = last_done(connection)
+            done, now = last_done(connection), datetime.now(UTC)
         for name, (hours, work) in self._planned.items():
-            period, last, now = timedelta(hours=hours), done.get(name), datetime.now(UTC)
-            if has_passed(period, last, now) and time.monotonic() >= self._retry_at.get(name, 0):
-                since = last if last and last < now else now - period
-                if not self._problems.attempt(name, partial(self._do, name, work, since, now)):
-                    self._retry_at[name] = time.monotonic() + RETRY_SECONDS
+            period, last = timedelta(hours=hours), done.get(name)
+            first = now if last is None or has_passed(period, last, now) else last + period
+            # By name the backup comes first, so that it still holds what retention then deletes.
+            schedule.add(name, partial(self._try, name, work, period), first, period, in_turn=True)
 
-    def _do(self, name: str, work: _Work, since: datetime, now: datetime) -> None:
+    def _try(self, name: str, work: _Work, period: timedelta) -> float | None:
+        return None if self._problems.attempt(name, partial(self._do, name, work, period)) else RETRY_SECONDS
+
+    def _do(self, name: str, work: _Work, period: timedelta) -> None:
+        with self._station.reading() as connection:
+            last, now = last_done(connection).get(name), datetime.now(UTC)
         if not self._stopping.is_set():
-            work(since, now)
+            work(last if last and last < now else now - period, now)
         if not self._stopping.is_set():
             with self._station.transaction() as tx:
                 put(tx.connection, chores, name=name, done_at=now)
@@ -91,8 +92,15 @@ class Chores:
         log.info("backed up to %s", target)
 
     def _report(self, write: WriteReport, folder: Path, since: datetime, now: datetime) -> None:
-        write(self._config, self._station.database, since, now, folder)
-        log.info("wrote a report to %s", folder)
+        report = write(self._config, self._station.database, since, now, folder)
+        log.info("wrote the report %s", report)
+        # People save reports of their own there, so only those on this list are ever deleted.
+        listing = folder / _REPORT_LIST
+        earlier = listing.read_text(encoding="utf-8").splitlines() if listing.exists() else []
+        names = [*(name for name in earlier if name != report.name), report.name]
+        for name in names[: -self._config.reports.keep]:
+            (folder / Path(name).name).unlink(missing_ok=True)
+        write_whole(listing, "".join(f"{name}\n" for name in names[-self._config.reports.keep :]).encode())
 
     def _delete_old(self, days: int, _: datetime, now: datetime) -> None:
         with self._station.reading() as connection:

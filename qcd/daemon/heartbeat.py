@@ -1,23 +1,23 @@
 """A request to the user's URL while all is well, so that something elsewhere notices when it stops."""
 
-import time
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from qcd.alerts.channels import hush
+from qcd.alerts.deadline import within
 from qcd.config import Heartbeat
 from qcd.errors import InputError
 
 _TIMEOUT_SECONDS = 10
-_RETRY_SECONDS = 30.0
+RETRY_SECONDS = 30.0
 
 
 class Pulse:
     """The URL is a secret, so no error quotes it."""
 
     def __init__(self, settings: Heartbeat) -> None:
-        self._period, self._due_at = settings.every_minutes * 60, 0.0
+        self.period = timedelta(minutes=settings.every_minutes)
         self._url: str | None = None
-        self.failure: str | None = None
         try:
             if settings.url is not None:
                 self._url = settings.url.reveal()
@@ -29,10 +29,13 @@ class Pulse:
         except ValueError:
             raise InputError("heartbeat.url must be an http:// or https:// address") from None
 
-    def beat_if_due(self) -> None:
-        if self._url is not None and (now := time.monotonic()) >= self._due_at:
-            self.failure = _request(self._url)
-            self._due_at = now + (min(self._period, _RETRY_SECONDS) if self.failure else self._period)
+    def beat(self) -> str | None:
+        """Why it failed, or None."""
+        url = self._url
+        try:
+            return url and within(2 * _TIMEOUT_SECONDS, lambda: _request(url))
+        except TimeoutError:
+            return "the server did not finish its answer in time"
 
 
 def _request(url: str) -> str | None:

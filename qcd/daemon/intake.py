@@ -1,13 +1,15 @@
-"""One source's worker: waits for complete documents, orders them, and has them stored before it lets them go."""
+"""One source's worker: waits for complete documents, and has them stored before it lets them go."""
 
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from qcd.daemon.waiting import Queue, Waiting
 from qcd.drivers.base import Arrival, Health, Setup
 from qcd.drivers.registry import open_driver
 from qcd.errors import StoreUnavailable
@@ -20,45 +22,54 @@ from qcd.terms import Unjudged, Verdict
 
 log = logging.getLogger(__name__)
 
-# How long a file must stay unchanged to be rejected as incomplete.
+# How long a file must stay unchanged to be rejected as incomplete, or a table to be judged while it is open.
 INCOMPLETE_SECONDS = 30.0
-# The same for a table, which has no end mark, and for a file that makes no sense as it stands.
+# The same for a closed table, which has no end mark, and for a file that makes no sense as it stands.
 QUIET_SECONDS = 3.0
+# How long a table stays out of the archive, in case more rows come: with no writer, and where one could not be seen.
+GROWING_SECONDS, UNSEEN_GROWING_SECONDS = 30.0, 600.0
 # Longer than the largest file takes, and than a wait for a locked database.
 STUCK_SECONDS = 120.0
 
 _POLL_SECONDS = 1.0
+# How often a long queue lets live sheets in, and how many of its own it stores at a time.
+_TURN_SECONDS, _TURN_SHEETS = 0.05, 15
+_NAMES_SHOWN = 3
+# The year 2242. A damaged file system gives times that are no date at all.
+_LAST_FILE_TIME = 2**33
+_ABANDONED = "a partial sheet: the file was saved again or deleted while it was still being written"
 
-
-@dataclass(slots=True)
-class _Waiting:
-    arrival: Arrival
-    # There at the source's first start.
-    backlog: bool
-    # By the monotonic clock, as a share's file times follow another machine's.
-    since: float
-    look_at: float = 0.0
-    unreadable: bool = False
+_Batch = list[tuple[Waiting, Document]]
 
 
 class Intake(threading.Thread):
-    def __init__(self, origin: Origin, pipeline: Pipeline) -> None:
+    def __init__(self, origin: Origin, pipeline: Pipeline, after_live: Callable[[], None]) -> None:
+        """`after_live` is called whenever live sheets have been stored."""
         super().__init__(name=f"source {origin.name}", daemon=True)
-        self.origin, self.pipeline = origin, pipeline
+        self.origin, self.pipeline, self._after_live = origin, pipeline, after_live
+        self._path = origin.source.path and str(origin.source.path.resolve())
         with pipeline.station.reading() as connection:
-            stored = files.stored_stamps(connection, origin.name)
-            caught_up_at = files.caught_up_at(connection, origin.name)
-            self.last_sheet_at = files.last_sheet_at(connection, origin.name) or caught_up_at or datetime.now(UTC)
+            caught_up = files.caught_up(connection, origin.name)
+            # Release 0.1 did not note the folder.
+            is_known = caught_up is not None and caught_up.path in (None, self._path)
+            stored = files.stored_stamps(connection, origin.name) if is_known or caught_up is None else {}
+            last_sheet_at = files.last_sheet_at(connection, origin.name)
+        self.last_sheet_at = last_sheet_at or (caught_up.caught_up_at if caught_up else datetime.now(UTC))
         spool = pipeline.config.state_dir / "spool" / origin.name
         self._driver = open_driver(Setup(origin.name, origin.source, spool, stored))
-        self.catching_up = caught_up_at is None
+        # Until all that its folder held when qcd first saw it has been stored.
+        self.has_backlog = not is_known
+        self._is_noted = caught_up is not None and caught_up.path == self._path
         # When the worker last showed that it is not stuck, by the monotonic clock.
         self.progress_at = time.monotonic()
         self.store_fault: str | None = None
         # Whether it may have documents that are not stored yet.
         self.busy = True
-        self._reached = False
-        self._waiting: dict[str, _Waiting] = {}
+        self._reached = self._overtaken = False
+        self._served_at = 0.0
+        self._queue = Queue()
+        # Stored tables, and when each may be released, for each of the two waits.
+        self._growing = {seen: deque[tuple[float, Arrival]]() for seen in (True, False)}
         self._stopping = threading.Event()
 
     @property
@@ -75,7 +86,13 @@ class Intake(threading.Thread):
             return SourceState("down", "its worker has stopped")
         if fault := health.fault or self.store_fault:
             return SourceState("down", fault)
-        return SourceState("up", health.instrument_fault) if health.listening else SourceState("starting")
+        if not health.listening:
+            return SourceState("starting")
+        now, behind = time.monotonic(), len(self._queue.behind)
+        unfinished = [each.arrival.name for each in self._queue.front.entries.copy().values() if each.look_at > now]
+        waiting_for = tuple(sorted({*health.waiting_for, *unfinished})[:_NAMES_SHOWN])
+        detail = health.instrument_fault or (f"catching up, with {behind:,} files to go" if behind else None)
+        return SourceState("up", detail, behind, waiting_for)
 
     def health(self) -> Health:
         """Listening only once the backlog is known, so that whatever arrives from then on is live."""
@@ -89,9 +106,10 @@ class Intake(threading.Thread):
     def run(self) -> None:
         try:
             while not self._stopping.is_set():
-                self._gather()
-                self.busy = bool(self._waiting)
-                self._store_ready()
+                left = min(self._queue.front.soonest(), self._queue.behind.soonest()) - time.monotonic()
+                starting = not (self._reached or self._driver.health().fault)
+                self._serve_live(min(max(left, 0.0), 0.05 if starting else _POLL_SECONDS))
+                self._catch_up()
                 self.busy = False
         except Exception:
             log.exception("the worker of %s died", self.origin.name)
@@ -99,42 +117,60 @@ class Intake(threading.Thread):
             self.busy = False
             self._driver.close()
 
-    def _gather(self) -> None:
-        self.progress_at = time.monotonic()
+    def _serve_live(self, timeout: float) -> None:
         # The clock may have been put back, which must not put off the overdue alert.
         self.last_sheet_at = min(self.last_sheet_at, datetime.now(UTC))
-        soonest = min((waiting.look_at for waiting in self._waiting.values()), default=float("inf"))
-        starting = not (self._reached or self._driver.health().fault)
-        timeout = min(max(soonest - self.progress_at, 0.0), 0.05 if starting else _POLL_SECONDS)
-        for arrival in self._driver.poll(timeout):
-            earlier = self._waiting.get(arrival.name)
-            if earlier and earlier.arrival == arrival:
-                continue
-            backlog = earlier.backlog if earlier else self.catching_up and not self._reached and not arrival.final
-            self._waiting[arrival.name] = _Waiting(arrival, backlog, time.monotonic())
+        # A driver may archive while it polls.
+        if not self._until_done(self.pipeline.station.database.check_file):
+            return
+        for growing in self._growing.values():
+            for _ in range(_TURN_SHEETS):
+                if growing and growing[0][0] <= time.monotonic():
+                    self._driver.release(growing.popleft()[1])
+                    timeout = 0.0
+        self._queue.add(self._driver.poll(timeout), backlog=self.has_backlog and not self._reached)
         self._reached = self._reached or self._driver.health().listening
-
-    def _store_ready(self) -> None:
-        now = time.monotonic()
-        ready = [waiting for waiting in self._waiting.values() if waiting.look_at <= now]
-        ready.sort(key=lambda waiting: (waiting.arrival.modified, waiting.arrival.name))
-        for backlog, group in {flag: [w for w in ready if w.backlog == flag] for flag in (True, False)}.items():
+        self.busy = bool(self._queue)
+        ready = self._queue.front.ready()
+        for backlog, group in {flag: [each for each in ready if each.backlog == flag] for flag in (True, False)}.items():
             for batch in in_measuring_order(group, self._load):
-                if not self._until_stored(partial(self._store, batch, backlog)):
-                    return
-        if self.catching_up and self._reached and not any(waiting.backlog for waiting in self._waiting.values()):
-            self._until_stored(self._note_caught_up)
+                self._until_done(partial(self._store, batch, backlog))
+                self._overtaken = bool(self._queue.behind)
+                self._after_live()
+        self._served_at = time.monotonic()
 
-    def _load(self, waiting: _Waiting) -> Document | None:
+    def _catch_up(self) -> None:
+        """Once a live sheet has gone ahead, the rest are old news, and are stored as quietly as a backlog."""
+
+        def load(waiting: Waiting) -> Document | None:
+            self._let_live_in()
+            return self._load(waiting)
+
+        for batch in in_measuring_order(self._queue.behind.ready(), load):
+            for start in range(0, len(batch), _TURN_SHEETS):
+                self._let_live_in()
+                some = batch[start : start + _TURN_SHEETS]
+                self._until_done(partial(self._store, some, self._overtaken or some[-1][0].backlog))
+            if self._stopping.is_set():
+                return
+        self._overtaken = self._overtaken and bool(self._queue.behind)
+        if not self._is_noted and self._reached and not self._queue.has_backlog():
+            self._until_done(self._note_caught_up)
+
+    def _let_live_in(self) -> None:
+        if time.monotonic() - self._served_at > _TURN_SECONDS and not self._stopping.is_set():
+            self._serve_live(0.0)
+
+    def _load(self, waiting: Waiting) -> Document | None:
         """The document, if there is no more to wait for."""
         arrival = waiting.arrival
         now = self.progress_at = time.monotonic()
-        if self._stopping.is_set():
+        if self._stopping.is_set() or waiting not in self._queue:
             return None
         try:
             document = parse(self.origin, arrival.name, self._driver.read(arrival), arrival.partial)
         except FileNotFoundError:
-            del self._waiting[arrival.name]
+            self._queue.remove(waiting)
             return None
         except OSError as error:
             # Locked by its writer, or on a share that stumbled: it is tried again, ever more slowly.
@@ -142,51 +178,63 @@ class Intake(threading.Thread):
             waiting.look_at = now + min(max(waited, 0.1), 10 * INCOMPLETE_SECONDS)
             return unreadable(self.origin, arrival.name, error) if waited >= INCOMPLETE_SECONDS else None
         waiting.unreadable = False
-        waiting.look_at = waiting.since + (0.0 if arrival.final else _patience(document))
+        if arrival.replaced and document.problem and document.may_grow:
+            # A save that was broken off.
+            self._queue.remove(waiting)
+            self._driver.release(arrival)
+            return None
+        waiting.look_at = waiting.since + _patience(arrival, document)
         if now < waiting.look_at:
             return None
-        # With a stamp it would be archived, and a rejected export stays where it is, to be mended.
-        return document if document.problem and self.origin.source.archive else replace(document, stamp=arrival.stamp)
+        if arrival.replaced and arrival.writing and document.may_grow:
+            document = replace(document, partial=_ABANDONED)
+        modified = datetime.fromtimestamp(arrival.modified, UTC) if 0 < arrival.modified < _LAST_FILE_TIME else None
+        return replace(document, stamp=arrival.stamp, modified=modified)
 
-    def _store(self, batch: list[tuple[_Waiting, Document]], backlog: bool) -> None:
-        documents = self._not_deleted([document for _, document in batch])
-        for receipt in self.pipeline.store(documents, backlog):
-            level = (
-                logging.WARNING if receipt.result in (Verdict.FAIL, Verdict.HELD, Unjudged.REJECTED) else logging.INFO
-            )
-            log.log(level, "%s: %s", self.origin.name, receipt)
+    def _store(self, batch: _Batch, backlog: bool) -> None:
+        for receipt in self.pipeline.store(self._not_deleted([document for _, document in batch]), backlog):
+            is_bad = receipt.result in (Verdict.FAIL, Verdict.HELD, Unjudged.REJECTED)
+            log.log(logging.WARNING if is_bad else logging.INFO, "%s: %s", self.origin.name, receipt)
             if receipt.result not in (Unjudged.REJECTED, Unjudged.DUPLICATE):
                 self.last_sheet_at = datetime.now(UTC)
         for waiting, document in batch:
             waiting.backlog = False
             if not waiting.unreadable:
-                del self._waiting[waiting.arrival.name]
-            if document.stamp is not None:
-                self._driver.release(waiting.arrival)
+                self._queue.remove(waiting)
+                self._release(waiting, document)
+
+    def _release(self, waiting: Waiting, document: Document) -> None:
+        arrival = waiting.arrival
+        if arrival.final or self.origin.source.archive is None or not (document.problem or document.may_grow):
+            self._driver.release(arrival)
+        # A rejected export is not released: it stays where it is, to be mended.
+        elif not document.problem:
+            seen = arrival.writing is not None
+            self._growing[seen].append((waiting.since + (GROWING_SECONDS if seen else UNSEEN_GROWING_SECONDS), arrival))
 
     def _not_deleted(self, documents: list[Document]) -> list[Document]:
         """An export whose sheet retention has deleted looks new after a copy or a chmod. It is only noted as seen."""
-        station, digests = self.pipeline.station, [document.sha256 for document in documents]
+        station = self.pipeline.station
         with station.reading() as connection:
-            deleted = retention.deleted_among(connection, digests)
+            deleted = retention.deleted_among(connection, [document.sha256 for document in documents])
         if deleted:
             with station.transaction() as tx:
-                for document, digest in zip(documents, digests, strict=True):
-                    if digest in deleted and document.stamp is not None:
+                for document in documents:
+                    if document.sha256 in deleted and document.stamp is not None:
                         files.note_arrival(tx.connection, self.origin.name, document.name, document.stamp)
-        return [document for document, digest in zip(documents, digests, strict=True) if digest not in deleted]
+        return [document for document in documents if document.sha256 not in deleted]
 
     def _note_caught_up(self) -> None:
         with self.pipeline.station.transaction() as tx:
-            files.note_caught_up(tx.connection, self.origin.name, tx.now)
-        self.catching_up = False
+            files.note_caught_up(tx.connection, self.origin.name, self._path, tx.now)
+        self.has_backlog, self._is_noted = False, True
 
-    def _until_stored(self, store: Callable[[], None]) -> bool:
+    def _until_done(self, work: Callable[[], None]) -> bool:
         """A full disk or a locked database is waited out. False if the daemon stops first."""
         while not self._stopping.is_set():
             self.progress_at = time.monotonic()
             try:
-                store()
+                work()
             except StoreUnavailable as error:
                 if self.store_fault != str(error):
                     log.error("%s: %s; the sheets wait", self.origin.name, error)
@@ -198,7 +246,7 @@ class Intake(threading.Thread):
         return False
 
 
-def _patience(document: Document) -> float:
-    if document.problem and document.may_grow:
-        return INCOMPLETE_SECONDS
-    return QUIET_SECONDS if document.problem or document.may_grow else 0.0
+def _patience(arrival: Arrival, document: Document) -> float:
+    if arrival.final or not (document.problem or document.may_grow):
+        return 0.0
+    return INCOMPLETE_SECONDS if arrival.writing or (document.problem and document.may_grow) else QUIET_SECONDS

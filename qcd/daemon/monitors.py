@@ -12,7 +12,7 @@ from qcd.store.records import Alert
 from qcd.terms import AlertKind
 from qcd.text import local_time
 
-_KINDS = (AlertKind.SOURCE, AlertKind.INSTRUMENT, AlertKind.OVERDUE, AlertKind.WORKER, AlertKind.DISK)
+_KINDS = (AlertKind.SOURCE, AlertKind.INSTRUMENT, AlertKind.OVERDUE, AlertKind.WORKER, AlertKind.DISK, AlertKind.HUB)
 
 
 def is_over(alert: Alert, standing: Sequence[Fault], source_states: Mapping[str, str]) -> bool:

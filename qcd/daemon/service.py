@@ -7,32 +7,38 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from functools import partial
 
-from qcd.alerts.channels import Sender
+from qcd.alerts.channels import Message, Sender
+from qcd.alerts.logs import AlertLogs
 from qcd.config import Config
+from qcd.daemon import heartbeat, schedule
 from qcd.daemon.chores import Chores
 from qcd.daemon.delivery import Delivery
-from qcd.daemon.heartbeat import Pulse
 from qcd.daemon.intake import STUCK_SECONDS
-from qcd.daemon.schedule import Jobs, Problems
+from qcd.daemon.schedule import Loops, Problems, Schedule
 from qcd.daemon.sources import Sources
 from qcd.daemon.watch import Watch
 from qcd.daemon.web_side import DashboardKeeper, WebSide
 from qcd.errors import InputError, StoreUnavailable
-from qcd.host import access, presence
+from qcd.host import access, presence, reloading
 from qcd.host.notify import Notifier
+from qcd.hub.forwarder import Forwarder
 from qcd.ingest.pipeline import Pipeline
 from qcd.learning.worker import Trainer
 from qcd.station import Station
-from qcd.store.database import Database, StoreDamaged, StoreMigrated
+from qcd.store.database import Database, StoreDamaged, StoreLost, StoreMigrated
 from qcd.store.opening import open_database
+from qcd.store.restoring import rescue
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 # How long the start waits for its sources. One on a dead share must not hold up the others.
 _LISTENING_SECONDS = 10.0
+# The parts whose failure could keep a sheet from being judged, or an alert from being raised or heard.
+_VITAL = frozenset({"watch", "waiting sheets", "workers", "alert logs"})
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -41,10 +47,17 @@ class _Plan:
 
     def __init__(self, config: Config, database: Database) -> None:
         self.senders = {name: Sender(name, channel) for name, channel in config.channels.items()}
-        self.pulse = Pulse(config.heartbeat)
+        self.pulse = heartbeat.Pulse(config.heartbeat)
+        self.forwarder = Forwarder(config, database)
         self.pipeline = Pipeline(Station(config, database))
         self.station = self.pipeline.station
         self.station.write_logs()
+
+
+def _warm(pipeline: Pipeline) -> None:
+    # Whatever is wrong with a model shows when a sheet needs it.
+    with suppress(InputError, StoreUnavailable):
+        pipeline.standards.warm()
 
 
 class Daemon:
@@ -54,9 +67,10 @@ class Daemon:
         self.ready = threading.Event()
         # Plain flags, since a signal handler may not take a lock.
         self.stop_asked = self.reload_asked = False
-        self.sources, self._problems, self._notifier = Sources(), Problems(), Notifier()
-        self._jobs, self._dashboard = Jobs(self._problems), DashboardKeeper(web, self._problems)
-        self._stopping = threading.Event()
+        self._problems, self._notifier, self._stopping = Problems(), Notifier(), threading.Event()
+        self.sources = Sources(lambda: self._delivery.wake())
+        self._loops, self._dashboard = Loops(self._problems, self._stopping), DashboardKeeper(web, self._problems)
+        self._is_planned = False
         self._published: presence.Presence | None = None
 
     def run(self) -> None:
@@ -93,25 +107,23 @@ class Daemon:
 
     def _start(self, database: Database, started: ExitStack) -> None:
         """`started` stops the parts in the opposite order."""
-        plan = _Plan(self.config, database)
+        plan = self._plan = _Plan(self.config, database)
         self._delivery, self._trainer = Delivery(plan.station), Trainer(plan.pipeline)
-        self._watch = Watch(self._delivery.tell)
-        for stop in (self._delivery.stop, self._dashboard.stop, self._jobs.stop, self.sources.stop):
+        self._watch, self._schedule = Watch(self._delivery.tell), Schedule()
+        for stop in (self._delivery.stop, self._dashboard.stop, self._schedule.stop, self._loops.join):
             started.callback(stop)
-        started.callback(self._trainer.stop)
-        started.callback(self._stopping.set)
+        for stop in (self.sources.stop, self._trainer.stop, self._stopping.set, lambda: self._plan.forwarder.stop()):
+            started.callback(stop)
         self._use(plan)
-        self._jobs.add("watch", lambda: self._watch.look(self._plan.station, self.sources.intakes))
-        self._jobs.add("waiting sheets", self._judge_waiting)
-        self._jobs.add("retraining", self._trainer.run_due)
-        self._jobs.add("chores", lambda: self._chores.run_due())
-        self._jobs.add("pulse", self._beat)
         deadline = time.monotonic() + _LISTENING_SECONDS
         # Whatever arrives once the daemon is ready is live, and not taken for an old file.
         while self._any_source("starting") and time.monotonic() < deadline and not self.stop_asked:
             self._problems.attempt("status", self._publish)
             self._stopping.wait(0.02)
-        self._jobs.start()
+        self._loops.start("watch", self._look)
+        self._loops.start("waiting sheets", self._judge_waiting)
+        self._loops.start("retraining", self._trainer.run_due)
+        self._loops.start("alert logs", AlertLogs(self.config.state_dir, database).write)
         self._problems.attempt("status", self._publish)
         log.info("ready%s", f"; the dashboard is at {self._dashboard.url}" if self._dashboard.url else "")
         self._notifier.ready()
@@ -119,37 +131,61 @@ class Daemon:
 
     def _use(self, plan: _Plan) -> None:
         self.sources.use(plan.pipeline)
+        self._plan.forwarder.stop()
+        plan.forwarder.start()
+        self._is_planned = False
         self.config, self._plan, self._trainer.pipeline = plan.pipeline.config, plan, plan.pipeline
         self._chores = Chores(
             plan.station, self._problems, self._web.write_report if self._web else None, self._stopping
         )
         self._delivery.use(plan.senders)
+        threading.Thread(target=_warm, args=(plan.pipeline,), name="warming", daemon=True).start()
         self._dashboard.stop()
         self._dashboard.keep_up(plan.station)
 
     def _tick(self) -> None:
-        if self.reload_asked:
+        by_command = reloading.take(self.config.state_dir)
+        if by_command or self.reload_asked:
             self.reload_asked = False
             self._notifier.reloading()
             self._notifier.feed_watchdog()
             if self._problems.attempt("reload", self._reload):
                 log.info("the configuration was reloaded")
             self._notifier.ready()
-        self._check_revision()
-        self._jobs.follow_clock()
+        self._check_database()
+        if self._schedule.has_clock_jumped() or not self._is_planned:
+            self._is_planned = self._problems.attempt("schedule", self._plan_schedule)
         self._dashboard.keep_up(self._plan.station)
         self._problems.attempt("workers", self.sources.revive)
         self._problems.attempt("status", self._publish)
+        if by_command:
+            reloading.answer(self.config.state_dir)
         if self._makes_progress():
             self._notifier.feed_watchdog()
         self._stopping.wait(_TICK_SECONDS)
 
-    def _check_revision(self) -> None:
-        """The daemon stops if a newer qcd has migrated the database. What waits is left for that one."""
+    def _plan_schedule(self) -> None:
+        self._schedule.clear()
+        try:
+            if self.config.heartbeat.url is not None:
+                self._schedule.add("heartbeat", self._beat, datetime.now(UTC), self._plan.pulse.period)
+            self._problems.note("heartbeat", None)
+            self._chores.plan(self._schedule)
+        finally:
+            self._schedule.resume()
+
+    def _check_database(self) -> None:
+        """The daemon stops if its database is gone, or a newer qcd has migrated it. What waits is left in place."""
         database = self._plan.station.database
         try:
+            database.check_file()
             with database.reading() as connection:
                 database.check_revision(connection)
+        except StoreLost as error:
+            saved = rescue(database, datetime.now(UTC))
+            problem = f"{error}; what qcd still had open is saved as {saved}" if saved else str(error)
+            self._delivery.tell(Message("critical", "qcd has stopped: its database is gone", problem))
+            raise StoreLost(problem) from None
         except StoreMigrated as error:
             raise InputError(str(error)) from None
         except StoreUnavailable:
@@ -172,9 +208,11 @@ class Daemon:
     def _publish(self) -> None:
         channels = {f"channel {name}": failure for name, failure in self._delivery.failures().items()}
         problems = self._problems.standing() | channels
+        if hub := self._plan.forwarder.state().problem:
+            problems["hub"] = hub
         now = presence.Presence(os.getpid(), self._dashboard.url, self.sources.states(), problems)
         if now != self._published:
-            states = [f"{name} is {source.state}" for name, source in now.sources.items()]
+            states = [f"{name} is {'catching up' if each.catching_up else each.state}" for name, each in now.sources.items()]
             self._notifier.status("; ".join([*states, *map(": ".join, problems.items())]) or "No source")
             presence.publish(self.config.state_dir, now)
             self._published = now
@@ -185,15 +223,19 @@ class Daemon:
     def _makes_progress(self) -> bool:
         """Waiting for a locked database counts, since a restart would not help."""
         stuck = any(intake.is_stuck() for intake in self.sources.intakes.values())
-        return not stuck and self._jobs.seconds_since_turn("watch") < STUCK_SECONDS
+        return not stuck and self._loops.seconds_since_turn("watch") < STUCK_SECONDS
 
-    def _beat(self) -> None:
+    def _beat(self) -> float | None:
         """Not while something is wrong that could keep an alert from being raised or heard."""
-        unwell = self._any_source("starting", "down") or "watch" in self._problems.standing()
-        pulse = self._plan.pulse
-        if self._makes_progress() and not unwell and not self._delivery.failures():
-            pulse.beat_if_due()
-        self._problems.note("heartbeat", pulse.failure)
+        unwell = self._any_source("starting", "down") or _VITAL & self._problems.standing().keys()
+        if unwell or self._delivery.failures() or not self._makes_progress():
+            return schedule.TURN_SECONDS
+        self._problems.note("heartbeat", failure := self._plan.pulse.beat())
+        return heartbeat.RETRY_SECONDS if failure else None
+
+    def _look(self) -> None:
+        plan = self._plan
+        self._watch.look(plan.station, self.sources.intakes, plan.forwarder.state())
 
     def _judge_waiting(self) -> None:
         pipeline = self._plan.pipeline
@@ -201,6 +243,6 @@ class Daemon:
         if not any(intake.busy for intake in self.sources.intakes.values()):
             for receipt in pipeline.settle():
                 log.warning("%s", receipt)
+            pipeline.end_quiet_jobs()
         for receipt in pipeline.judge_waiting_for_model():
             log.info("%s", receipt)
-        pipeline.station.write_logs()

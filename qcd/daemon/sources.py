@@ -1,7 +1,7 @@
 """The workers of all sources: started, replaced at a reload, restarted if they die, and asked how they are."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from qcd.daemon.intake import Intake
 from qcd.host.presence import SourceState
@@ -16,7 +16,8 @@ _STOP_SECONDS = 40.0
 class Sources:
     """One thread changes it, and others read `intakes`."""
 
-    def __init__(self) -> None:
+    def __init__(self, after_live: Callable[[], None]) -> None:
+        self._after_live = after_live
         self.intakes: dict[str, Intake] = {}
 
     def use(self, pipeline: Pipeline) -> None:
@@ -43,7 +44,7 @@ class Sources:
         _stop(self.intakes.values())
 
     def _start(self, origin: Origin, pipeline: Pipeline) -> None:
-        intake = Intake(origin, pipeline)
+        intake = Intake(origin, pipeline, self._after_live)
         intake.start()
         self.intakes = {**self.intakes, origin.name: intake}
 

@@ -13,6 +13,7 @@ from qcd.alerts.current import CurrentAlerts, Fault
 from qcd.config import Config
 from qcd.daemon import monitors
 from qcd.daemon.intake import Intake
+from qcd.hub.forwarder import HubState
 from qcd.station import Station
 from qcd.store import sheets
 from qcd.store.records import Alert
@@ -35,7 +36,7 @@ class Watch:
         self._unstored_since: float | None = None
         self._told = False
 
-    def look(self, station: Station, intakes: Mapping[str, Intake]) -> None:
+    def look(self, station: Station, intakes: Mapping[str, Intake], hub: HubState) -> None:
         self._watch_store(next((intake.store_fault for intake in intakes.values() if intake.store_fault), None))
         with station.reading() as connection:
             now = datetime.now(UTC)
@@ -44,6 +45,8 @@ class Watch:
         # Before the faults, so that a source that comes up in between is not taken to be well.
         states = {name: intake.state().state for name, intake in intakes.items()}
         faults = [*monitors.disk_faults(station.config, bool(alerts.of(None, AlertKind.DISK)))]
+        if hub.overdue:
+            faults.append(Fault(None, AlertKind.HUB, "hub", f"The hub has had nothing for an hour: {hub.problem}"))
         for intake in intakes.values():
             faults += monitors.source_faults(intake, station.config.working_hours, now)
         self._seen_at |= {(fault.kind, fault.subject): time.monotonic() for fault in faults}
@@ -67,7 +70,9 @@ class Watch:
         ended = []
         for alert in alerts.all():
             condition = config.conditions.get(alert.condition or "")
-            if condition is not None and condition.retired and alert.kind != AlertKind.HELD:
+            if alert.condition is not None and condition is None:
+                ended.append((alert, "The condition is no longer in the configuration"))
+            elif condition is not None and condition.retired and alert.kind != AlertKind.HELD:
                 ended.append((alert, "The condition was retired"))
             elif monitors.is_over(alert, faults, states) and not self._is_flapping(alert.kind, alert.subject):
                 ended.append((alert, f"The fault has ended. It was: {alert.message}"))
@@ -92,7 +97,7 @@ class Watch:
 
 def _amid_old_files(connection: Connection, now: datetime, intakes: Mapping[str, Intake]) -> bool:
     """At a first start or during `qcd ingest`, whose quiet alerts may yet resolve."""
-    if any(intake.catching_up and intake.busy for intake in intakes.values()):
+    if any(intake.has_backlog and intake.busy for intake in intakes.values()):
         return True
     newest = sheets.newest_sheet(connection)
     return newest is not None and newest.backlog and abs(now - newest.received_at) < _BETWEEN_BATCHES

@@ -10,12 +10,7 @@ from qcd.terms import AlertEvent
 _CURRENT = select(alerts).where(alerts.c.current).order_by(alerts.c.id)
 _NEWEST_EVENT = select(func.max(alert_events.c.id))
 _UNSENT = outbox.c.sent_at.is_(None)
-_NEXT_MESSAGE = (
-    select(outbox)
-    .where(_UNSENT, outbox.c.channel == bindparam("channel"), outbox.c.id > bindparam("after"))
-    .order_by(outbox.c.id)
-    .limit(1)
-)
+_UNSENT_MESSAGES = select(outbox).where(_UNSENT, outbox.c.channel == bindparam("channel")).order_by(outbox.c.id)
 
 
 def current_alerts(connection: Connection) -> list[Alert]:
@@ -36,8 +31,8 @@ def newest_event(connection: Connection) -> int:
     return connection.scalar(_NEWEST_EVENT) or 0
 
 
-def next_message(connection: Connection, channel: str, after: int) -> QueuedMessage | None:
-    return first(connection, QueuedMessage, _NEXT_MESSAGE, channel=channel, after=after)
+def unsent_messages(connection: Connection, channel: str) -> list[QueuedMessage]:
+    return rows(connection, QueuedMessage, _UNSENT_MESSAGES, channel=channel)
 
 
 def unsent_counts(connection: Connection) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +25,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.pool import StaticPool
 
 from qcd.errors import StoreUnavailable
+from qcd.host import access
 
 _Record = TypeVar("_Record")
 
@@ -39,6 +40,28 @@ class StoreMigrated(StoreUnavailable):
 
 class StoreDamaged(StoreUnavailable):
     """Waiting will not mend it."""
+
+
+class StoreLost(StoreDamaged):
+    """Its file was deleted, emptied or replaced."""
+
+
+@contextmanager
+def sole_writer(path: Path | None) -> Iterator[None]:
+    """Held from BEGIN until the checkpoint that COMMIT may run has ended, which SQLite's own lock is not.
+
+    In SQLite before 3.51.3, 3.50.7 and 3.44.6, a checkpoint that overlaps another connection's write can later
+    lose committed pages: see its test/walrestart.test.
+    """
+    with ExitStack() as held:
+        try:
+            if path is not None:
+                lock = access.file_lock(path.with_name("write.lock"), BUSY_SECONDS)
+                held.enter_context(lock.acquire(poll_interval=0.002))
+        except OSError as error:
+            cause = "database is locked" if isinstance(error, TimeoutError) else error.strerror
+            raise StoreUnavailable(f"cannot use the database {path}: {cause}") from error
+        yield
 
 
 def make_engine(path: Path | None, *pragmas: str, **pool: Any) -> Engine:
@@ -88,6 +111,7 @@ class Database:
         # Each reader has a cache of its own, in kB, and the system's cache is nearly as quick.
         self.reader = make_engine(path, "query_only=ON", "cache_size=-500", max_overflow=-1) if path else self.writer
         self._turn = threading.Lock()
+        self._inode: int | None = None
         self._thread = threading.local()
 
     @contextmanager
@@ -99,10 +123,13 @@ class Database:
         if not self._turn.acquire(timeout=_TURN_SECONDS):
             raise StoreUnavailable(f"cannot use the database {self.path}: database is locked")
         try:
-            with transaction(self.writer, "BEGIN IMMEDIATE") as connection:
+            self.check_file()
+            with sole_writer(self.path), transaction(self.writer, "BEGIN IMMEDIATE") as connection:
                 self._thread.connection = connection
                 self.check_revision(connection)
                 yield connection
+            # SQLite commits to a deleted file without a word.
+            self.check_file()
         finally:
             self._thread.connection = None
             self._turn.release()
@@ -113,6 +140,22 @@ class Database:
         joined = self.path is None or getattr(self._thread, "connection", None) is not None
         with self.writing() if joined else transaction(self.reader, "BEGIN") as connection:
             yield connection
+
+    def check_file(self) -> None:
+        """Raises StoreLost unless the path still leads to the file that it led to when the revision became known."""
+        if self.path is None or self.revision is None:
+            return
+        try:
+            status = self.path.stat()
+            self._inode = status.st_ino if self._inode is None else self._inode
+            is_lost = status.st_ino != self._inode or not status.st_size
+        except FileNotFoundError:
+            is_lost = True
+        except OSError as error:
+            raise StoreUnavailable(f"cannot use the database {self.path}: {error.strerror}") from error
+        if is_lost:
+            problem = f"the database {self.path} was deleted, emptied or replaced while it was in use"
+            raise StoreLost(f"{problem}: put a backup in its place with `qcd restore FILE`")
 
     def check_revision(self, connection: Connection) -> None:
         if self.revision is None:

@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, select
 
 from qcd.store.database import first, insert, put, rows
-from qcd.store.records import StoredFile
+from qcd.store.records import Record, StoredFile
 from qcd.store.schema import arrivals, contents, files, sheets, sources
 
 _COPIES = select(files).where(files.c.sha256 == bindparam("sha256"))
@@ -21,6 +21,11 @@ _CONTENTS = (
     .where(files.c.id == bindparam("file_id"))
     .limit(1)
 )
+
+
+class CaughtUp(Record, frozen=True):
+    caught_up_at: datetime
+    path: str | None
 
 
 def digest(data: bytes) -> bytes:
@@ -73,12 +78,20 @@ def note_arrival(connection: Connection, source: str, name: str, stamp: str) -> 
     put(connection, arrivals, source=source, name=name, stamp=stamp)
 
 
-def caught_up_at(connection: Connection, source: str) -> datetime | None:
-    return connection.execute(select(sources.c.caught_up_at).where(sources.c.name == source)).scalar()
+def caught_up(connection: Connection, source: str) -> CaughtUp | None:
+    return first(connection, CaughtUp, select(sources).where(sources.c.name == source))
 
 
-def note_caught_up(connection: Connection, source: str, now: datetime) -> None:
-    put(connection, sources, name=source, caught_up_at=now)
+def note_caught_up(connection: Connection, source: str, path: str | None, now: datetime) -> None:
+    put(connection, sources, name=source, path=path, caught_up_at=now)
+
+
+def has_sheet_after(connection: Connection, file_id: int, source: str, condition: str) -> bool:
+    """Whether the source has since brought a file for that condition."""
+    # The sum keeps SQLite off the condition's index, through which it would read all of its sheets.
+    query = select(files.c.id).join(sheets, sheets.c.id == files.c.sheet_id + 0)
+    later = query.where(files.c.id > file_id, files.c.source == source, sheets.c.condition == condition)
+    return connection.scalar(later.limit(1)) is not None
 
 
 def last_sheet_at(connection: Connection, source: str) -> datetime | None:

@@ -10,15 +10,21 @@ from qcd.config import DATABASE_NAME
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, presence
 from qcd.store.backup import copy_database
-from qcd.store.database import Database, make_engine, transaction
+from qcd.store.database import Database, StoreLost, make_engine, sole_writer, transaction
 from qcd.store.schema import REVISION
 
 _MIGRATION_SECONDS = 3600
+# qcd makes these only once its database has its tables.
+_SIGNS_OF_USE = ("alerts.log", "alerts.jsonl", "alerts.written")
 
 
 def open_database(state_dir: Path, writable: bool = True, as_daemon: bool = False) -> Database:
     """A reader of a folder with no database yet gets an empty one in memory, and leaves nothing behind."""
     path = state_dir / DATABASE_NAME
+    was_used = any(_exists(state_dir / name) for name in _SIGNS_OF_USE)
+    # Before SQLite opens it: that would delete the write-ahead log of an empty file.
+    if was_used and not (path.exists() and path.stat().st_size):
+        raise _emptied(path)
     if writable:
         state_dir.mkdir(parents=True, exist_ok=True)
         access.create(path)
@@ -35,10 +41,13 @@ def open_database(state_dir: Path, writable: bool = True, as_daemon: bool = Fals
         raise
     if found != REVISION:
         database.close()
+        if found is None and was_used:
+            raise _emptied(path)
         if found is not None and not as_daemon and presence.look(state_dir):
             raise InputError(f"an older qcd daemon is using {path}: restart it, so that it upgrades the database")
         _migrate(path)
     database.revision = REVISION
+    database.check_file()
     return database
 
 
@@ -52,6 +61,13 @@ def known_revision(database: Database) -> str | None:
         if found not in migrations.revisions():
             raise InputError(f"{database.path} was written by a newer qcd (revision {found}): upgrade qcd to open it")
     return found
+
+
+def _emptied(path: Path) -> StoreLost:
+    return StoreLost(
+        f"the database {path} is empty or gone, though qcd has used this folder: put a backup in its place with "
+        f"`qcd restore FILE`, or move {path.parent} away to start afresh"
+    )
 
 
 def _exists(path: Path) -> bool:
@@ -76,7 +92,7 @@ def _migrate(path: Path) -> None:
     engine = make_engine(path, "journal_mode=WAL", "synchronous=FULL", poolclass=NullPool)
     # Two processes that switch a new file to WAL at once would not wait for each other.
     lock = access.file_lock(path.with_name("migration.lock"), _MIGRATION_SECONDS)
-    with lock, transaction(engine, "BEGIN IMMEDIATE") as connection:
+    with lock, sole_writer(path), transaction(engine, "BEGIN IMMEDIATE") as connection:
         if _revision(connection) not in (None, REVISION):
             copy_database(path, path.with_name(f"qcd-before-{REVISION}.db"))
         _upgrade(connection)

@@ -1,8 +1,11 @@
 """Puts a backup in the database's place. The caller makes sure that no daemon runs."""
 
+import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+
+from sqlalchemy.exc import DatabaseError
 
 from qcd.config import DATABASE_NAME
 from qcd.errors import InputError
@@ -10,6 +13,24 @@ from qcd.host import access
 from qcd.store.backup import copy_database
 from qcd.store.database import Database, StoreDamaged
 from qcd.store.opening import known_revision
+
+
+def rescue(database: Database, now: datetime) -> Path | None:
+    """Copies a deleted database through a connection that still has it open. None where nothing is left of it."""
+    assert database.path is not None
+    copy = database.path.with_name(f"qcd-rescued-{now.astimezone(UTC):%Y%m%d-%H%M%S}Z.db")
+    try:
+        with closing(database.reader.raw_connection()) as source, closing(sqlite3.connect(copy)) as target:
+            assert source.driver_connection is not None
+            source.driver_connection.backup(target)
+            target.execute("PRAGMA journal_mode=DELETE")
+            has_tables = target.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+            if has_tables and target.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]:
+                return copy
+    except (sqlite3.Error, DatabaseError):
+        pass
+    copy.unlink(missing_ok=True)
+    return None
 
 
 def restore(backup: Path, state_dir: Path, now: datetime) -> Path | None:

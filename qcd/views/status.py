@@ -10,6 +10,7 @@ from qcd.host.presence import SourceState
 from qcd.store import versions, views
 from qcd.store.database import Database
 from qcd.store.views import DriftRow, ListedAlert
+from qcd.views.doubts import Doubt, find_doubts
 
 Health = Literal["ok", "warning", "critical", "stopped"]
 
@@ -27,6 +28,7 @@ class ConditionStatus(Struct, frozen=True):
     has_aim: bool
     noise_learned: bool
     last_sheet: DriftRow | None
+    doubts: list[Doubt]
 
 
 class Status(Struct, frozen=True):
@@ -40,7 +42,10 @@ class Status(Struct, frozen=True):
 
 def read_status(config: Config, database: Database) -> Status:
     daemon = presence.look(config.state_dir)
+    unreported = dict.fromkeys(config.sources, SourceState("starting" if daemon else "stopped"))
+    sources = daemon.sources if daemon and daemon.pid else unreported
     with database.reading() as connection:
+        doubts = find_doubts(connection, config, sources, daemon.problems.get("database") if daemon else None)
         states = versions.condition_states(connection)
         alerts = views.latest_alerts(connection, None, only_open=True)
         conditions = {
@@ -51,14 +56,13 @@ def read_status(config: Config, database: Database) -> Status:
                 condition.aim is not None,
                 bool(states[name].noise_learned),
                 views.last_sheet(connection, name),
+                doubts[name],
             )
             for name, condition in config.conditions.items()
             if not condition.retired
         }
     if daemon is None:
-        stopped = dict.fromkeys(config.sources, SourceState("stopped"))
-        return Status("stopped", DaemonStatus(), stopped, {}, conditions, alerts)
-    sources = daemon.sources if daemon.pid else dict.fromkeys(config.sources, SourceState("starting"))
+        return Status("stopped", DaemonStatus(), sources, {}, conditions, alerts)
     running = DaemonStatus(True, daemon.pid, daemon.dashboard)
     return Status(_health(daemon, alerts), running, sources, daemon.problems, conditions, alerts)
 
@@ -68,5 +72,7 @@ def _health(daemon: presence.Presence, alerts: list[ListedAlert]) -> Health:
     down = "database" in daemon.problems or any(source.state == "down" for source in daemon.sources.values())
     if down or "critical" in severities:
         return "critical"
+    if any(source.catching_up for source in daemon.sources.values()):
+        return "warning"
     # The press is watched just as well without the dashboard.
     return "warning" if "warning" in severities or daemon.problems.keys() - {"dashboard"} else "ok"

@@ -3,7 +3,6 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import timedelta
 
 import pytest
 
@@ -14,7 +13,7 @@ from tests.shop import wait_for
 @pytest.fixture
 def running(monkeypatch):
     """`with running(shop) as daemon`: the real daemon on a thread, with its waits shortened."""
-    monkeypatch.setattr(schedule, "TURN", timedelta(seconds=0.1))
+    monkeypatch.setattr(schedule, "TURN_SECONDS", 0.1)
     monkeypatch.setattr(service, "_TICK_SECONDS", 0.05)
     monkeypatch.setattr(intake, "_POLL_SECONDS", 0.1)
     for name, seconds in (("_POLL_SECONDS", 0.05), ("FIRST_RETRY_SECONDS", 0.02), ("LONGEST_RETRY_SECONDS", 0.2)):

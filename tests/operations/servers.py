@@ -5,10 +5,15 @@ import email.policy
 import json
 import socket
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from aiosmtpd.controller import Controller
+
+
+def channel(name, url, more=""):
+    return f'[channels.{name}]\nurl = "{url}"\n{more}\n'
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -23,6 +28,10 @@ class _Handler(BaseHTTPRequestHandler):
         status = self.server.status(message)
         (self.server.accepted if status == 200 else self.server.refused).append(message)
         self.send_response(status)
+        while self.server.trickling:
+            self.send_header("X-Wait", "1")
+            self.flush_headers()
+            time.sleep(0.05)
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -35,6 +44,7 @@ def webhook(status=lambda message: 200):
     """Its `status` may be replaced at any time. `accepted` and `refused` hold what came."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.status, server.accepted, server.refused = status, [], []
+        server.trickling = False
         server.address = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -44,6 +54,14 @@ def webhook(status=lambda message: 200):
 
 
 class _Mailbox(list):
+    refused = ()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.refused:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, server, session, envelope):
         self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"

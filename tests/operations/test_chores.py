@@ -61,8 +61,16 @@ def test_a_bad_backup_is_neither_made_nor_restored(shop):
 
 def test_scheduled_chores_rotate_survive_a_restart_and_tell_of_failure(shop, running, monkeypatch):
     folder, periods = shop.folder / "backups", []
-    web = WebSide(None, lambda config, database, since, until, folder: periods.append((since, until)))
-    shop.configure('[backup]\nfolder = "backups"\nkeep = 3\n[reports]\nfolder = "reports"\nevery_hours = 8')
+
+    def write_report(config, database, since, until, folder):
+        periods.append((since, until))
+        (report := folder / f"qcd-report-{len(periods)}.html").touch()
+        return report
+
+    web, reports = WebSide(None, write_report), shop.folder / "reports"
+    reports.mkdir()
+    (reports / "qcd-report-mine.html").touch()
+    shop.configure('[backup]\nfolder = "backups"\nkeep = 3\n[reports]\nfolder = "reports"\nevery_hours = 8\nkeep = 1')
     monkeypatch.setattr(chores, "RETRY_SECONDS", 0.1)
     folder.write_text("in the way")
     with running(shop, web):
@@ -84,8 +92,23 @@ def test_scheduled_chores_rotate_survive_a_restart_and_tell_of_failure(shop, run
     shop.query("UPDATE chores SET done_at = '2025-01-01 00:00:00.000+00:00' WHERE name = 'report'")
     with running(shop, web):
         wait_for(lambda: len(periods) == 2)
+    assert sorted(path.name for path in reports.glob("*.html")) == ["qcd-report-2.html", "qcd-report-mine.html"]
     assert periods[1][0] == datetime(2025, 1, 1, tzinfo=UTC)
     assert backup.dated_backups(folder) == [*kept, newest]
+
+
+@pytest.mark.parametrize(("days_ago", "left"), [([365] * 9 + [0], 10), ([365] * 6 + [0] * 4, 10), (range(70, -1, -4), 10)])
+def test_retention_believes_no_jump_of_the_clock(shop, running, days_ago, left):
+    """The last row is a steady history, which does go."""
+    shop.ingest(*[None] * len(days_ago))
+    for number, days in enumerate(days_ago, 1):
+        then = (datetime.now(UTC) - timedelta(days=days)).isoformat(" ", "milliseconds")
+        shop.query("UPDATE sheets SET measured_at = ?, received_at = ? WHERE id = ?", then, then, number)
+    shop.configure("[retention]\ndays = 30")
+    with running(shop):
+        refusal = wait_for(lambda: shop.column("SELECT name FROM chores") or shop.json("status")["problems"])
+    assert shop.column("SELECT count(*) FROM sheets") == [left]
+    assert ("check this computer's clock" in str(refusal)) == (days_ago[-4] == 0)
 
 
 def test_retention_is_off_by_default_and_what_it_deletes_stays_deleted(shop, running):
@@ -93,20 +116,21 @@ def test_retention_is_off_by_default_and_what_it_deletes_stays_deleted(shop, run
     # The third arrived today with an old date in it. The fourth came after it, while this PC's clock was wrong.
     shop.query("UPDATE sheets SET received_at = measured_at WHERE id != 3")
     shop.clock += timedelta(days=100)
-    shop.export()
+    for _ in range(3):
+        shop.export()
     with running(shop):
-        assert len(shop.wait_for_sheets(5)) == 5
+        assert len(shop.wait_for_sheets(7)) == 7
     shop.configure("[retention]\ndays = 30", source="scan_seconds = 0.1")
     with running(shop):
         wait_for(lambda: shop.column("SELECT name FROM chores") == ["retention"])
-        assert shop.column("SELECT sheet_id FROM drift ORDER BY 1") == [3, 4, 5]
+        assert shop.column("SELECT sheet_id FROM drift ORDER BY 1") == [3, 4, 5, 6, 7]
         shutil.copytree(shop.exports, shop.folder / "copy")
         (shop.folder / "copy").rename(shop.exports / "copied")
-        wait_for(lambda: len(shop.column("SELECT name FROM arrivals WHERE name LIKE 'copied/%'")) == 5)
-    assert shop.column("SELECT sheet_id FROM drift ORDER BY 1") == [3, 4, 5]
+        wait_for(lambda: len(shop.column("SELECT name FROM arrivals WHERE name LIKE 'copied/%'")) == 7)
+    assert shop.column("SELECT sheet_id FROM drift ORDER BY 1") == [3, 4, 5, 6, 7]
     assert (
         shop.column("SELECT count(DISTINCT judgement_id) FROM patches")
         == shop.column("SELECT count(*) FROM contents")
-        == [3]
+        == [5]
     )
     assert shop.column("SELECT resolved_at FROM alert_history WHERE kind = 'tolerance'") == [None]

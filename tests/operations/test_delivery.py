@@ -1,23 +1,21 @@
 import logging
 import threading
-import time
 from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
+from apprise.plugins import pagerduty
 
+from qcd.alerts import channels
 from qcd.alerts.current import Fault
+from qcd.config import Channel, Secret
 from qcd.daemon import delivery
 from qcd.errors import InputError
 from qcd.station import Station
-from tests.operations.servers import mail_server, refusing_address, webhook
+from tests.operations.servers import channel, mail_server, refusing_address, webhook
 from tests.shop import MAGENTA, wait_for
 
 SECRET = "s3cr3t-t0ken"
-
-
-def channel(name, url, more=""):
-    return f'[channels.{name}]\nurl = "{url}"\n{more}\n'
 
 
 def events(hook):
@@ -94,6 +92,73 @@ def test_a_message_that_is_always_refused_does_not_block_the_next(empty_shop, ru
     assert hook.accepted[1]["message"].startswith("wholesome")
 
 
+@pytest.mark.parametrize("field", [",", "&cc="])
+def test_a_refused_recipient_holds_up_no_other_and_gets_its_messages_later(empty_shop, running, field):
+    shop = empty_shop
+
+    def got(name):
+        return [mail.get_body(["plain"]).get_content().split()[0] for mail in mails if name in mail["To"]]
+
+    with mail_server() as (url, mails):
+        mails.refused = ["gone@example.com"]
+        shop.configure(channel("mail", f"{url}{field}gone@example.com"))
+        raise_alerts(shop, "first", "second")
+        with running(shop):
+            wait_for(lambda: shop.column("SELECT max(attempts) FROM outbox")[0] > 2, 20)
+            assert got("press") == ["first", "second"]
+            assert "1 of its 2 recipients" in wait_for(lambda: shop.json("status")["problems"].get("channel mail"))
+        mails.refused = []
+        shop.query("UPDATE outbox SET attempts = 0")
+        with running(shop):
+            wait_for(lambda: not shop.column("SELECT id FROM outbox WHERE sent_at IS NULL"))
+    assert got("press") == got("gone") == ["first", "second"]
+
+
+def test_an_answer_that_trickles_is_a_failure_and_the_channel_recovers(empty_shop, running, monkeypatch):
+    monkeypatch.setattr(channels, "DEADLINE_SECONDS", 0.5)
+    with webhook() as hook:
+        hook.trickling = True
+        empty_shop.configure(channel("hook", f"json://{hook.address}"))
+        raise_alerts(empty_shop, "first", "second")
+        with running(empty_shop):
+            try:
+                assert "in time" in wait_for(lambda: empty_shop.json("status")["problems"].get("channel hook"), 20)
+            finally:
+                hook.trickling = False
+            wait_for(lambda: hook.accepted[-1]["message"].startswith("second"))
+
+
+def test_pagerduty_gets_one_incident_which_the_all_clear_closes(empty_shop, running, monkeypatch):
+    shop = empty_shop
+    with webhook() as hook:
+        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", f"http://{hook.address}/")
+        shop.configure(channel("pager", "pagerduty://routing@key"))
+        raise_alerts(shop, "x" * 5000, "other")
+        shop.invoke("alerts", "close", 1, "--note", "job ended")
+        with running(shop):
+            wait_for(lambda: len(hook.accepted) == 3)
+    opened, other, resolved = hook.accepted
+    assert [event["event_action"] for event in hook.accepted] == ["trigger", "trigger", "resolve"]
+    assert opened["dedup_key"] == resolved["dedup_key"] != other["dedup_key"]
+    assert len(opened["payload"]["summary"]) <= 1024
+
+
+def test_a_service_with_room_gets_the_whole_text():
+    with webhook() as hook:
+        sender = channels.Sender("hook", Channel(url=Secret(value=f"json://{hook.address}")))
+        assert sender.send(channels.Message("warning", "title", "x" * 5000)) is None
+    assert hook.accepted[0]["message"] == "x" * 5000
+
+
+def test_the_alerts_of_a_removed_condition_end(empty_shop, running):
+    shop = empty_shop
+    raise_alerts(shop, "first")
+    shop.config_path.write_text(shop.config_path.read_text().replace("coated", "gloss"))
+    with running(shop):
+        wait_for(lambda: shop.events()[-1]["event"] == "resolved", 20)
+    assert shop.json("status")["open_alerts"] == []
+
+
 def test_reminders_stop_at_an_acknowledgement_or_a_silence_and_the_record_goes_on(empty_shop, running):
     shop = empty_shop
     with webhook() as hook:
@@ -124,7 +189,8 @@ def test_a_first_start_on_old_files_announces_only_what_is_still_open(shop, runn
         shop.configure(channel("hook", f"json://{hook.address}"))
         with running(shop):
             wait_for(lambda: events(hook))
-            time.sleep(0.5)
+            wait_for(lambda: not shop.column("SELECT id FROM outbox WHERE sent_at IS NULL"))
+    assert len(shop.column("SELECT id FROM outbox WHERE title LIKE '%tolerance%'")) == 1
     opened = [event["alert_id"] for event in shop.events("tolerance") if event["event"] == "opened"]
     assert len(opened) == 3
     assert events(hook) == [f"qcd: coated tolerance alert {opened[-1]} opened"]
@@ -135,14 +201,11 @@ def test_the_heartbeat_goes_out_only_while_all_is_well(empty_shop, running, capl
     with webhook() as hook:
         (shop.folder / "beat.url").write_text(f"http://{hook.address}/{SECRET}\n")
         shop.configure('[heartbeat]\nurl = { file = "beat.url" }\nevery_minutes = 0.001', source="scan_seconds = 0.1")
-        with running(shop):
+        with running(shop) as daemon:
             wait_for(lambda: len(hook.accepted) >= 2)
             shop.exports.rmdir()
             wait_for(lambda: shop.events("source"))
-            time.sleep(0.2)
-            beats = len(hook.accepted)
-            time.sleep(0.5)
-            assert len(hook.accepted) == beats
+            assert daemon._beat() is not None and "heartbeat" not in shop.json("status")["problems"]
             hook.status = lambda _: 404
             shop.exports.mkdir()
             problem = wait_for(lambda: shop.json("status")["problems"].get("heartbeat"))

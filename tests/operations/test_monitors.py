@@ -3,9 +3,10 @@
 import shutil
 import sqlite3
 import threading
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+
+from unittest.mock import Mock
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_a_folder_that_is_replaced_or_goes_away(shop, running, monkeypatch):
         shop.export()
         shop.wait_for_sheets(2)
     earlier = len(told(shop, "source"))
-    with running(shop):
+    with running(shop) as daemon:
         for count in (1, 3, 5):
             shop.exports.rename(shop.folder / "away")
             wait_for(lambda count=count: len(told(shop, "source")) == earlier + count)
@@ -46,7 +47,8 @@ def test_a_folder_that_is_replaced_or_goes_away(shop, running, monkeypatch):
             if count < 5:
                 wait_for(lambda: told(shop, "source")[-1] == "resolved")
         # By the third time it is taken to be coming and going, and gets no all-clear yet.
-        time.sleep(0.5)
+        looks = daemon._watch.look = Mock(wraps=daemon._watch.look)
+        wait_for(lambda: shop.listening() and looks.call_count > 2)
         assert told(shop, "source")[earlier:] == ["opened", "resolved", "opened", "resolved", "opened"]
         monkeypatch.setattr(watch, "CALM_SECONDS", 0)
         wait_for(lambda: told(shop, "source")[-1] == "resolved")
@@ -77,7 +79,7 @@ def test_a_worker_that_dies_is_restarted_and_one_that_hangs_starves_the_watchdog
     monkeypatch.setenv("WATCHDOG_USEC", "1000")
     monkeypatch.setattr(sources, "RESTART_SECONDS", 1000)
     released = threading.Event()
-    with running(shop):
+    with running(shop) as daemon:
         with monkeypatch.context() as broken:
             broken.setattr(intake, "parse", lambda *_: 1 / 0)
             shop.export()
@@ -91,9 +93,10 @@ def test_a_worker_that_dies_is_restarted_and_one_that_hangs_starves_the_watchdog
             hung.setattr(intake, "STUCK_SECONDS", 1)
             shop.export()
             wait_for(lambda: len(told(shop, "worker")) == 3)
-            time.sleep(0.2)
-            fed = systemd.heard.count("WATCHDOG=1")
-            time.sleep(0.5)
+            ticks = daemon._check_database = Mock(wraps=daemon._check_database)
+            wait_for(lambda: ticks.call_count > 2)
+            fed, ticked = systemd.heard.count("WATCHDOG=1"), ticks.call_count
+            wait_for(lambda: ticks.call_count > ticked + 2)
             assert systemd.heard.count("WATCHDOG=1") == fed
         released.set()
         wait_for(lambda: systemd.heard.count("WATCHDOG=1") > fed and len(told(shop, "worker")) == 4)
