@@ -55,7 +55,7 @@ def add_old_files(shop: Shop, count: int) -> None:
     for number in range(count):
         path = shop.exports / f"old-{number}.txt"
         path.write_bytes(b"old")
-        known.append(("isis", path.name, stamp_of(path.stat())))
+        known.append(("isis", path.name, stamp_of(path, path.stat())))
     with closing(sqlite3.connect(shop.state / "qcd.db")) as connection, connection:
         connection.executemany("INSERT INTO arrivals VALUES (?, ?, ?)", known)
     os.sync()

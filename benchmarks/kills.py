@@ -1,8 +1,9 @@
-"""SIGKILLs at random moments while files arrive: is each file stored once, and each alert event logged once?
+"""SIGKILLs at random moments amid other mischief: is each sheet stored once, and each alert event logged once?
 
-python -m benchmarks.kills
+python -m benchmarks.kills [KILLS]
 """
 
+import math
 import multiprocessing
 import os
 import random
@@ -10,33 +11,35 @@ import re
 import sqlite3
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import psutil
 
 from benchmarks import bench
-from qcd import cli, formats
-from qcd.simulator.press import Fault
+from benchmarks.mischief import Export, Mischief, follow_clock
+from qcd import cli
+from qcd.host import presence
 from tests.shop import Shop, wait_for
 
-KILLS, FILES = 210, 2_000
-# The press moves between these, which opens and resolves alerts and makes retraining due.
-_STATES = (None, Fault(tvi={"M": 8}), None, Fault(tvi={"C": -8}))
-_SHEETS_IN_A_STATE = 25
+# Half of them with `archive`, and half without.
+KILLS = 210
+_JUDGED_FILES = """SELECT files.sha256 FROM sheets JOIN judgements ON judgements.id = judgement_id
+    JOIN readings ON readings.id = reading_id JOIN files ON files.id = readings.file_id"""
 
 # Each daemon is forked with its imports done, so that the kills land in its work and not in its imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.shop", "qcd.daemon.process", "qcd.migrations", "qcd.drivers.folder"])
+_PROCESSES.set_forkserver_preload(["benchmarks.mischief", "qcd.daemon.process", "qcd.migrations", "qcd.drivers.folder"])
 
 
 def _qcd_run(config: Path) -> None:
     with config.with_name("daemon.log").open("ab") as log:
         os.dup2(log.fileno(), 2)
+    follow_clock(config.parent)
     sys.argv = ["qcd", "--config", str(config), "run"]
     cli.main()
 
@@ -94,50 +97,59 @@ def kill_first_starts(folder: Path, kills: int, chance: random.Random) -> int:
     return unfinished
 
 
-def export(shop: Shop, count: int, chance: random.Random) -> None:
-    """Some files are written in two halves, as a slow share shows them."""
-    for _ in range(count):
-        data = formats.write_cgats(shop.reading(_STATES[shop.count // _SHEETS_IN_A_STATE % len(_STATES)]))
-        shop.count += 1
-        with (shop.exports / f"pull-{shop.count:04}.txt").open("wb", buffering=0) as file:
-            file.write(data[: len(data) // 2])
-            time.sleep(chance.choice((0, 0, 0.02)))
-            file.write(data[len(data) // 2 :])
-        time.sleep(chance.uniform(0, 0.05))
+def is_watching(shop: Shop, daemon: BaseProcess) -> bool:
+    assert daemon.is_alive(), shop.log
+    said = presence.look(shop.state)
+    return bool(said and said.pid == daemon.pid and said.sources["isis"].state != "starting")
 
 
-def kill_at_work(shop: Shop, kills: int, files: int, chance: random.Random) -> Counter[str]:
-    """The shop has a model."""
+def kill_at_work(shop: Shop, kills: int, archive: bool, chance: random.Random) -> Counter[str]:
+    """The shop has a model. Gives what happened, once all that was owed is stored."""
     shop.configure(
-        '[backup]\nfolder = "backups"\nevery_hours = 0.002\nkeep = 2',
+        '[backup]\nfolder = "backups"\nevery_hours = 0.002\nkeep = 2\n[retention]\ndays = 30',
         condition="retraining = { cooldown_minutes = 0, mean_de00 = 1.0 }",
+        source='archive = "done"' if archive else "",
     )
-    seen: Counter[str] = Counter()
-    for number in range(kills):
-        count = files * (number + 1) // kills - files * number // kills
-        writer = threading.Thread(target=export, args=(shop, count, random.Random(chance.random())))
-        stored, daemon = shop.column("SELECT count(*) FROM sheets"), start(shop)
-        writer.start()
-        time.sleep(chance.uniform(0, 0.8))
-        if number % 5 == 4:
-            await_training(daemon, to_its_end=number % 15 == 14, chance=chance)
-        seen["during training"] += kill(daemon)
-        seen["after storing new sheets"] += shop.column("SELECT count(*) FROM sheets") > stored
-        writer.join()
+    mischief, watched = Mischief(shop, chance), []
+    seen = mischief.seen
+    with mischief.going_on():
+        for number in range(kills):
+            daemon = start(shop)
+            if number % 2:
+                wait_for(partial(is_watching, shop, daemon))
+                began = time.monotonic()
+                time.sleep(chance.uniform(1, 4))
+                if number % 10 == 9:
+                    await_training(daemon, to_its_end=number % 30 == 29, chance=chance)
+                watched.append((began, time.monotonic()))
+            else:
+                time.sleep(chance.uniform(0, 0.8))
+            seen["Kills during a retrain"] += kill(daemon)
+    owed = [export for export in mischief.exports if is_owed(export, watched)]
     daemon = start(shop)
-    wait_for(shop.listening)
-    shop.wait_for_sheets(files)
+    wait_for(partial(is_watching, shop, daemon))
+    with suppress(AssertionError):  # `verify` says what is missing.
+        wait_for(lambda: {export.sha256 for export in owed} <= set(shop.column(_JUDGED_FILES)))
     daemon.terminate()
     daemon.join()
     assert daemon.exitcode == 0
+    verify(shop, mischief.exports, owed)
+    seen["Sheets owed, each stored once"] = len(owed)
+    seen["of them, saved over afterwards"] = sum(export.end < math.inf for export in owed)
+    seen["Alert events, each once in both logs"] = len(shop.events())
     return seen
 
 
-def verify(shop: Shop) -> None:
-    exported = sorted(path.name for path in shop.exports.iterdir())
-    assert shop.column("SELECT file_name FROM drift WHERE verdict != 'held' ORDER BY 1") == exported
-    for table in ("files", "sheets", "judgements"):
-        assert shop.column(f"SELECT count(*) FROM {table}") == [len(exported)], table
+def is_owed(export: Export, watched: list[tuple[float, float]]) -> bool:
+    """What is saved over before any daemon has had a second to see it cannot be had."""
+    return export.end == math.inf or any(min(end, export.end) - max(start, export.start) >= 1 for start, end in watched)
+
+
+def verify(shop: Shop, exports: list[Export], owed: list[Export]) -> None:
+    stored = Counter(shop.column(_JUDGED_FILES))
+    assert not (lost := [export for export in owed if export.sha256 not in stored]), f"lost: {lost}"
+    assert not (strange := stored.keys() - {export.sha256 for export in exports}), f"never exported: {strange}"
+    assert shop.column("SELECT count(*) FROM sheets") == [len(stored)], "stored twice"
     events = shop.column("SELECT id FROM alert_events ORDER BY id")
     text = (shop.state / "alerts.log").read_text(encoding="utf-8")
     assert events and [event["event_id"] for event in shop.events()] == events
@@ -147,26 +159,16 @@ def verify(shop: Shop) -> None:
 
 
 def main() -> None:
-    chance, migrating = random.Random(0), 20
+    kills, migrating = int(sys.argv[1]) if len(sys.argv) > 1 else KILLS, 20
+    chance, columns = random.Random(0), []
     with tempfile.TemporaryDirectory() as folder:
         unfinished = kill_first_starts(Path(folder), migrating, chance)
-        shop = Shop(Path(folder) / "shop")
-        shop.run("train", shop.chart(), check=True)
-        shop.count = 0
-        seen = kill_at_work(shop, KILLS, FILES, chance)
-        verify(shop)
-        bench.table(
-            ("What", "Count"),
-            [
-                ("Kills at a first start", migrating),
-                ("of them in the midst of the migration", unfinished),
-                ("Kills while files arrive", KILLS),
-                *((f"of them {when}", count) for when, count in seen.items()),
-                ("Files, each stored and judged once", FILES),
-                ("Retrains that finished", len(shop.query("SELECT 1 FROM model_history WHERE who = 'qcd'"))),
-                ("Alert events, each once in both logs", len(shop.events())),
-            ],
-        )
+        for archive in (False, True):
+            shop = Shop(Path(folder) / f"archive-{archive}")
+            shop.run("train", shop.chart(), check=True)
+            columns.append({"Kills": kills // 2, **kill_at_work(shop, kills // 2, archive, chance)})
+    bench.table(("", "No archive", "Archive"), ([what, *(each.get(what, 0) for each in columns)] for what in columns[0]))
+    print(f"{migrating} kills at a first start, {unfinished} of them amid the migration, left a database that opens.")
 
 
 if __name__ == "__main__":

@@ -212,7 +212,9 @@ class Daemon:
             problems["hub"] = hub
         now = presence.Presence(os.getpid(), self._dashboard.url, self.sources.states(), problems)
         if now != self._published:
-            states = [f"{name} is {'catching up' if each.catching_up else each.state}" for name, each in now.sources.items()]
+            states = [
+                f"{name} is {'catching up' if each.catching_up else each.state}" for name, each in now.sources.items()
+            ]
             self._notifier.status("; ".join([*states, *map(": ".join, problems.items())]) or "No source")
             presence.publish(self.config.state_dir, now)
             self._published = now

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from benchmarks import kills
 
 
@@ -8,7 +10,6 @@ def test_a_kill_during_the_first_migration_leaves_a_database_that_opens(tmp_path
     assert list(tmp_path.glob("*/state/alerts.jsonl"))
 
 
-def test_kills_lose_and_repeat_nothing(shop):
-    kills.kill_at_work(shop, 12, 120, random.Random(1))
-    kills.verify(shop)
-    assert len(shop.query("SELECT * FROM drift")) == 120
+@pytest.mark.parametrize("archive", [False, True])
+def test_kills_lose_and_repeat_nothing(shop, archive):
+    assert kills.kill_at_work(shop, 4, archive, random.Random(1))["Sheets owed, each stored once"] > 10

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-
 from unittest.mock import Mock
 
 import pytest

@@ -1,0 +1,67 @@
+"""From a live failing strip to its alert, while a first start works through a backlog of many conditions.
+
+python -m benchmarks.backlog [FILES]
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchmarks import bench
+from qcd.host import presence
+from qcd.simulator.press import Fault
+from tests.shop import Shop, wait_for
+
+CONDITIONS, FILES, STRIPS = 50, 50_000, 10
+
+
+def prepare(shop: Shop, files: int) -> None:
+    names = [f"paper{number}" for number in range(CONDITIONS)]
+    routes = ", ".join(f'{{ subfolder = "{name}", condition = "{name}" }}' for name in names)
+    tables = "".join(f'[conditions.{name}]\nretraining = {{ mode = "off" }}\n' for name in names)
+    shop.configure(tables, source=f"routes = [{routes}]", web='listen = "127.0.0.1:0"')
+    for number, name in enumerate(names):
+        shop.invoke("train", shop.chart(Fault(paper_b=number / 10 - 2.5), patches=150), "--condition", name)
+    for number in range(files):
+        paper = number % CONDITIONS
+        path = shop.write(shop.reading(Fault(paper_b=paper / 10 - 2.5)), folder=shop.exports / names[paper])
+        os.utime(path, (shop.clock.timestamp(),) * 2)
+
+
+def seconds_to_alert(shop: Shop, number: int) -> float:
+    """Each in a condition of its own, and of a layout that qcd has not met."""
+    condition, log = f"paper{number}", shop.state / "alerts.jsonl"
+    reading = shop.reading(Fault(tvi={"M": 12}), bench.layout(72)[: 71 - number], measured_at=datetime.now(UTC))
+    with log.open("rb") as events:
+        events.seek(0, os.SEEK_END)
+        path, start, text = shop.write(reading, f"live-{number}.txt", shop.exports / condition), time.monotonic(), b""
+        while path.name.encode() not in text:
+            assert time.monotonic() - start < 600, "no alert came"
+            time.sleep(0.005)
+            text += events.read()
+    return time.monotonic() - start
+
+
+def left(shop: Shop) -> int:
+    daemon = presence.look(shop.state)
+    return daemon.sources["isis"].catching_up if daemon and daemon.sources else 0
+
+
+def main() -> None:
+    files, rows = int(sys.argv[1]) if len(sys.argv) > 1 else FILES, []
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(shop := Shop(Path(folder)), files)
+        with shop.daemon(wait=False):
+            for phase, (stage, limit) in enumerate((("reading its dates", files + 1), ("storing it", files))):
+                wait_for(lambda limit=limit: 0 < left(shop) < limit, 3600)
+                times = [seconds_to_alert(shop, phase * STRIPS + number) for number in range(STRIPS)]
+                rows.append((stage, f"{statistics.median(times):.2f} s", f"{max(times):.2f} s", f"{left(shop):,}"))
+    bench.table((f"{CONDITIONS} conditions, {files:,} old files", "Median", "Slowest", "Files left"), rows)
+
+
+if __name__ == "__main__":
+    main()
