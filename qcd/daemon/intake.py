@@ -132,9 +132,8 @@ class Intake(threading.Thread):
         self._reached = self._reached or self._driver.health().listening
         self.busy = bool(self._queue)
         ready = self._queue.front.ready()
-        for backlog, group in {
-            flag: [each for each in ready if each.backlog == flag] for flag in (True, False)
-        }.items():
+        groups = {backlog: [each for each in ready if each.backlog == backlog] for backlog in (True, False)}
+        for backlog, group in groups.items():
             for batch in in_measuring_order(group, self._load):
                 self._until_done(partial(self._store, batch, backlog))
                 self._overtaken = bool(self._queue.behind)

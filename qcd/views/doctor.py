@@ -19,7 +19,7 @@ from qcd.daemon.chores import last_done
 from qcd.daemon.heartbeat import Pulse
 from qcd.drivers.protocols import protocol_of
 from qcd.errors import InputError, StoreUnavailable
-from qcd.host import access, presence
+from qcd.host import access, console, presence
 from qcd.ingest.standards import Standards
 from qcd.station import Station
 from qcd.store import versions
@@ -29,7 +29,7 @@ from qcd.store.opening import open_database
 from qcd.text import local_time
 
 _RESTORE = "stop the daemon, and run `qcd restore FILE` with the newest backup"
-_SEE_LOG = "see the daemon's log; after changing the configuration, reload it (systemctl reload qcd)"
+_SEE_LOG = "see the daemon's log; after changing the configuration, run `qcd reload`"
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,8 @@ def _models(config: Config, database: Database) -> Findings:
     with database.reading() as connection:
         states = versions.condition_states(connection)
     for name, condition in config.conditions.items():
-        check, train = f"condition {name}", f"qcd train CHART --baseline --condition {shlex.quote(name)}"
+        check = f"condition {name}"
+        train = console.command_line(["qcd", "train", "CHART", "--baseline", "--condition", name])
         if condition.retired:
             continue
         if states[name].baseline_version is None:
