@@ -167,7 +167,9 @@ def main() -> None:
             shop = Shop(Path(folder) / f"archive-{archive}")
             shop.run("train", shop.chart(), check=True)
             columns.append({"Kills": kills // 2, **kill_at_work(shop, kills // 2, archive, chance)})
-    bench.table(("", "No archive", "Archive"), ([what, *(each.get(what, 0) for each in columns)] for what in columns[0]))
+    bench.table(
+        ("", "No archive", "Archive"), ([what, *(each.get(what, 0) for each in columns)] for what in columns[0])
+    )
     print(f"{migrating} kills at a first start, {unfinished} of them amid the migration, left a database that opens.")
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import time_machine
 
 from qcd import formats
+from qcd.sheet import WAVELENGTHS, Reading
 from qcd.simulator.press import Fault
 from tests.shop import Shop
 
@@ -33,6 +34,15 @@ class Export:
     # By the monotonic clock: while it stood complete in the folder.
     start: float
     end: float = math.inf
+
+
+def table(reading: Reading) -> bytes:
+    """As CSV, which has no end mark."""
+    assert reading.tones is not None and reading.spectra is not None
+    rows = [["Patch", *reading.inks, *(f"{nm:.0f}" for nm in WAVELENGTHS)]]
+    for label, tones, spectrum in zip(reading.ids, reading.tones, reading.spectra, strict=True):
+        rows.append([label, *(f"{value:.4f}" for value in (*tones, *spectrum))])
+    return "".join(",".join(row) + "\r\n" for row in rows).encode()
 
 
 def follow_clock(folder: Path) -> None:
@@ -84,7 +94,7 @@ class Mischief:
         with self._printing:
             number = next(self._numbers)
             reading = self._shop.reading(_STATES[number // _SHEETS_IN_A_STATE % len(_STATES)])
-        data = formats.write_table(reading) if suffix == ".csv" else formats.write_cgats(reading)
+        data = table(reading) if suffix == ".csv" else formats.write_cgats(reading)
         return self._shop.exports / f"pull-{number:05}{suffix}", data
 
     def _note(self, data: bytes) -> Export:

@@ -101,6 +101,9 @@ class _Tally:
         self.asked, self.marked, self.skipped = Counter[str](), Counter[str](), set[str]()
 
     def is_delivered(self, key: object, per_message: bool = False) -> bool:
+        # Apprise asks about the message as a whole too, with a bare object for its key.
+        if type(key) is object:
+            return False
         if (recipient := _hashed(key)) in self._skip:
             self.skipped.add(recipient)
             return True

@@ -196,7 +196,7 @@ class Intake(threading.Thread):
         for receipt in self.pipeline.store(self._not_deleted([document for _, document in batch]), backlog):
             is_bad = receipt.result in (Verdict.FAIL, Verdict.HELD, Unjudged.REJECTED)
             log.log(logging.WARNING if is_bad else logging.INFO, "%s: %s", self.origin.name, receipt)
-            if receipt.result not in (Unjudged.REJECTED, Unjudged.DUPLICATE):
+            if receipt.result not in (Unjudged.REJECTED, Unjudged.DUPLICATE, Unjudged.DELETED):
                 self.last_sheet_at = datetime.now(UTC)
         for waiting, document in batch:
             waiting.backlog = False

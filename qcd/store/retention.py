@@ -24,7 +24,7 @@ _DELETED = select(deleted_files.c.sha256).where(deleted_files.c.sha256.in_(bindp
 def cutoff(connection: Connection, days: int, now: datetime) -> datetime | None:
     """Counted back from the latest time that the clock and several sheets agree has come.
 
-    Raises InputError where over a tenth of the sheets would go, and those that stay do not show that so much time has passed.
+    Raises InputError where over a tenth would go, and those that stay do not show that so much time has passed.
     """
     witnessed: list[datetime] = []
     for column in (sheets.c.measured_at, sheets.c.received_at):

@@ -40,7 +40,7 @@ def find_doubts(
 ) -> dict[str, list[Doubt]]:
     """For each condition, from the sources that feed it."""
     doubts: dict[str, list[Doubt]] = {name: [] for name in config.conditions}
-    current, rejections = alerts.current_alerts(connection), views.latest_rejections(connection, _REJECTIONS)
+    current, rejections = alerts.current_alerts(connection), views.standing_rejections(connection, _REJECTIONS)
     for name, source in config.sources.items():
         state = states.get(name, SourceState("stopped"))
         general = list(_of_source(name, state, [alert for alert in current if alert.subject == name]))

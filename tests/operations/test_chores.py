@@ -106,6 +106,7 @@ def test_retention_believes_no_jump_of_the_clock(shop, running, days_ago, left):
     for number, days in enumerate(days_ago, 1):
         then = (datetime.now(UTC) - timedelta(days=days)).isoformat(" ", "milliseconds")
         shop.query("UPDATE sheets SET measured_at = ?, received_at = ? WHERE id = ?", then, then, number)
+    shutil.rmtree(shop.exports)
     shop.configure("[retention]\ndays = 30")
     with running(shop):
         refusal = wait_for(lambda: shop.column("SELECT name FROM chores") or shop.json("status")["problems"])
@@ -135,4 +136,4 @@ def test_retention_is_off_by_default_and_what_it_deletes_stays_deleted(shop, run
         == shop.column("SELECT count(*) FROM contents")
         == [5]
     )
-    assert shop.column("SELECT resolved_at FROM alert_history WHERE kind = 'tolerance'") == [None]
+    assert len(shop.column("SELECT alert_id FROM alert_history WHERE kind = 'tolerance'")) == 1

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.mischief import table
 from qcd import formats
 from qcd.daemon import intake
 from qcd.errors import StoreUnavailable
@@ -43,7 +44,7 @@ def doubts(shop, condition="coated"):
 def test_a_table_whose_writer_pauses_is_archived_whole(shop, running, monkeypatch, stays_open):
     monkeypatch.setattr(intake, "QUIET_SECONDS", 0)
     shop.configure(source='archive = "done"')
-    lines = formats.write_table(shop.reading()).splitlines(keepends=True)
+    lines = table(shop.reading()).splitlines(keepends=True)
     path = shop.exports / "strip.csv"
     with running(shop):
         with path.open("wb", buffering=0) as file:

@@ -58,7 +58,10 @@ def test_overdue_and_low_disk_end_with_their_causes_but_silence_ends_no_quality_
     shop.configure("[alerts]\nlow_disk_mb = 10_000_000", source=f"{QUICK}\noverdue_minutes = 0.01")
     with running(shop) as daemon:
         shop.export(MAGENTA)
-        wait_for(lambda: told(shop, "tolerance") and told(shop, "disk") and told(shop, "overdue")[-1:] == ["opened"])
+        wait_for(lambda: told(shop, "tolerance") and told(shop, "disk"))
+        isis = daemon.sources.intakes["isis"]
+        wait_for(lambda: datetime.now(UTC) - isis.last_sheet_at > timedelta(seconds=1) and not isis.busy)
+        wait_for(lambda: told(shop, "overdue")[-1:] == ["opened"])
         before = told(shop, "overdue")
         shop.exports.rename(shop.folder / "away")
         wait_for(lambda: told(shop, "source"))
