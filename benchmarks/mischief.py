@@ -135,7 +135,7 @@ class Mischief:
             path.with_suffix(".tmp").replace(path)
         else:
             flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if way == "emptied" else 0)
-            with open(os.open(path, flags, 0o644), "wb", buffering=0) as file:
+            with os.fdopen(os.open(path, flags, 0o644), "wb", buffering=0) as file:
                 for at in range(0, len(data), 4096):
                     time.sleep(chance.choice((0, 0.01, 0.1)))
                     file.write(data[at : at + 4096])

@@ -24,7 +24,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.EventsLostEvent,
 ]
 _MOST_PATHS = 10_000
-_REPORTS_CLOSING = Observer.__name__ == "InotifyObserver"
+_REPORTS_CLOSING = Observer.__module__ == "watchdog.observers.inotify"
 # Setting a file's time looks like a write too, and no close follows it.
 _OPEN_SECONDS = 600.0
 

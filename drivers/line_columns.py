@@ -58,7 +58,8 @@ class Shape:
     zone: int | None = None
     side: int | None = None
     # A header's columns that could be further inks, as their values will show.
-    loose: tuple[tuple[str, int], ...] = ()
+    loose: tuple[int, ...] = ()
+    header: tuple[str, ...] = ()
 
     def fits(self, fields: Sequence[str]) -> bool:
         return len(fields) == self.width and all(NUMBER.fullmatch(fields[at]) for at in self.tones + self.colour)
@@ -84,8 +85,9 @@ class Shape:
 
     def _tones(self, rows: Sequence[Sequence[str]]) -> tuple[Inks, Floats]:
         """(patches, inks), in percent, with the process inks first."""
-        further = inks_among({name: _numbers(rows, [at])[:, 0] for name, at in self.loose}, bool(self.tones))
-        inks, tones = (*self.inks, *further), np.column_stack([_numbers(rows, self.tones), *further.values()])
+        loose = {at: _numbers(rows, [at])[:, 0] for at in self.loose}
+        further = inks_among(self.header, loose, beside_inks=bool(self.tones))
+        inks, tones = (*self.inks, *further.values()), _numbers(rows, (*self.tones, *further))
         if inks == RGB and tones.max() != 100:
             tones *= 100 / 255
         order = process_first(inks)
@@ -116,7 +118,8 @@ def _shape(names: Sequence[str]) -> Shape:
         wavelengths=columns.wavelengths,
         zone=label("zone"),
         side=label("side"),
-        loose=tuple((names[at], at) for at in columns.loose),
+        loose=columns.loose,
+        header=tuple(names) if columns.loose else (),
     )
 
 
