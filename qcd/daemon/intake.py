@@ -47,7 +47,7 @@ class Intake(threading.Thread):
         """`after_live` is called whenever live sheets have been stored."""
         super().__init__(name=f"source {origin.name}", daemon=True)
         self.origin, self.pipeline, self._after_live = origin, pipeline, after_live
-        self._path = None if origin.source.path is None else str(origin.source.path)
+        self._path = None if origin.source.path is None else str(origin.source.path.resolve())
         with pipeline.station.reading() as connection:
             caught_up = files.caught_up(connection, origin.name)
             # Release 0.1 did not note the folder.
