@@ -133,3 +133,16 @@ class Shop:
         text = (self.state / "alerts.jsonl").read_text(encoding="utf-8")
         events = [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
         return [event for event in events if kind in (None, event["kind"])]
+
+    def name_jobs(self, **more):
+        """From then on, a file's name up to its first underscore is its job."""
+        self.configure(source="job_pattern = '^([^_]+)_'", **more)
+        return self
+
+    def pull(self, job, *faults, **changes):
+        """Exports and ingests one sheet of the job for each fault. Gives their results."""
+        paths = [self.export(fault, f"{job}_{self.count:04}.txt", **changes) for fault in faults]
+        return [receipt["result"] for receipt in self.json("ingest", *paths)]
+
+    def open_alerts(self):
+        return [(alert["kind"], alert["subject"]) for alert in self.json("alerts", "list", "--open")]

@@ -1,6 +1,9 @@
 """`qcd init`."""
 
+import json
 import os
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -16,7 +19,7 @@ state_dir = "state"
 
 # A condition is one press, paper, ink set and measurement mode. Add a table for each.
 [conditions.coated]
-mode = "M1"  # M0, M1, M2 or M3. A file that states no mode is taken to be in this one.
+mode = "MODE"  # M0, M1, M2 or M3. A file that states no mode is taken to be in this one.
 
 # Above any of these, against the baseline, a sheet fails. These are the defaults.
 [conditions.coated.tolerances]
@@ -26,13 +29,16 @@ max_de00 = 5.0
 mean_rmse = 0.02
 density_change = 0.15  # any one ink, either way
 tvi_change = 5.0       # points at 50 %
+highlights_change = 4.0
+shadows_change = 4.0
 
 # The folder that i1Profiler exports to. qcd only reads it.
 [sources.isis]
 driver = "folder"
-path = "exports"
+path = FOLDER
 condition = "coated"
 # layout = "strip.txt"   # nominal CMYK, for exports that carry none
+# job_pattern = '^(\\d+)_'  # the job's name, here the digits that a file's name begins with
 # overdue_minutes = 120  # alert when no sheet has come for this long
 
 # Alerts by e-mail, webhook or chat, as an Apprise URL. Try it with `qcd alerts test`.
@@ -45,21 +51,53 @@ listen = "127.0.0.1:8765"
 """
 
 
-@click.command()
-@json_option
-def init(as_json: bool) -> None:
-    """Write a commented configuration, and make its export folder.
+# Enough to see which modes a shop exports.
+_EXPORTS_LOOKED_AT = 12
 
-    Example: qcd --config /etc/qcd/config.toml init
+
+@click.command()
+@click.option(
+    "--folder", type=click.Path(file_okay=False, path_type=Path), help="Where the instrument saves. Default: exports."
+)
+@click.option(
+    "--mode",
+    type=click.Choice(["M0", "M1", "M2", "M3"], case_sensitive=False),
+    help="The mode to judge in. Default: M1, unless the folder's newest exports lack it.",
+)
+@json_option
+def init(folder: Path | None, mode: str | None, as_json: bool) -> None:
+    """Write a commented configuration for one export folder.
+
+    Example: qcd init --folder /mnt/isis/exports
     """
     given = click.get_current_context().find_root().params["config"]
     path = Path(given or os.environ.get("QCD_CONFIG") or "qcd.toml")
-    exports = path.parent / "exports"
+    exports = folder.absolute() if folder else path.parent / "exports"
     if os.path.lexists(path):
         raise InputError(f"{path} exists already, and was left as it is")
-    exports.mkdir(parents=True, exist_ok=True)
-    path.write_text(_STARTER, encoding="utf-8")
+    if folder and not folder.is_dir():
+        raise InputError(f"there is no folder {folder}: check its name, and that its share is mounted")
+    for needed in (path.parent, exports):
+        needed.mkdir(parents=True, exist_ok=True)
+    mode = mode or _usual_mode(exports)
+    # A JSON string is a TOML string too.
+    quoted = json.dumps(str(exports) if folder else "exports", ensure_ascii=False)
+    path.write_text(_STARTER.replace("MODE", mode).replace("FOLDER", quoted), encoding="utf-8")
     if as_json:
-        print_json({"config": path, "exports": exports})
-    else:
-        say(f"Wrote {path}. Next: check its mode, run `qcd train CHART` and `qcd run`, and export to {exports}.")
+        print_json({"config": path, "exports": exports, "mode": mode})
+        return
+    say(f"Wrote {path}. qcd will watch {exports} and judge in {mode}.")
+    say("Next, measure three good strips, and give their files to `qcd train`. Then start `qcd run`.")
+
+
+def _usual_mode(folder: Path) -> str:
+    from qcd.drivers.exports import list_files
+
+    newest = sorted(list_files(folder, []), key=lambda file: file.stat().st_mtime)[-_EXPORTS_LOOKED_AT:]
+    modes: Counter[str] = Counter()
+    for file in newest:
+        from qcd import formats  # an empty folder needs no numpy
+
+        with suppress(InputError):
+            modes.update(reading.mode for reading in formats.read_file(file) if reading.mode)
+    return "M1" if "M1" in modes or not modes else max(sorted(modes), key=modes.__getitem__)

@@ -111,9 +111,9 @@ class Pipeline:
                     stale = pending
                     break
                 receipts.append(self._add(tx, pending, record, pending.judged if wanted else None, fuller))
-                moved += [found] if record is not found else []
-        for found in moved:
-            rejudging.leave_condition(self.station, found)
+                moved += [(found, record)] if record is not found else []
+        for was, now in moved:
+            rejudging.follow_move(self.station, was, now)
         if stale:
             stale.judged = judge_document(self.standards, stale.document, record)
         return receipts

@@ -50,7 +50,7 @@ def rejudge(
                 row = stored[judged.outcome.reading]
                 receipts.append(record_and_alert(tx, station.config, record, row.id, row.file_name, judged))
             if record is not found:
-                leave_condition(station, found)
+                follow_move(station, found, record)
             break
     return receipts
 
@@ -80,14 +80,15 @@ def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:
     return record.with_changes(condition=condition, defect=record.defect if record.condition else None)
 
 
-def leave_condition(station: Station, was: StoredSheet) -> None:
-    """Takes a sheet that has moved out of its old condition's job, trends and alerts."""
-    if was.condition is None or not was.is_judged:
+def follow_move(station: Station, was: StoredSheet, now: StoredSheet) -> None:
+    """Takes a sheet out of its old condition's job, trends and alerts, and gives it its place in the new one's."""
+    if not was.is_judged:
         return
     if was.ok_marked_at:
         with station.transaction() as tx:
             sheets.save_sheet(tx.connection, was.id, ok_marked_at=None, ok_marked_by=None)
-    recount(station, was.condition, [was.job], was.id, "A sheet was moved to another condition")
+    for condition in filter(None, (was.condition, now.condition)):
+        recount(station, condition, [was.job], was.id, "A sheet was moved to another condition")
 
 
 def _readings(

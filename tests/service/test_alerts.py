@@ -128,30 +128,6 @@ def test_one_reversed_strip_raises_nothing_and_three_do(shop):
     assert [(event["kind"], event["event"]) for event in shop.events()] == [("held", "opened"), ("held", "resolved")]
 
 
-def test_make_ready_raises_nothing_until_the_first_pass(shop):
-    shop.configure(source="job_pattern = '^(\\d+)_'")
-    faults = (MAGENTA, MAGENTA, None)
-    shop.json("ingest", *(shop.export(fault, f"4711_{n}.txt") for n, fault in enumerate(faults)))
-    assert shop.events() == []
-    shop.invoke("sheets", "ok", 3)
-    shop.json("ingest", shop.export(MAGENTA, "4711_later.txt"))
-    stored = shop.query("SELECT job, role, ok_mean_de00 FROM drift ORDER BY sheet_id")
-    assert [row["role"] for row in stored] == ["make-ready"] * 2 + ["production"] * 2
-    assert stored[3]["job"] == "4711" and stored[3]["ok_mean_de00"] > 1
-    assert len(history(shop)) == 1
-
-
-@pytest.mark.parametrize(("minutes", "make_ready"), [(0, 10), (11, 3)])
-def test_make_ready_ends_after_ten_sheets_or_thirty_minutes(shop, minutes, make_ready):
-    shop.configure(source="job_pattern = '^(\\d+)_'")
-    for number in range(12):
-        shop.export(MAGENTA, f"7_{number}.txt")
-        shop.clock += timedelta(minutes=minutes)
-    shop.json("ingest", shop.exports)
-    assert shop.column("SELECT count(*) FROM drift WHERE role = 'make-ready'") == [make_ready]
-    assert history(shop)[0][1] == "opened"
-
-
 def test_a_reference_strip_blames_only_the_instrument(shop):
     shop.configure(more='[[sources.isis.routes]]\ncondition = "coated"\nname = "ref*"\nreference = true')
 
@@ -255,7 +231,69 @@ def test_sheets_without_the_failed_ink_do_not_resolve_its_alert(shop):
     assert shop.json("check", shop.export(cmyk=0 * strip[:3]))["verdict"] == "warn"
 
 
-def test_a_fault_cannot_hide_in_the_make_ready_of_short_jobs(shop):
-    shop.configure(source="job_pattern = '^(\\d+)_'")
-    shop.json("ingest", *(shop.export(MAGENTA, f"{number // 4}_{number}.txt") for number in range(12)))
-    assert "Sheet 11 " in shop.events("tolerance")[0]["message"]
+def open_message(shop):
+    (message,) = shop.column("SELECT message FROM alert_history WHERE kind = 'tolerance' AND resolved_at IS NULL")
+    return message
+
+
+def test_an_open_alert_never_keeps_advice_that_has_been_followed(shop):
+    shop.ingest(Fault(density={"M": 0.2}))
+    assert "Lower magenta" in open_message(shop)
+    shop.ingest(Fault(density={"M": -0.09}))
+    assert "Lower magenta" not in open_message(shop) and "within tolerance again" in open_message(shop)
+    shop.ingest(Fault(density={"M": -0.2}))
+    assert "Raise magenta" in open_message(shop)
+    assert [event for _, event in history(shop)] == ["opened", "escalated"]
+
+
+def test_a_swing_to_the_other_side_is_not_called_a_return(shop):
+    shop.ingest(*[None] * 30, *[Fault(density={"M": 0.1})] * 8, *[Fault(density={"M": -0.09})] * 8)
+    assert [event["event"] for event in shop.events("trend") if event["ink"] == "M"] == ["opened", "escalated"]
+    (message,) = shop.column("SELECT message FROM alert_history WHERE kind = 'trend' AND resolved_at IS NULL")
+    assert "falling" in message
+
+
+def test_a_silence_covers_only_the_fault_that_was_silenced_and_can_be_lifted(shop):
+    shop.configure(CHANNEL)
+    shop.ingest(MAGENTA)
+    shop.invoke("alerts", "silence", 1, "--until", "8h")
+    shop.ingest(MAGENTA, MAGENTA)
+    assert len(messages(shop)) == 1
+    shop.ingest(Fault(density={"K": -0.4}))
+    assert "Black" in shop.column("SELECT body FROM outbox WHERE alert_id = 1 ORDER BY id")[-1]
+    shop.invoke("alerts", "silence", 1, "--until", "8h")
+    shop.invoke("alerts", "unsilence", 1, "--who", "night shift")
+    assert shop.column("SELECT silenced_until FROM alert_history WHERE alert_id = 1") == [None]
+    assert "night shift" in shop.events("tolerance")[-1]["message"]
+
+
+def test_an_escalation_that_nobody_saw_is_not_acknowledged_and_a_late_note_is_kept(shop):
+    shop.ingest(MAGENTA)
+    seen = shop.events()[-1]["event_id"]
+    shop.ingest(MAGENTA, MAGENTA)
+    with pytest.raises(InputError, match="got worse"), Station.open(shop.config).transaction() as tx:
+        tx.alerts.acknowledge(1, "operator", "", seen)
+    shop.ingest(None, None, None)
+    shop.invoke("alerts", "acknowledge", 1, "--note", "washed the blanket")
+    assert "washed the blanket" in shop.events("tolerance")[-1]["message"]
+
+
+def test_two_instruments_that_take_turns_are_noted_once(shop):
+    paths = [shop.export(instrument="i1iSis 2", serial_number=str(number % 2)) for number in range(6)]
+    noted = ["instrument changed" in (receipt["reason"] or "") for receipt in shop.json("ingest", *paths)]
+    assert noted == [False, True, False, False, False, False]
+
+
+def test_each_side_has_alerts_of_its_own(shop):
+    for number in range(3):
+        shop.export(MAGENTA, f"{number}_back.txt")
+        shop.export(None, f"{number}_front.txt")
+    shop.export(None, "Back to school.txt")
+    shop.json("ingest", shop.exports)
+    assert shop.column("SELECT side FROM ink_densities WHERE ink = 'K' ORDER BY sheet_id")[-3:] == [
+        "back",
+        "front",
+        None,
+    ]
+    stored = shop.query("SELECT subject, severity, resolved_at FROM alert_history WHERE kind = 'tolerance'")
+    assert stored == [{"subject": "back", "severity": "critical", "resolved_at": None}]
