@@ -1,5 +1,6 @@
 """qcd's database as pandas DataFrames. It only reads, so it is safe beside a running daemon.
 
+from qcd.store.jobs import job_history
 from qcd.api import Store
 
 with Store("qcd.toml") as store:
@@ -63,6 +64,12 @@ class Store:
 
     def patches(self, sheet_id: int) -> pd.DataFrame:
         return self.query("SELECT * FROM patch_drift WHERE sheet_id = ? ORDER BY position", [int(sheet_id)])
+
+    def zones(self, sheet_id: int) -> pd.DataFrame:
+        return self.query("SELECT * FROM zone_drift WHERE sheet_id = ?", [int(sheet_id)])
+
+    def jobs(self, condition: str | None = None) -> pd.DataFrame:
+        return self._frame(views.matching(job_history, condition=condition).order_by("first_at"))
 
     def alerts(self, condition: str | None = None) -> pd.DataFrame:
         return self._frame(views.matching(views.alert_history, condition=condition).order_by("alert_id"))

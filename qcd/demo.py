@@ -1,5 +1,6 @@
 """One shift on a simulated press, watched by the real daemon through a real folder."""
 
+from qcd.layout import Layout
 import subprocess
 import sys
 import time
@@ -47,6 +48,7 @@ _GOOD_SHEETS = 30
 # Magenta's added dot gain at 50 %, pull by pull.
 _CREEP = (1, 1.5, 2, 2.5, 3, 3, 3.5, 4.5, 6, 7.5)
 _SETTLED = 8.0
+_KEYS, _BLOCKED_KEY = 23, 9
 _PATIENCE_SECONDS = 120
 
 
@@ -57,8 +59,8 @@ class Demo:
         self._folder, self._tell = folder, tell
         self._press = Press(seed=1, density_noise=0.01, tvi_noise=0.4)
         # The shift is played quickly, so it began some hours ago.
-        self._clock = datetime.now(UTC).replace(microsecond=0) - 55 * _BETWEEN_PULLS
-        self._sheets = self._events = 0
+        self._clock = datetime.now(UTC).replace(microsecond=0) - 60 * _BETWEEN_PULLS
+        self._job, self._sheets, self._events = 4711, 0, 0
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -96,12 +98,16 @@ class Demo:
         self._chapter("The operator washes the blanket.")
         for _ in range(5):
             self._pull(0)
+        self._chapter(f"The next job has a colour bar across {_KEYS} ink keys, and cyan's key {_BLOCKED_KEY} blocks.")
+        self._job += 1
+        for starved in (0, 0, -0.25, 0, 0, 0):
+            self._pull_bar(starved)
 
     def keep_printing(self) -> None:
         for pull in count():
             time.sleep(3)
             self._clock = datetime.now(UTC).replace(microsecond=0) - _BETWEEN_PULLS
-            self._pull(max(0, pull % 30 - 15) / 2)
+            self._pull_bar(-max(0, pull % 30 - 15) / 60)
 
     def _train(self) -> None:
         chart, config = self._folder / "chart.txt", self._station.config
@@ -124,10 +130,16 @@ class Demo:
         self._tell(text)
 
     def _pull(self, magenta_gain: float, shown: bool = True) -> None:
+        self._measure(Layout.of(layouts.strip()), Fault(tvi={"M": magenta_gain}), shown)
+
+    def _pull_bar(self, cyan_density: float) -> None:
+        self._measure(layouts.bar(_KEYS), Fault(keys={"C": {_BLOCKED_KEY: cyan_density}}))
+
+    def _measure(self, layout: Layout, fault: Fault, shown: bool = True) -> None:
         self._clock += _BETWEEN_PULLS
         self._sheets += 1
-        name = f"job-4711_{self._sheets:03}_M1.txt"
-        reading = self._press.pull(layouts.strip(), Fault(tvi={"M": magenta_gain}), self._clock)
+        name = f"job-{self._job}_{self._sheets:03}_M1.txt"
+        reading = self._press.pull(layout, fault, self._clock)
         (self._folder / "exports" / name).write_bytes(formats.write_cgats(reading))
         (sheet,) = self._wait(lambda connection: views.latest_sheets(connection, 1, file_name=name))
         if shown:

@@ -28,6 +28,8 @@ def commands(group=qcd, path="qcd"):
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
+        if command.hidden:
+            continue
         if isinstance(command, click.Group):
             yield from commands(command, f"{path} {name}")
         else:

@@ -13,8 +13,8 @@ from qcd.cli.listing import format_options, print_listing
 def query(sql: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only SQL query.
 
-    The views are drift, ink_drift, patch_drift, judgement_history, alert_history, model_versions, model_history
-    and rejected_files.
+    The views are drift, ink_drift, zone_drift, spot_drift, patch_drift, job_history, alert_history and more:
+    see docs/database.md.
 
     Example: qcd query "SELECT verdict, count(*) FROM drift GROUP BY verdict"
     """

@@ -192,6 +192,7 @@ def test_the_demo_shows_a_fault_its_alert_and_a_retrain(empty_shop):
         "(tolerance) opened",
         "promoted",
         "(tolerance) resolved",
+        "zone 9",
     )
     places = [result.stderr.index(words) for words in told]
     assert places == sorted(places)
