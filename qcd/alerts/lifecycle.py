@@ -40,7 +40,10 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
     """A sheet that came in its turn is later than every other, whatever the clocks say."""
     if late and run.last_failure_at and at < run.last_failure_at:
         return run, "wait"
-    findings, blamed = judgement.findings, frozenset(filter(None, [judgement.ink]))
+    findings = judgement.findings
+    blamed = frozenset(
+        filter(None, [judgement.ink, *(spot.name for spot in findings.spots if spot.verdict == Verdict.FAIL)])
+    )
     shown = frozenset(
         ink for ink, change in findings.inks.items() if (change.density_change, change.tvi_change) != (None, None)
     )

@@ -77,8 +77,9 @@ def judge_readings(
         basis = read_basis(connection, record, goal, prepared.sheet, same_versions)
         if isinstance(prepared, Outcome):
             return Judged(prepared, basis, goal, same_versions)
-        job = JobSetup(standards.ok_sheet(connection, basis.ok_sheet) if basis.ok_sheet else None, basis.inks)
+        ok_sheet = standards.ok_sheet(connection, basis.ok_sheet) if basis.ok_sheet else None
         first = [known for stored in basis.first_readings or () if (known := stored_sheet(connection, stored))]
+    job = JobSetup(ok_sheet, basis.inks, bar_is_stated=prepared.is_whole)
     judgement = None if first else _against_standard(standards, basis, prepared.sheet, job)
     # A reference strip's first reading is screened, since one read backwards would spoil all the later ones.
     if judgement is None or (record.role == Role.REFERENCE and judgement.hold != Hold.SCREENING):

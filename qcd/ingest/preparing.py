@@ -38,6 +38,8 @@ class Prepared:
     reading: Reading
     sheet: Sheet
     notices: tuple[str, ...]
+    # Its zones are stated, or it has all the patches of its layout file, so it cannot have been cut short.
+    is_whole: bool
 
 
 def held(reading: Reading, hold: Hold, reason: str) -> Outcome:
@@ -66,9 +68,10 @@ def prepare(
     reading = max(in_mode, key=lambda r: (*fullness(r), r.mode is not None, r.tones is not None))
     if defect:
         return held(reading, Hold.PATCHES, defect)
-    laid_out = reading
+    laid_out, is_whole = reading, reading.zones is not None
     if goal.layout is not None:
         layout = standards.layout(goal.layout)
+        is_whole = is_whole or len(layout.ids) == len(reading.ids)
         if missing := _missing_patches(reading, layout):
             reason = f"{missing} of the patches of the layout {goal.layout.name} are missing: measure it again"
             return held(reading, Hold.PATCHES, reason)
@@ -81,7 +84,7 @@ def prepare(
             reading, Hold.LAYOUT, "it has no CMYK values or other tones: set the source's `layout`, or give --layout"
         )
     laid_out = formats.placed(laid_out, goal.keys, goal.reverse_zones, goal.side)
-    return Prepared(reading, to_sheet(laid_out), laid_out.notices)
+    return Prepared(reading, to_sheet(laid_out), laid_out.notices, is_whole)
 
 
 def _missing_patches(reading: Reading, layout: Reading) -> int:

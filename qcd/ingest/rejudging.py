@@ -106,12 +106,13 @@ def _readings(
     kept = layouts.get_layout(connection, record.layout_id)
 
     def laid_out(reading: Reading) -> Reading:
-        fits = reading.tones is None or (kept.zones is not None and reading.inks == kept.inks)
+        fits = reading.tones is None or (record.is_judged and kept.zones is not None and reading.inks == kept.inks)
         return reading.laid_out(kept) if fits and len(reading.ids) == len(kept) else reading
 
-    # Its zones were turned round when it first came.
-    goal = replace(goal, layout=None, reverse_zones=goal.reverse_zones and kept.zones is None)
-    return {laid_out(reading): row for reading, row in stored.items()}, goal
+    readings = {laid_out(reading): row for reading, row in stored.items()}
+    # Kept zones were turned round when the sheet first came.
+    turned = any(reading.zones is not None for reading in readings.keys() - stored.keys())
+    return readings, replace(goal, layout=None, reverse_zones=goal.reverse_zones and not turned)
 
 
 def _can_keep_versions(connection: Connection, record: StoredSheet) -> bool:
