@@ -1,6 +1,5 @@
 """One shift on a simulated press, watched by the real daemon through a real folder."""
 
-from qcd.layout import Layout
 import subprocess
 import sys
 import time
@@ -20,6 +19,7 @@ from qcd.errors import InputError
 from qcd.host import presence
 from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
+from qcd.layout import Layout
 from qcd.learning.train import specimen_of, train_version
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press

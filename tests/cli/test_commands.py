@@ -38,6 +38,7 @@ def test_init_writes_a_configuration_that_works(tmp_path):
     assert status.returncode == 3 and "no model yet" in status.stdout
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such name")
 def test_a_file_name_cannot_steer_the_terminal(shop):
     shop.json("ingest", shop.export(name="a\x1b[2J\nb.txt"))
     shown = shop.run("sheets").stdout

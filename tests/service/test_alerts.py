@@ -250,7 +250,7 @@ def test_a_swing_to_the_other_side_is_not_called_a_return(shop):
     shop.ingest(*[None] * 30, *[Fault(density={"M": 0.1})] * 8, *[Fault(density={"M": -0.09})] * 8)
     assert [event["event"] for event in shop.events("trend") if event["ink"] == "M"] == ["opened", "escalated"]
     (message,) = shop.column("SELECT message FROM alert_history WHERE kind = 'trend' AND resolved_at IS NULL")
-    assert "falling" in message
+    assert "too low" in message
 
 
 def test_a_silence_covers_only_the_fault_that_was_silenced_and_can_be_lifted(shop):

@@ -114,7 +114,7 @@ def test_an_export_has_every_pull_of_the_job_and_no_other(shop):
     text = shop.invoke("jobs", "export", "4711").stdout
     rows = list(csv.DictReader(io.StringIO(text.lstrip("\ufeff"))))
     assert len(rows) == 2 * 72 and "4712" not in text
-    solids = [float(r["D_RED"]) for r in rows if [float(r[f"CMYK_{ink}"]) for ink in "CMYK"] == [100, 0, 0, 0]]
+    solids = [float(r["D_RED"]) for r in rows if [float(r[ink]) for ink in "CMYK"] == [100, 0, 0, 0]]
     assert solids[1] - solids[0] == pytest.approx(0.1, abs=0.02)
     original = formats.read_file(shop.exports / "4711_0000.txt")[0]
     for suffix in (".txt", ".cxf"):

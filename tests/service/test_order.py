@@ -35,7 +35,7 @@ def test_what_arrives_live_counts_in_its_order_whatever_its_clock_says(shop):
         for _ in range(10):
             send(shop, minutes=0)
         for _ in range(8):
-            slow = send(shop, Fault(density={"M": 0.1}), hours=1)
+            slow = send(shop, Fault(density={"M": 0.07}), hours=1)
         assert [event["ink"] for event in shop.events("trend")] == ["M"]
         assert "instrument's clock" in str(shop.json("sheets", "show", slow["sheet_id"])["notices"])
         send(shop, MAGENTA, hours=2)
