@@ -1,6 +1,5 @@
 """qcd's database as pandas DataFrames. It only reads, so it is safe beside a running daemon.
 
-from qcd.store.jobs import job_history
 from qcd.api import Store
 
 with Store("qcd.toml") as store:
@@ -17,6 +16,7 @@ from qcd.config import DATABASE_NAME, Config
 from qcd.config.loading import find_config, load_config
 from qcd.errors import InputError
 from qcd.store import selection, views
+from qcd.store.jobs import job_history
 from qcd.store.opening import open_database
 from qcd.store.schema import UtcTime, sheets
 from qcd.store.selection import Grouping, Selection
