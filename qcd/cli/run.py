@@ -87,7 +87,7 @@ def _run(path: Path, stop: threading.Event | None) -> int:
     return run_to_exit(Daemon(lambda: read_checked(path), WebSide(Dashboard, _write_report)), stop)
 
 
-def _write_report(config: "Config", database: "Database", since: datetime, until: datetime, folder: Path) -> None:
+def _write_report(config: "Config", database: "Database", since: datetime, until: datetime, folder: Path) -> Path:
     from qcd.web.report import write_period_report  # its chart library costs memory, and most write no reports
 
-    write_period_report(config, database, since, until, folder)
+    return write_period_report(config, database, since, until, folder)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from qcd.config import Config
 from qcd.errors import InputError
@@ -32,6 +33,8 @@ _FAILURES_FORGOTTEN_SECONDS = 86_400
 # To finish the sheet in hand and the messages being sent.
 _STOP_SECONDS = 90
 _READ, _MODIFY = "RX", "M"
+# pywin32 does not export the types of its handles.
+_Handle = Any
 _ADVICE = {
     winerror.ERROR_ACCESS_DENIED: "run this in a PowerShell that was opened with Run as administrator",
     winerror.ERROR_SERVICE_EXISTS: "it is installed already. To change it, run `qcd service uninstall` first",
@@ -110,14 +113,14 @@ def host(name: str, work: Callable[[threading.Event], int]) -> None:
 
 
 @contextmanager
-def _closing(handle: int) -> Iterator[int]:
+def _closing(handle: _Handle) -> Iterator[_Handle]:
     try:
         yield handle
     finally:
         win32service.CloseServiceHandle(handle)
 
 
-def _create(manager: int, name: str, command: str, account: str, password: str | None) -> int:
+def _create(manager: _Handle, name: str, command: str, account: str, password: str | None) -> _Handle:
     return win32service.CreateService(
         manager,
         name,
@@ -135,7 +138,7 @@ def _create(manager: int, name: str, command: str, account: str, password: str |
     )
 
 
-def _restart_after_failure(service: int) -> None:
+def _restart_after_failure(service: _Handle) -> None:
     restarts = [(win32service.SC_ACTION_RESTART, delay) for delay in _RESTART_DELAYS_MS]
     actions = {"ResetPeriod": _FAILURES_FORGOTTEN_SECONDS, "RebootMsg": None, "Command": None, "Actions": restarts}
     win32service.ChangeServiceConfig2(service, win32service.SERVICE_CONFIG_FAILURE_ACTIONS, actions)
