@@ -1,4 +1,6 @@
-"""`qcd ingest` for each sheet, start-up included, beside ArgyllCMS's `colverify -k` on the same patches.
+"""`qcd ingest` for each sheet, start-up included, beside ArgyllCMS's `colverify -k -i D50` on the same patches.
+
+Without `-i D50`, colverify reads ready-made colour columns and never touches the spectra. Both are shown.
 
 python -m benchmarks.ingest
 """
@@ -30,12 +32,15 @@ def rows(trained: Shop) -> Iterator[tuple[str, ...]]:
         empty = database.stat().st_size
         seconds, memory = bench.run(bench.qcd(shop, "ingest", shop.exports))
         assert shop.column("SELECT count(*) FROM drift WHERE verdict != 'held'")[0] >= 0.99 * count
-        ours, theirs = seconds / count, bench.median_seconds(["colverify", "-k", *pair], 21 if patches < 5000 else 3)
+        ours, repeats = seconds / count, 21 if patches < 5000 else 3
+        theirs, bare = (
+            bench.median_seconds(["colverify", "-k", *more, *pair], repeats) for more in (["-i", "D50"], [])
+        )
         disk = (database.stat().st_size - empty) / count
         yield (
             f"{count:,} of {patches:,} patches",
-            *(f"{each * 1e3:,.1f}" for each in (ours, theirs)),
-            f"{ours / theirs:.2f}",
+            *(f"{each * 1e3:,.1f}" for each in (ours, theirs, bare)),
+            f"{theirs / ours:.1f}",
             f"{memory:.0f}",
             f"{disk / 1e3:,.1f}",
         )
@@ -46,7 +51,18 @@ def main() -> None:
     if not shutil.which("colverify"):
         raise SystemExit("This benchmark needs ArgyllCMS's colverify.")
     with bench.trained_shop() as shop:
-        bench.table(("Sheets", "qcd, ms each", "colverify, ms", "Ratio", "Peak MB", "Disk, kB each"), rows(shop))
+        bench.table(
+            (
+                "Sheets",
+                "qcd, ms each",
+                "colverify, ms",
+                "Without spectra, ms",
+                "Times as fast",
+                "Peak MB",
+                "Disk, kB each",
+            ),
+            rows(shop),
+        )
 
 
 if __name__ == "__main__":

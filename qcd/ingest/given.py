@@ -1,6 +1,7 @@
 """Files and folders given once, on the daemon's own path."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -10,14 +11,13 @@ from qcd.config import Config, Source
 from qcd.drivers.exports import list_files
 from qcd.errors import InputError
 from qcd.ingest.documents import Document, Origin, load, parse
-from qcd.ingest.ordering import in_measuring_order
+from qcd.ingest.in_bulk import Found, is_bulk, store_in_bulk
+from qcd.ingest.ordering import in_measuring_order, place_in_time
 from qcd.ingest.pipeline import Pipeline, Receipt
 from qcd.terms import Unjudged
 
 # Enough for a usual header and a row or two.
 _HEAD_BYTES = 3_000
-
-Found = tuple[Origin, str, Path]
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,11 @@ def ingest_paths(pipeline: Pipeline, given: GivenFiles, paths: Sequence[Path]) -
         pipeline.standards.layout(given.layout)
     found = [file for path in paths for file in _files(given, path)]
     waiting = []
-    for batch in in_measuring_order(found, lambda file: load(*file), _peek):
-        for receipt in pipeline.store([document for _, document in batch], backlog=True):
-            if receipt.result == Unjudged.WAITING:
-                waiting.append(receipt)
-            else:
-                yield receipt
+    for receipt in _store(pipeline, found):
+        if receipt.result == Unjudged.WAITING:
+            waiting.append(receipt)
+        else:
+            yield receipt
     # No other file will come, so there is no grace to wait out.
     held = {receipt.sheet_id: receipt for receipt in pipeline.settle({receipt.sheet_id for receipt in waiting})}
     for receipt in waiting:
@@ -80,12 +79,31 @@ def _files(given: GivenFiles, path: Path) -> Iterator[Found]:
         yield origin, file.relative_to(root or folder).as_posix(), file
 
 
-def _peek(found: Found) -> datetime | None:
-    """The time in a file's header, where its first rows can be read without the rest."""
-    origin, name, path = found
+def _store(pipeline: Pipeline, found: list[Found]) -> Iterator[Receipt]:
+    sizes = [_size(path) for _, _, path in found]
+    if is_bulk(sizes):
+        yield from store_in_bulk(pipeline, _by_headers(found, sizes))
+        return
+    for batch in in_measuring_order(found, lambda file: load(*file)):
+        yield from pipeline.store([document for _, document in batch], backlog=True)
+
+
+def _size(path: Path) -> int:
     try:
-        with path.open("rb") as file:
-            head = parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read")
-        return head.first.measured_at if head.readings else None
+        return path.stat().st_size
     except OSError:
-        return None
+        return 0
+
+
+def _by_headers(found: list[Found], sizes: list[int]) -> Iterator[tuple[Found, int]]:
+    """In order of measurement."""
+    yield from sorted(zip(found, sizes, strict=True), key=lambda pair: place_in_time(_measured_at(*pair[0])))
+
+
+def _measured_at(origin: Origin, name: str, path: Path) -> datetime | None:
+    """From the file's header alone, where its first rows can be read without the rest."""
+    with suppress(OSError), path.open("rb") as file:
+        head = parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read")
+        if head.readings and head.first.measured_at:
+            return head.measured_at
+    return load(origin, name, path).measured_at

@@ -15,32 +15,33 @@ _KEPT_BYTES = 8_000_000
 
 
 def in_measuring_order(
-    waiting: Iterable[Waiting],
-    load: Callable[[Waiting], Document | None],
-    peek: Callable[[Waiting], datetime | None] = lambda _: None,
+    waiting: Iterable[Waiting], load: Callable[[Waiting], Document | None]
 ) -> Iterator[list[tuple[Waiting, Document]]]:
-    """Ties keep the given order. `load` gives None to leave one out.
-
-    Past what may be kept in memory, `load` is called twice, unless `peek` can tell the time more cheaply.
-    """
+    """Ties keep the given order. `load` gives None to leave one out, and is called twice past what may be kept."""
     queue: list[tuple[float, Waiting, Document | None]] = []
     room = _KEPT_BYTES
     for item in waiting:
-        if room <= 0 and (time := peek(item)):
-            queue.append((time.timestamp(), item, None))
-        elif (document := load(item)) is not None:
-            time = document.measured_at
+        if (document := load(item)) is not None:
             room -= len(document.data)
-            # A sheet with no time gets its arrival time, which is the latest.
-            queue.append((time.timestamp() if time else float("inf"), item, document if room > 0 else None))
+            queue.append((place_in_time(document.measured_at), item, document if room > 0 else None))
     queue.sort(key=lambda entry: entry[0])
-    queue.reverse()
-    batch, size = [], 0
-    while queue:
-        _, item, kept = queue.pop()
-        if (document := kept or load(item)) is not None:
-            batch.append((item, document))
-            size += len(document.data)
-        if batch and (not queue or len(batch) >= BATCH or size >= _BATCH_BYTES):
+    loaded = ((item, document) for _, item, kept in queue if (document := kept or load(item)) is not None)
+    return in_batches((pair, len(pair[1].data)) for pair in loaded)
+
+
+def place_in_time(measured_at: datetime | None) -> float:
+    """A sheet with no time gets its arrival time, which is the latest."""
+    return measured_at.timestamp() if measured_at else float("inf")
+
+
+def in_batches(sized: Iterable[tuple[Waiting, int]]) -> Iterator[list[Waiting]]:
+    """Each comes with its size in bytes."""
+    batch, total = [], 0
+    for item, size in sized:
+        batch.append(item)
+        total += size
+        if len(batch) >= BATCH or total >= _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch, total = [], 0
+    if batch:
+        yield batch

@@ -16,11 +16,11 @@ from qcd.ingest.standards import Standards
 from qcd.ingest.timing import timing
 from qcd.station import Station, Transaction
 from qcd.store import files, sheets
-from qcd.store.jobs import was_deleted
+from qcd.store.jobs import deleted_by_person
 from qcd.store.records import StoredSheet
 from qcd.terms import Hold, Unjudged
 
-__all__ = ["Pipeline", "Receipt", "judge_document"]
+__all__ = ["Pending", "Pipeline", "Receipt", "judge_ahead", "judge_document"]
 
 # How long a file in another mode waits for the file in the condition's mode.
 MODE_GRACE = timedelta(seconds=10)
@@ -29,7 +29,7 @@ KEPT_REJECTION_BYTES = 4_000_000
 
 
 @dataclass
-class _Pending:
+class Pending:
     """A document, and what was worked out for it before the lock was taken."""
 
     document: Document
@@ -42,11 +42,11 @@ class Pipeline:
         self.station, self.config = station, station.config
         self.standards = Standards(station)
 
-    def store(self, documents: Sequence[Document], backlog: bool) -> list[Receipt]:
+    def store(self, documents: Sequence[Document], backlog: bool, ahead: list[Pending] | None = None) -> list[Receipt]:
         """In the given order, and in as few transactions as may be. Each is stored whole or not at all."""
         receipts: list[Receipt] = []
         try:
-            pending = [self._judge_ahead(document, backlog) for document in documents]
+            pending = ahead or [judge_ahead(self.standards, document, backlog) for document in documents]
             while left := pending[len(receipts) :]:
                 receipts += self._store_some(left, backlog)
             return receipts
@@ -83,22 +83,14 @@ class Pipeline:
             for job in jobs.quiet_jobs(tx.connection, tx.now):
                 jobs.restage(tx, job, has_ended=True)
 
-    def _judge_ahead(self, document: Document, backlog: bool) -> _Pending:
-        """As a new sheet, which nearly every document is."""
-        too_large = document.problem and len(document.data) > KEPT_REJECTION_BYTES
-        pending = _Pending(document, None if too_large else files.pack(document.data))
-        if document.readings:
-            pending.judged = judge_document(self.standards, document, new_sheet(document, datetime.now(UTC), backlog))
-        return pending
-
-    def _store_some(self, queue: list[_Pending], backlog: bool) -> list[Receipt]:
+    def _store_some(self, queue: list[Pending], backlog: bool) -> list[Receipt]:
         """Stops at a document whose judgement no longer holds, and judges that again once the lock is free."""
         receipts, moved, stale = [], [], None
         with self.station.transaction(quiet=backlog) as tx:
             for pending in queue:
                 document = pending.document
-                if was_deleted(tx.connection, document.sha256):
-                    receipts.append(_pass_over(tx, document))
+                if passed_over := _pass_over(tx, document):
+                    receipts.append(passed_over)
                     continue
                 if pending.judged is None:
                     receipts.append(_reject(tx, pending, backlog))
@@ -119,7 +111,7 @@ class Pipeline:
         return receipts
 
     def _add(
-        self, tx: Transaction, pending: _Pending, record: StoredSheet, judged: Judged | None, fuller: bool
+        self, tx: Transaction, pending: Pending, record: StoredSheet, judged: Judged | None, fuller: bool
     ) -> Receipt:
         """Keeps the file and the readings that its sheet lacks, and the judgement if it is a better one."""
         connection, document = tx.connection, pending.document
@@ -150,6 +142,15 @@ class Pipeline:
         return record_and_alert(tx, self.config, record, ids[position], document.name, judged, fuller)
 
 
+def judge_ahead(standards: Standards, document: Document, backlog: bool) -> Pending:
+    """As a new sheet, which nearly every document is."""
+    too_large = document.problem and len(document.data) > KEPT_REJECTION_BYTES
+    pending = Pending(document, None if too_large else files.pack(document.data))
+    if document.readings:
+        pending.judged = judge_document(standards, document, new_sheet(document, datetime.now(UTC), backlog))
+    return pending
+
+
 def judge_document(standards: Standards, document: Document, record: StoredSheet | None = None) -> Judged:
     """With nothing stored. By default as a new sheet."""
     record = record or new_sheet(document, datetime.now(UTC), backlog=False)
@@ -167,13 +168,21 @@ def _rerouted(connection: Connection, record: StoredSheet, document: Document) -
     return rejudging.under_condition(record, condition)
 
 
-def _pass_over(tx: Transaction, document: Document) -> Receipt:
+def _pass_over(tx: Transaction, document: Document) -> Receipt | None:
+    """A deleted sheet's export looks new after a copy. Only `qcd ingest` brings back what retention deleted."""
+    by_person = deleted_by_person(tx.connection, document.sha256)
+    if by_person is None or not (by_person or document.stamp):
+        return None
     if document.stamp is not None:
         files.note_arrival(tx.connection, document.origin.name, document.name, document.stamp)
-    return Receipt(document.name, Unjudged.DELETED, reason="its job was deleted, so it is not read in again")
+    return Receipt(
+        document.name,
+        Unjudged.DELETED,
+        reason=f"{'its job was deleted' if by_person else 'retention has deleted its sheet'}",
+    )
 
 
-def _reject(tx: Transaction, pending: _Pending, backlog: bool) -> Receipt:
+def _reject(tx: Transaction, pending: Pending, backlog: bool) -> Receipt:
     document = pending.document
     _, is_new = _add_file(tx, pending, None)
     if is_new and not backlog:
@@ -181,7 +190,7 @@ def _reject(tx: Transaction, pending: _Pending, backlog: bool) -> Receipt:
     return Receipt(document.name, Unjudged.REJECTED, reason=document.problem)
 
 
-def _add_file(tx: Transaction, pending: _Pending, sheet_id: int | None) -> tuple[int, bool]:
+def _add_file(tx: Transaction, pending: Pending, sheet_id: int | None) -> tuple[int, bool]:
     """Its id, and whether it is new."""
     document, source = pending.document, pending.document.origin.name
     if document.stamp is not None:

@@ -134,9 +134,9 @@ def delete_job(connection: Connection, job: str, condition: str | None, rejected
     connection.execute(jobs.delete().where(jobs.c.name == job, *[jobs.c.condition == condition] * bool(condition)))
 
 
-def was_deleted(connection: Connection, sha256: bytes) -> bool:
-    """By a person."""
-    return bool(connection.scalar(_DELETED, {"sha256": sha256}))
+def deleted_by_person(connection: Connection, sha256: bytes) -> bool | None:
+    """False for a file that retention deleted, and None for one that was never deleted."""
+    return connection.execute(_DELETED, {"sha256": sha256}).scalar()
 
 
 def move_events(connection: Connection, sheet_id: int, job: str) -> None:

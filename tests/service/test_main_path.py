@@ -10,7 +10,7 @@ import pytest
 
 from qcd import formats
 from qcd.errors import InputError
-from qcd.ingest import alerting, judging, ordering, stored_models
+from qcd.ingest import alerting, given, judging, ordering, stored_models
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.shop import MAGENTA, wait_for
@@ -228,12 +228,16 @@ def test_a_period_report_lists_notes_and_rejected_files(shop):
     assert "&lt;b&gt;new blankets" in page and "empty.txt" in page
 
 
-def test_more_files_than_fit_in_memory_are_still_stored_in_order_of_measurement(shop, monkeypatch):
+@pytest.mark.parametrize("in_a_second_process", [False, True])
+def test_more_files_than_fit_in_memory_are_stored_in_order_of_measurement(shop, monkeypatch, in_a_second_process):
     monkeypatch.setattr(ordering, "_KEPT_BYTES", 50_000)
+    monkeypatch.setattr(ordering, "BATCH", 2)
+    monkeypatch.setattr(given, "is_bulk", lambda _: in_a_second_process)
     names = [shop.export(name=f"{9 - number}.txt").name for number in range(8)]
     shop.export(name="0 undated.txt", measured_at=None)
     shop.json("ingest", shop.exports)
     assert shop.column("SELECT file_name FROM drift ORDER BY sheet_id") == [*names, "0 undated.txt"]
+    assert shop.column("SELECT DISTINCT verdict FROM drift") == ["pass"]
 
 
 def test_a_new_format_of_models_and_predictions_rebuilds_them_and_judges_on(shop, monkeypatch):
