@@ -112,7 +112,11 @@ def test_a_model_of_another_mode_judges_nothing(shop):
 
 @pytest.mark.parametrize(
     ("changes", "missing"),
-    [({}, "too few"), ({"mode": "M2"}, "measured in M2"), ({"spectra": None, "lab": np.full((72, 3), 50.0)}, "Lab")],
+    [
+        ({"cmyk": layouts.strip()[:5]}, "magenta"),
+        ({"mode": "M2"}, "measured in M2"),
+        ({"spectra": None, "lab": np.full((72, 3), 50.0)}, "has no cyan"),
+    ],
 )
 def test_training_says_what_is_missing(empty_shop, changes, missing):
     with pytest.raises(InputError, match=missing):
@@ -242,8 +246,8 @@ def test_more_files_than_fit_in_memory_are_stored_in_order_of_measurement(shop, 
 
 def test_a_new_format_of_models_and_predictions_rebuilds_them_and_judges_on(shop, monkeypatch):
     assert shop.ingest(None) == ["pass"]
-    for name in ("MODEL_FORMAT", "PREDICTION_FORMAT"):
-        monkeypatch.setattr(stored_models.stored, name, getattr(stored_models.stored, name) + 1)
+    for name in ("MODEL_FORMAT", "_OLDEST_MODEL_FORMAT", "PREDICTION_FORMAT"):
+        monkeypatch.setattr(stored_models.stored, name, 99)
     assert shop.ingest(None, MAGENTA) == ["pass", "fail"]
     assert shop.column("SELECT event FROM model_history")[-1] == "rebuilt"
 
