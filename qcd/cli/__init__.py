@@ -6,7 +6,8 @@ import logging
 import os
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -60,7 +61,26 @@ COMMANDS = {
 COMMANDS = {name: module for name, module in COMMANDS.items() if find_spec(f"qcd.cli.{module}")}
 
 
+@contextmanager
+def _quiet_on_a_closed_pipe() -> Iterator[None]:
+    """As after `qcd check FILE | head`, where click would exit with 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        # Or the last flush would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise click.exceptions.Exit(PIPE_CLOSED) from None
+
+
 class _Commands(click.Group):
+    @_quiet_on_a_closed_pipe()
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args)
+
+    @_quiet_on_a_closed_pipe()
+    def invoke(self, ctx: click.Context) -> object:
+        return super().invoke(ctx)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -106,12 +126,9 @@ def _exit_code() -> int:
     except (InputError, StoreUnavailable, OSError) as error:
         return _last_word(f"qcd: {printable(str(error))}", BAD_INPUT)
     except BaseException as error:
-        if isinstance(error, SystemExit):
-            # Click exits with 1 when its reader has gone, and with 0 after completing a word for the shell.
-            if isinstance(error.__context__, BrokenPipeError):
-                return PIPE_CLOSED
-            if not error.code:
-                return 0
+        # Click exits by itself after completing a word for the shell.
+        if isinstance(error, SystemExit) and not error.code:
+            return 0
         return _last_word(f"{traceback.format_exc()}qcd: this is a fault in qcd itself. Please report it.", CRASHED)
 
 

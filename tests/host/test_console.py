@@ -34,7 +34,8 @@ def test_a_reader_that_has_gone_is_no_verdict(shop):
     reading, writing = os.pipe()
     os.close(reading)
     with os.fdopen(writing, "wb") as closed:
-        assert check_after(shop, "", stdout=closed).returncode not in (0, 1, 3)
+        result = check_after(shop, "", stdout=closed)
+    assert result.returncode not in (0, 1, 3, 70) and b"Traceback" not in result.stderr
 
 
 def run_with_no_window(shop):
