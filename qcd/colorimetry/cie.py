@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache, lru_cache
+from math import radians, tau
 from typing import Literal
 
 import numpy as np
@@ -15,11 +16,13 @@ with np.printoptions(), warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import colour
     from colour.colorimetry import tristimulus_weighting_factors_ASTME2022
-    from colour.difference import delta_E_CIE1976, delta_E_CIE2000
+    from colour.difference import delta_E_CIE1976
 
 Illuminant = Literal["A", "D50", "D65"]
 
 _E308_GRID: Floats = np.arange(360.0, 781.0, 10.0)
+# CIEDE2000's weighting by hue: the frequency, phase and size of each of its four waves.
+_HUE_WAVES = np.array([[1, 2, 3, 4], np.radians([-30, 0, 6, -63]), [-0.17, 0.24, 0.32, -0.20]])
 _RMSE_BANDS = slice(2, 33)  # 400 to 700 nm of WAVELENGTHS
 
 
@@ -79,8 +82,34 @@ def lab_to_srgb(lab: Floats) -> Floats:
 
 
 def delta_e00(lab: Floats, other: Floats) -> Floats:
-    """CIEDE2000 (ISO/CIE 11664-6)."""
-    return np.asarray(delta_E_CIE2000(lab, other), float)
+    """CIEDE2000 (ISO/CIE 11664-6) of Lab (..., 3), which broadcast.
+
+    The tests hold it to colour-science's, whose fixed cost for each call was a third of the time to judge a strip.
+    """
+    (l1, a1, b1), (l2, a2, b2) = _components(lab), _components(other)
+    stretch = 1.5 - 0.5 * _saturation((np.hypot(a1, b1) + np.hypot(a2, b2)) / 2)
+    a1, a2 = stretch * a1, stretch * a2
+    c1, c2 = np.hypot(a1, b1), np.hypot(a2, b2)
+    h1, h2 = np.arctan2(b1, a1) % tau, np.arctan2(b2, a2) % tau
+    # The shorter way round.
+    turn = h2 - h1 - tau * np.rint((h2 - h1) / tau)
+    chroma, hue, light = (c1 + c2) / 2, (h1 + turn / 2) % tau, ((l1 + l2) / 2 - 50) ** 2
+    by_hue = 1 + np.cos(hue[..., None] * _HUE_WAVES[0] + _HUE_WAVES[1]) @ _HUE_WAVES[2]
+    dl = (l2 - l1) / (1 + 0.015 * light / np.sqrt(20 + light))
+    dc = (c2 - c1) / (1 + 0.045 * chroma)
+    dh = 2 * np.sqrt(c1 * c2) * np.sin(turn / 2) / (1 + 0.015 * chroma * by_hue)
+    in_blue = np.sin(radians(60) * np.exp(-(((hue - radians(275)) / radians(25)) ** 2)))
+    return np.asarray(np.sqrt(dl * dl + dc * dc + dh * dh - 2 * _saturation(chroma) * in_blue * dc * dh))
+
+
+def _components(lab: Floats) -> tuple[Floats, Floats, Floats]:
+    values = np.asarray(lab, float)
+    return values[..., 0], values[..., 1], values[..., 2]
+
+
+def _saturation(chroma: Floats) -> Floats:
+    power = chroma**7
+    return np.sqrt(power / (power + 25.0**7))
 
 
 def delta_eab(lab: Floats, other: Floats) -> Floats:

@@ -15,6 +15,8 @@ from qcd.sheet import Sheet
 
 # A zone with fewer patches than this has no mean ΔE00 worth the name.
 _FEWEST_IN_ZONE = 4
+# One colour in twenty lies beyond the model's 95 % bound, and a strip has many. This widens it to three deviations.
+_SURELY = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Expected:
         self.baseline = Reference(
             spectra_to_lab(predicted.spectra),
             None if predicted.from_lab else predicted.spectra,
-            np.where(predicted.outside, np.maximum(predicted.doubt_de00, 1e-6), 0),
+            np.where(predicted.outside, np.maximum(_SURELY * predicted.doubt_de00, 1e-6), 0),
             Diagnoser(physics, layout, predicted, chart),
         )
         # Lab and spectra. None where the active model is the baseline.

@@ -27,7 +27,7 @@ _MOST_VOTERS, _MOST_ROWS = 96, 12
 _SLIP, _ROW, _RUN, _SHORT_RUN = 2, 12, 5, 3
 # The share of the stray patches that runs must account for, and of the strip that a run must span to be all of it.
 _MOST = 0.7
-# Another order must bring the worst patch this many times nearer to be believed on so little evidence as a few patches.
+# Another order is believed outright only if it brings the patches this many times nearer.
 _TIMES_NEARER = 5.0
 # A stray patch looks like another within these shares of its distance from its own colour, and of what the inks leave.
 _OF_OWN, _OF_UNEXPLAINED = 0.5, 0.6
@@ -117,9 +117,12 @@ def disorder(
     astray = np.flatnonzero((distance > _ASTRAY) & known)
     if len(astray) < 2:
         return None
-    # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order.
+    # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order, or a
+    # close one of many patches.
     for order, shift in ((sheet.lab[::-1], None), (np.roll(sheet.lab, 1, 0), 1), (np.roll(sheet.lab, -1, 0), 1)):
-        if np.linalg.norm(order - expected_lab, axis=1)[known].max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER):
+        then = np.linalg.norm(order - expected_lab, axis=1)[known]
+        perfect = then.max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER)
+        if perfect or (len(astray) >= _ROW and then.sum() < distance[known].sum() / _TIMES_NEARER):
             return Misorder(shift)
 
     # A print fault comes first: whatever the inks can account for is never held.
