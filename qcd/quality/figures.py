@@ -36,6 +36,7 @@ class Readout:
         self._paper = papers.sum(axis=0) / (len(papers) or np.nan)
         self.paper = self._paper[:3] if len(papers) else None
         self._steps = self.ramps.mean(readings, kept)
+        self.step_lab = self._steps[:, :3]
         self._is_solid = self.ramps.solids == np.arange(len(self._steps))
         self.is_tint = (self.ramps.solids >= 0) & ~self._is_solid
         self.step_inks = [kinds.inks[column] for column in self.ramps.inks.tolist()]

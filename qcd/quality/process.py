@@ -165,13 +165,15 @@ def _solids(case: Case, diagnosis: Diagnosis) -> dict[str, Solid]:
     steps = readout.solid_steps
     if not steps:
         return {}
-    lab, aims = np.hsplit(readout.ramps.mean(np.hstack([readout.lab, wanted]), case.kept)[list(steps.values())], 2)
+    rows = list(steps.values())
+    lab, aims = readout.step_lab[rows], readout.ramps.mean(wanted, case.kept)[rows]
     solids = {}
-    for ink, own, aim, de00 in zip(steps, lab.round(2).tolist(), aims, delta_e00(lab, aims).tolist(), strict=True):
+    figures = lab.round(2).tolist(), aims.round(2).tolist(), delta_e00(lab, aims).tolist()
+    for ink, own, aim, de00 in zip(steps, *figures, strict=True):
         match = None
         if de00 > _WORTH_MATCHING and not diagnosis.inks[ink].missing and (spectra := readout.solid(ink)):
-            match = best_match(*spectra, aim, ink, readout.status)
-        aimed = Solid(tuple(own), tuple(aim.round(2).tolist()), round(de00, 2), match)
+            match = best_match(*spectra, np.array(aim), ink, readout.status)
+        aimed = Solid(tuple(own), tuple(aim), round(de00, 2), match)
         solids[ink] = aimed if de00 == de00 else Solid(tuple(own))
     return solids
 
@@ -197,7 +199,6 @@ def _with_drift(judgement: Judgement, sheet: Sheet, expected: Expected, errors: 
         mean_rmse=errors.mean_rmse,
         active_mean_de00=spread.mean_de00 if active is errors else float(active.de00.mean()),
         active_mean_rmse=active.mean_rmse,
-        inks=drift.inks,
         findings=findings,
     )
 

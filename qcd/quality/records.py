@@ -213,9 +213,12 @@ class Judgement:
     mean_rmse: float | None = None
     active_mean_de00: float | None = None
     active_mean_rmse: float | None = None
-    inks: dict[str, InkChange] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     hold: Hold | None = None
+
+    @property
+    def inks(self) -> dict[str, InkChange]:
+        return self.findings.inks
 
     @property
     def reference(self) -> ReferenceKind:

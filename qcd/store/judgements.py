@@ -29,12 +29,14 @@ def stored_judgement(connection: Connection, record: StoredSheet) -> Judgement:
     found, reasons = connection.execute(query).one()
     stored = select(ink_figures).where(ink_figures.c.judgement_id == record.judgement_id)
     inks = connection.execute(stored.order_by(ink_figures.c.position))
+    # Release 0.1 kept the inks' changes in their rows alone.
+    changes = {row.ink: InkChange(row.density_change, row.tvi_change) for row in inks}
+    decoded = msgspec.json.decode(found, type=Findings)
     return Judgement(
         record.verdict,
         tuple(reasons),
         gross=bool(record.gross),
-        inks={row.ink: InkChange(row.density_change, row.tvi_change) for row in inks},
-        findings=msgspec.json.decode(found, type=Findings),
+        findings=decoded if decoded.inks else msgspec.structs.replace(decoded, inks=changes),
         hold=record.hold,
         **{name: getattr(record, name) for name in FIGURES},
     )

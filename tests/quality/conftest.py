@@ -1,7 +1,7 @@
 import pytest
 
 from qcd.simulator import layouts
-from tests.quality.support import exact_standard, printed, trained_standard
+from tests.quality.support import exact_standard, printed, read_sheet, trained_standard
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +18,8 @@ def trained():
 @pytest.fixture(scope="session", params=["exact", "trained"])
 def standard(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def april_standard(real_data):
+    return trained_standard(read_sheet(real_data / "charts" / "r2-april.txt"))

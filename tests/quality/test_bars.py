@@ -77,7 +77,7 @@ def test_each_side_keeps_its_figures_and_the_worse_one_decides(standard):
 def test_a_scratch_on_the_back_is_placed_on_the_whole_sheet(standard):
     sheet = printed(cmyk=BOTH_SIDES)
     spectra = sheet.spectra.copy()
-    spectra[67] += 0.15
+    spectra[67] += 0.33 * (spectra.max(axis=0) - spectra[67])
     found = judge(remeasured(sheet, spectra), standard)
     assert (found.verdict, found.findings.misread) == ("warn", (67,))
 
