@@ -51,6 +51,13 @@ def distinct(tones: Floats) -> tuple[Positions, Positions]:
     return first, group
 
 
+def rows_in(known: Floats, tones: Floats) -> Positions:
+    """For each of `tones`, the row of `known` that has the same colour, or -1."""
+    first, group = distinct(np.vstack([known, tones]))
+    rows = first[group[len(known) :]]
+    return np.where(rows < len(known), rows, -1)
+
+
 def is_corner(coverage: Floats) -> Mask:
     return np.asarray(((coverage == 0) | (coverage == 1)).all(axis=1))
 
@@ -107,11 +114,11 @@ def averaged(chart: Sheet, first: Positions, group: Positions) -> Sheet:
     return Sheet(layout, means, None) if chart.spectra is None else Sheet(layout, spectra_to_lab(means), means)
 
 
-def condense(chart: Sheet) -> Sheet:
-    """Repeats averaged wherever they lie, and at most MAX_PATCHES colours."""
+def condense(chart: Sheet, most: int = MAX_PATCHES) -> Sheet:
+    """Repeats averaged wherever they lie, and at most so many colours."""
     merged = averaged(chart, *distinct(chart.tones))
     merged = replace(merged, layout=replace(merged.layout, sides=None, zones=None))
-    return merged.select(spread_out(100 * coverage_of(merged), MAX_PATCHES))
+    return merged.select(spread_out(100 * coverage_of(merged), most))
 
 
 def condense_by_place(chart: Sheet) -> Sheet:
@@ -125,16 +132,16 @@ def condense_by_place(chart: Sheet) -> Sheet:
     return averaged(chart, *distinct(np.column_stack([*places, chart.tones])))
 
 
-def spread_out(tones: Floats, count: int) -> Mask:
-    """Up to `count` distinct patches: single inks and corners first, then each the farthest from the rest."""
+def spread_out(tones: Floats, count: int, favour: float = 100) -> Mask:
+    """Up to `count` distinct patches: each the farthest from the rest, with single inks and corners favoured."""
     if len(tones) <= count:
         return np.ones(len(tones), bool)
     # Tone ramps are close-packed, yet every strip has them.
-    favour = np.where((np.count_nonzero(tones, axis=1) <= 1) | is_corner(tones / 100), 100.0, 1.0)
+    weights = np.where((np.count_nonzero(tones, axis=1) <= 1) | is_corner(tones / 100), favour, 1.0)
     chosen, gaps = np.zeros(len(tones), bool), np.full(len(tones), 1e6)
     inks = np.ascontiguousarray(tones.T)
     for _ in range(count):
-        pick = int((gaps * favour).argmax())
+        pick = int((gaps * weights).argmax())
         chosen[pick] = True
         gaps = np.minimum(gaps, np.square(inks - inks[:, pick, None]).sum(axis=0))
     return chosen
@@ -145,9 +152,9 @@ def corners_first(coverage: Floats, seed: int) -> Positions:
     return np.lexsort((np.random.default_rng(seed).random(len(coverage)), ~is_corner(coverage)))
 
 
-def folds(tones: Floats, seed: int) -> list[Mask]:
-    """Five test sets. Repeats of a colour stay together, and no corner is ever held out."""
+def folds(tones: Floats, seed: int, count: int = FOLDS) -> list[Mask]:
+    """Test sets. Repeats of a colour stay together, and no corner is ever held out."""
     first, group = distinct(tones)
-    fold = np.argsort(corners_first(tones[first] / 100, seed)) % FOLDS
+    fold = np.argsort(corners_first(tones[first] / 100, seed)) % count
     fold[is_corner(tones[first] / 100)] = -1
-    return [fold[group] == number for number in range(FOLDS)]
+    return [fold[group] == number for number in range(count)]

@@ -10,6 +10,7 @@ from qcd.errors import InputError
 from qcd.inks import CMYK, MOST_INKS, Inks, ink_word
 from qcd.layout import Floats
 from qcd.models import charts
+from qcd.models.layer import FULL_STACK_COLOURS
 from qcd.models.plausibility import MIN_SOLID_DE00
 from qcd.sheet import Sheet
 
@@ -57,22 +58,25 @@ def _lacking(coverage: Floats) -> str | None:
     return next((what for what, found in needs.items() if not found.any()), None)
 
 
-def _alone(chart: Sheet) -> tuple[Floats | None, dict[str, Floats]]:
-    """The Lab of the paper, and of each ink's solid, where the chart has them."""
+def paper_of(chart: Sheet) -> Floats | None:
+    """The Lab of the whitest patch that states no ink."""
+    lab = chart.lab[~charts.coverage_of(chart).any(axis=1)]
+    return lab[(lab[:, 0] - np.hypot(lab[:, 1], lab[:, 2]) / 2).argmax()] if len(lab) else None
+
+
+def _solids(chart: Sheet) -> dict[str, Floats]:
+    """The Lab of each ink's solid, where the chart has it alone."""
     coverage = charts.coverage_of(chart)
-    bare, single = ~coverage.any(axis=1), np.count_nonzero(coverage, axis=1) == 1
-    solids = {
-        ink: np.median(chart.lab[rows], axis=0)
-        for ink, rows in zip(chart.layout.inks, single & (coverage.T >= _SOLID), strict=True)
-        if rows.any()
-    }
-    return (chart.lab[bare][chart.lab[bare, 0].argmax()] if bare.any() else None), solids
+    alone = (np.count_nonzero(coverage, axis=1) == 1) & (coverage.T >= _SOLID)
+    pairs = zip(chart.layout.inks, alone, strict=True)
+    return {ink: np.median(chart.lab[rows], axis=0) for ink, rows in pairs if rows.any()}
 
 
 def unprinted_inks(chart: Sheet) -> Inks:
     """Those whose solid looks like the paper."""
-    paper, solids = _alone(chart)
-    return () if paper is None else tuple(ink for ink, lab in solids.items() if delta_e00(lab, paper) < MIN_SOLID_DE00)
+    if (paper := paper_of(chart)) is None:
+        return ()
+    return tuple(ink for ink, lab in _solids(chart).items() if delta_e00(lab, paper) < MIN_SOLID_DE00)
 
 
 def require_fit(chart: Sheet) -> None:
@@ -85,7 +89,9 @@ def require_fit(chart: Sheet) -> None:
             raise InputError(f"the chart needs patches with {ink} at its least, its most and between the two")
         if what:
             raise InputError(f"the chart has no patch {what} {ink_word(ink)}: training needs one")
-    if len(charts.distinct(chart.tones)[0]) <= 2 * len(inks):
+    if (colours := len(charts.distinct(chart.tones)[0])) < FULL_STACK_COLOURS and paper_of(chart) is None:
+        raise InputError("the strip has no patch of bare paper: training needs one")
+    if colours <= 2 * len(inks):
         raise InputError("too few patches to train on: it takes the paper, and a solid and a tint of each ink")
     if chart.spectra is not None and charts.too_bright(chart.spectra).mean() > 0.5:
         raise InputError(f"most patches reflect more than {charts.MAX_REFLECTANCE}: these are not spectra of a print")
@@ -100,7 +106,7 @@ def require_true_solids(chart: Sheet) -> None:
             f"the solid of {ink_word(unprinted[0])} looks like bare paper: check the layout, and that the ink printed"
         )
     names = dict(zip(chart.layout.inks, CMYK if chart.layout.is_rgb else chart.layout.inks, strict=False))
-    for ink, (lightness, a, b) in _alone(chart)[1].items():
+    for ink, (lightness, a, b) in _solids(chart).items():
         grey, hue = np.hypot(a, b) < _GREY_CHROMA, np.degrees(np.arctan2(b, a))
         if names[ink] in _HUES:
             least, most = _HUES[names[ink]]

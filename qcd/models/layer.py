@@ -9,11 +9,13 @@ from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.gp.process import Effort, fit_process
 from qcd.models.stack import Blend, Learner, Reflectance, Residual, Stack
-from qcd.models.uncertainty import fit_errors
+from qcd.models.uncertainty import MOST_DE00, Familiarity, fit_errors
 from qcd.sheet import Sheet
 
 # With fewer distinct colours, five folds say nothing, and only the physics and the Gaussian process are fitted.
 FULL_STACK_COLOURS = 100
+# Up to this many colours, neighbours say less about a colour than its own reading does.
+AS_MEASURED_COLOURS = 200
 # One learner needs no meta-learner.
 UNBLENDED = Blend(np.zeros((0, 3)), np.zeros(0))
 
@@ -32,7 +34,9 @@ class Layer:
     def of_process(cls, chart: Sheet, seed: int, effort: Effort) -> "Layer":
         coverage, spectra = charts.coverage_of(chart), charts.spectra_of(chart)
         space = Residual.fit(coverage, spectra)
-        fit = fit_process(coverage, space.targets(coverage, spectra), space.prior, space.axes, seed, effort)
+        fit = fit_process(
+            coverage, space.targets(coverage, spectra), space.prior, space.axes, seed, effort, chart.layout.is_rgb
+        )
         return cls(chart, space, {"gp": fit.process}, {"gp": fit.left_out}, fit.variance)
 
     @property
@@ -49,4 +53,7 @@ class Layer:
         seen = ~charts.is_corner(coverage)
         errors = fit_errors(spectra[seen], self.held_out(names, blend)[seen], self.variance[seen])
         learners = {name: self.learners[name] for name in names}
-        return Stack(self.space, learners, blend, errors, coverage, self.floor, self.chart.layout.inks)
+        # With no physics under them, the paper's learners stray much further from what they saw.
+        familiarity = Familiarity.fit(coverage, MOST_DE00 * (1 if isinstance(self.space, Residual) else 5))
+        inks = self.chart.layout.inks
+        return Stack(self.space, learners, blend, errors, coverage, self.floor, inks, familiarity=familiarity)

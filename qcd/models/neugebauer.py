@@ -6,8 +6,18 @@ from itertools import product
 import msgspec
 import numpy as np
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Positions
 from qcd.sheet import WAVELENGTHS
+
+# Root reflectance, at less than which no print is found.
+_DARKEST = 0.03
+# Enough to fit two numbers for each ink.
+_GAIN_PATCHES = 500
+# In guessing an overprint: the share of the darkest print's light that comes from its surface, and the share of
+# an ink that a wet film accepts.
+_SURFACE_SHARE, _TRAPPING = 0.7, 0.9
+# For how many patches the guess counts. The paper and the solids have no guess worth the name.
+_OVERPRINT_WEIGHT, _SOLID_WEIGHT = 1.0, 0.002
 
 
 @cache
@@ -57,18 +67,20 @@ class Prior(msgspec.Struct, frozen=True, eq=False):
 
     def slopes(self, coverage: Floats) -> Floats:
         """How the root spectrum moves as each ink's dots grow: (ink, patch, band)."""
-        printed = printed_coverage(coverage, self.gains)
-        solid_less_bare = [
-            demichel(np.where(ink, 1.0, printed)) - demichel(np.where(ink, 0.0, printed))
-            for ink in np.eye(coverage.shape[1])
-        ]
-        return np.array(solid_less_bare) @ self.primaries
+        areas, (bare, solid) = demichel(printed_coverage(coverage, self.gains)), _without_and_with(coverage.shape[1])
+        return np.asarray(areas @ (self.primaries[solid] - self.primaries[bare]))
 
     def thickenings(self, coverage: Floats) -> Floats:
         """How the root spectrum moves with the log of each ink's film thickness: (ink, patch, band)."""
-        primaries = self.primaries.clip(0.03)
-        without = [primaries[np.arange(16) & ~bit] for bit in (8, 4, 2, 1)]
-        return np.asarray(demichel(printed_coverage(coverage, self.gains)) @ (primaries * np.log(primaries / without)))
+        primaries, (bare, _) = self.primaries.clip(_DARKEST), _without_and_with(coverage.shape[1])
+        areas = demichel(printed_coverage(coverage, self.gains))
+        return np.asarray(areas @ (primaries * np.log(primaries / primaries[bare])))
+
+    def scattering(self, coverage: Floats) -> Floats:
+        """How the root spectrum moves as Yule-Nielsen's n falls: (patch, band)."""
+        primaries, areas = self.primaries.clip(_DARKEST), demichel(printed_coverage(coverage, self.gains))
+        root = (areas @ primaries).clip(_DARKEST)
+        return np.asarray(areas @ (primaries * np.log(primaries)) - root * np.log(root))
 
     def lightness(self, coverage: Floats) -> Floats:
         """A logarithmic scale that is zero near a midtone."""
@@ -80,33 +92,50 @@ def printed_coverage(coverage: Floats, gains: Floats) -> Floats:
     return np.asarray(coverage + coverage * (1 - coverage) * (gains[0] + gains[1] * (1 - 2 * coverage)))
 
 
-def _overprints(coverage: Floats, root: Floats) -> Floats:
-    """The primaries if densities simply added, down to the darkest that was measured."""
-    densities = np.linalg.lstsq(np.c_[np.ones(len(root)), coverage], np.log(root.clip(0.01)))[0]
-    return np.asarray(
-        np.exp(np.c_[np.ones(2 ** coverage.shape[1]), corners(coverage.shape[1])] @ densities).clip(
-            root.min(axis=0), root.max(axis=0)
-        )
-    )
+def _without_and_with(inks: int) -> tuple[Positions, Positions]:
+    """(ink, primary): the position of each primary with that ink taken off, and with it put on."""
+    bits, primaries = 1 << np.arange(inks)[::-1, None], np.arange(2**inks)
+    return primaries & ~bits, primaries | bits
+
+
+def _overprints(paper: Floats, solids: Floats, darkest: Floats) -> Floats:
+    """The primaries if each ink filtered the light that the surface lets in. All are root spectra."""
+    surface = _SURFACE_SHARE * np.minimum(darkest, solids.min(axis=0)).clip(_DARKEST) ** 2
+    beneath = (paper**2 - surface).clip(_DARKEST**2)
+    through = ((solids.clip(_DARKEST) ** 2 - surface) / beneath).clip(1e-4, 1.1)
+    each = corners(len(solids))
+    trapped = each * _TRAPPING ** ((each.sum(axis=1, keepdims=True) - 1) / 2)
+    return np.asarray(np.sqrt(surface + beneath * np.exp(trapped @ np.log(through))))
 
 
 def fit_prior(coverage: Floats, root: Floats) -> Prior:
     """Least squares throughout, so that a chart need not hold the primaries themselves."""
     from scipy.optimize import least_squares
 
-    guess = _overprints(coverage, root)
-
-    def with_gains(gains: Floats, bands: Floats) -> Prior:
-        areas = demichel(printed_coverage(coverage, gains.reshape(2, -1)))
-        # The guess counts for a hundredth of a patch: it decides only what the chart leaves open.
-        primaries = np.linalg.solve(
-            areas.T @ areas + 0.01 * np.eye(len(guess)), (areas.T @ root + 0.01 * guess) @ bands
-        )
-        return Prior(gains.reshape(2, -1), np.asarray(primaries, float))
-
+    inks, darkest = coverage.shape[1], root.min(axis=0)
+    singles = 1 << np.arange(inks)[::-1]
+    weights = np.where(corners(inks).sum(axis=1) > 1, _OVERPRINT_WEIGHT, _SOLID_WEIGHT)
+    # At first, as if densities simply added.
+    densities = np.linalg.lstsq(np.c_[np.ones(len(root)), coverage], np.log(root.clip(0.01)))[0]
+    guess = _overprints(np.exp(densities[0]), np.exp(densities[0] + densities[1:]), darkest)
     main = BAND_WEIGHTS[:, None] * principal_axes(root * BAND_WEIGHTS)[:, :6]
+    some = slice(None, None, len(root) // _GAIN_PATCHES + 1)
+
+    def solved(gains: Floats, rows: slice, bands: Floats) -> tuple[Floats, Floats]:
+        areas = demichel(printed_coverage(coverage[rows], gains.reshape(2, -1)))
+        pull = (areas.T @ root[rows] + weights[:, None] * guess) @ bands
+        return areas, np.linalg.solve(areas.T @ areas + np.diag(weights), pull)
 
     def misfit(gains: Floats) -> Floats:
-        return np.append(with_gains(gains, main).root(coverage) - root @ main, 0.01 * gains)
+        areas, primaries = solved(gains, some, main)
+        strayed = np.sqrt(weights)[:, None] * (primaries - guess @ main)
+        return np.concatenate([areas @ primaries - root[some] @ main, strayed, 0.01 * gains], axis=None)
 
-    return with_gains(least_squares(misfit, np.zeros(2 * coverage.shape[1]), max_nfev=8).x, np.eye(root.shape[1]))
+    gains = np.zeros(2 * inks)
+    # The curves, the solids and the overprints guessed from those are improved in turn.
+    for _ in range(2):
+        gains = least_squares(misfit, gains, max_nfev=4).x
+        for _ in range(3):
+            primaries = solved(gains, slice(None), np.eye(root.shape[1]))[1]
+            guess = _overprints(primaries[0], primaries[singles], darkest)
+    return Prior(gains.reshape(2, -1), primaries)

@@ -18,9 +18,11 @@ from qcd.sheet import Sheet
 
 # The components of the residual that SVR, the forest and XGBoost learn.
 _COMPONENTS = 3
+# The blend gives them so little weight that more folds change nothing but the time.
+_RESIDUAL_FOLDS = 2
 _RESIDUAL_RECIPES: Mapping[str, Recipe] = {
     "svr": SvrRecipe(c=2, epsilon=0.3, gamma=6),
-    "rf": ForestRecipe(trees=16, leaf_size=2, feature_share=0.3),
+    "rf": ForestRecipe(trees=10, leaf_size=2, feature_share=0.3),
     "xgboost": BoostingRecipe(rounds=30, depth=5, rate=0.2, bins=32),
 }
 _PAPER_GRIDS: Mapping[str, Sequence[Recipe]] = {
@@ -33,10 +35,10 @@ _PAPER_GRIDS: Mapping[str, Sequence[Recipe]] = {
 }
 
 
-def _out_of_fold(recipe: Recipe, coverage: Floats, targets: Floats, seed: int) -> Floats:
+def _out_of_fold(recipe: Recipe, coverage: Floats, targets: Floats, seed: int, folds: int = charts.FOLDS) -> Floats:
     """The corners, which are never held out, are left at zero."""
     predicted = np.zeros_like(targets)
-    for test in charts.folds(coverage * 100, seed):
+    for test in charts.folds(coverage * 100, seed, folds):
         predicted[test] = recipe.fit(coverage[~test], targets[~test], seed).predict(coverage[test])
     return predicted
 
@@ -74,12 +76,12 @@ class Stacking(SpectralEstimator):
         return self._fit_blend([layer.out_of_fold[name][seen] for name in names], targets[seen], layer.variance[seen])
 
     def _fit_recipes(
-        self, recipes: Mapping[str, Recipe], coverage: Floats, targets: Floats, progress: Progress
+        self, recipes: Mapping[str, Recipe], coverage: Floats, targets: Floats, folds: int, progress: Progress
     ) -> tuple[dict[str, Learner], dict[str, Floats]]:
         learners, out_of_fold = {}, {}
         for name, recipe in recipes.items():
-            progress(f"fitting {name} on five folds")
-            out_of_fold[name] = _out_of_fold(recipe, coverage, targets, self.random_state)
+            progress(f"fitting {name}")
+            out_of_fold[name] = _out_of_fold(recipe, coverage, targets, self.random_state, folds)
             learners[name] = recipe.fit(coverage, targets, self.random_state)
         return learners, out_of_fold
 
@@ -111,7 +113,10 @@ class SespPaper(Stacking):
         coverage, spectra = charts.coverage_of(chart), charts.spectra_of(chart)
         self.recipes_ = {name: self._choose(grid, coverage, spectra) for name, grid in _PAPER_GRIDS.items()}
         return Layer(
-            chart, Reflectance(), *self._fit_recipes(self.recipes_, coverage, spectra, progress), np.ones(len(spectra))
+            chart,
+            Reflectance(),
+            *self._fit_recipes(self.recipes_, coverage, spectra, charts.FOLDS, progress),
+            np.ones(len(spectra)),
         )
 
     def _choose(self, grid: Sequence[Recipe], coverage: Floats, spectra: Floats) -> Recipe:
@@ -133,7 +138,7 @@ class Sesp(Stacking):
         progress("fitting the prior and the Gaussian process")
         layer, coverage = Layer.of_process(chart, self.random_state, THOROUGH), charts.coverage_of(chart)
         targets = layer.space.targets(coverage, charts.spectra_of(chart))[:, :_COMPONENTS]
-        learners, out_of_fold = self._fit_recipes(_RESIDUAL_RECIPES, coverage, targets, progress)
+        learners, out_of_fold = self._fit_recipes(_RESIDUAL_RECIPES, coverage, targets, _RESIDUAL_FOLDS, progress)
         return replace(layer, learners=learners | layer.learners, out_of_fold=out_of_fold | layer.out_of_fold)
 
     def _fit_blend(self, predictions: list[Floats], targets: Floats, variance: Floats) -> Blend:

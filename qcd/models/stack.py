@@ -5,7 +5,6 @@ from functools import cached_property
 import msgspec
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
@@ -14,10 +13,12 @@ from qcd.models.charts import blocks, to_coverage
 from qcd.models.gp.process import GaussianProcess
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
 from qcd.models.trees import BoostedTrees, Forest
-from qcd.models.uncertainty import ErrorModel, outside
+from qcd.models.uncertainty import UNKNOWN_DE00, ErrorModel, Familiarity, outside
 
 # How far from a measured colour its own remainder still counts, on 0-1.
 _ANCHOR_REACH = 0.05
+# Files round tones differently, by up to half a point.
+_SAME_COLOUR = 0.01
 
 
 class SupportVectors(msgspec.Struct, frozen=True, eq=False, tag=True):
@@ -31,7 +32,8 @@ class SupportVectors(msgspec.Struct, frozen=True, eq=False, tag=True):
 
 
 def radial_kernel(a: Floats, b: Floats, gamma: float) -> Floats:
-    return np.asarray(np.exp(-gamma * cdist(demichel(a), demichel(b), "sqeuclidean")))
+    a, b = demichel(a), demichel(b)
+    return np.asarray(np.exp(gamma * (2 * a @ b.T - np.square(a).sum(axis=1)[:, None] - np.square(b).sum(axis=1))))
 
 
 Learner = SupportVectors | Forest | BoostedTrees | GaussianProcess
@@ -118,6 +120,7 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
     inks: Inks = CMYK
     from_lab: bool = False
     anchors: Anchors | None = None
+    familiarity: Familiarity | None = None
 
     def predict(self, tones: Floats) -> Floats:
         """Spectra on WAVELENGTHS, for tones in percent."""
@@ -126,14 +129,21 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
     def predict_patches(self, tones: Floats) -> Prediction:
         spectra, coverage = self.predict(tones), to_coverage(tones, self.inks)
         process = self.learners.get("gp")
-        variance, noise = (
-            process.variance(coverage)
-            if isinstance(process, GaussianProcess)
-            else (np.ones(len(tones)), np.zeros(len(tones)))
-        )
-        de00_95 = self.errors.de00_95(spectra, variance)
-        doubt = de00_95 * np.sqrt(1 - noise / variance)
-        return Prediction(spectra, de00_95, outside(coverage, self.coverage), doubt, self.from_lab)
+        if isinstance(process, GaussianProcess):
+            variance, noise = process.variance(coverage)
+        else:
+            # The paper's recipe cannot tell its own error from noise, so each is taken as half.
+            variance, noise = np.ones(len(spectra)), np.full(len(spectra), 0.5)
+        tested = self.errors.de00_95(spectra, variance)
+        doubt = tested * np.sqrt(1 - noise / variance)
+        if self.familiarity is None:
+            return Prediction(spectra, tested, outside(coverage, self.coverage), doubt)
+        remote = self.familiarity.de00_95(coverage)
+        unknown = remote > UNKNOWN_DE00
+        if unknown.any():
+            unknown &= KDTree(self.coverage).query(coverage)[0] > _SAME_COLOUR
+            remote[(remote > UNKNOWN_DE00) & ~unknown] = 0
+        return Prediction(spectra, np.hypot(tested, remote), unknown, np.hypot(doubt, remote), self.from_lab)
 
     def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":
         """Predicting these distinct colours exactly."""

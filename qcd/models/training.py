@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from qcd.colorimetry.cie import rmse
+from qcd.colorimetry.cie import delta_e00, rmse, spectra_to_lab
+from qcd.colorimetry.variation import variation
 from qcd.errors import InputError
 from qcd.inks import Inks
 from qcd.layout import Floats
@@ -15,19 +16,16 @@ from qcd.models import charts, fitness
 from qcd.models.base import PressModel, Progress
 from qcd.models.gp.process import QUICK, THOROUGH
 from qcd.models.lab_only import with_spectra
-from qcd.models.layer import FULL_STACK_COLOURS, Layer
-from qcd.models.misreads import find_misreads
+from qcd.models.layer import AS_MEASURED_COLOURS, FULL_STACK_COLOURS, Layer
+from qcd.models.misreads import false_papers, find_misreads
 from qcd.models.plausibility import spread
 from qcd.models.stack import Stack
-from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 
 # Past this share of misread patches, the chart as a whole is in doubt.
 _MAX_MISREAD_SHARE = 0.1
 # Several times what any real chart gives.
 _MAX_HOLDOUT_DE00 = 8.0
-# Up to this many colours, neighbours say less about a colour than its own reading does.
-_AS_MEASURED_COLOURS = 200
 # An aim is smooth, so this many of its colours give the rest.
 _AIM_COLOURS = 300
 
@@ -59,33 +57,33 @@ def train(sheets: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
         chart, from_lab = with_spectra(charts.condense(readings)), readings.spectra is None
         report(f"training on {len(chart)} distinct colours")
         model, held_out = _fit(chart, kind, seed, report)
-        if len(chart) <= _AS_MEASURED_COLOURS:
+        if len(chart) <= AS_MEASURED_COLOURS:
             model = model.anchored(charts.coverage_of(chart), charts.spectra_of(chart))
         model = msgspec.structs.replace(model, from_lab=from_lab)
         unknown = float(model.predict_patches(spread(model.inks)).outside.mean())
-    figures: tuple[float | None, float | None, float | None] = None, None, None
-    if len(chart) >= FULL_STACK_COLOURS:
-        seen = ~charts.is_corner(charts.coverage_of(chart))
-        measured, predicted = charts.spectra_of(chart)[seen], held_out[seen]
-        de00 = spectral_de00(measured, predicted)
-        if de00.mean() > _MAX_HOLDOUT_DE00:
-            raise InputError(
-                f"the measurements do not follow the tones (held-out patches are {de00.mean():.0f} ΔE00 out "
-                "on average): check the layout and the order of the patches"
-            )
-        figures = (
-            float(de00.mean()),
-            float(np.percentile(de00, 95)),
-            None if from_lab else float(rmse(measured, predicted).mean()),
-        )
-    used = (
-        ink
-        for sheet in sheets
-        for ink, tones in zip(sheet.layout.inks, sheet.tones.T, strict=True)
-        if (tones > 0).any()
-    )
-    spots = tuple(dict.fromkeys(ink for ink in used if ink not in model.inks))
+    figures = _held_out_errors(readings, chart, held_out)
+    inked = (np.array(sheet.layout.inks)[(sheet.tones > 0).any(axis=0)].tolist() for sheet in sheets)
+    spots = tuple(dict.fromkeys(ink for inks in inked for ink in inks if ink not in model.inks))
     return Trained(model, charts.condense_by_place(readings), *figures, misread, unknown, spots)
+
+
+def _held_out_errors(
+    readings: Sheet, chart: Sheet, held_out: Floats
+) -> tuple[float | None, float | None, float | None]:
+    """Mean and 95th percentile ΔE00, and mean RMSE. `held_out` has a spectrum for each of `chart`'s colours."""
+    rows = charts.rows_in(chart.tones, readings.tones)
+    tested = (rows >= 0) & ~charts.is_corner(charts.coverage_of(readings))
+    predicted = held_out[rows[tested]]
+    de00 = variation(delta_e00(readings.lab[tested], spectra_to_lab(predicted)))
+    if de00.mean_de00 > _MAX_HOLDOUT_DE00:
+        raise InputError(
+            f"the measurements do not follow the tones (held-out patches are {de00.mean_de00:.0f} ΔE00 out "
+            "on average): check the layout and the order of the patches"
+        )
+    if len(chart) < FULL_STACK_COLOURS:
+        return None, None, None
+    mean_rmse = None if readings.spectra is None else float(rmse(readings.spectra[tested], predicted).mean())
+    return de00.mean_de00, de00.p95_de00, mean_rmse
 
 
 def _fit(chart: Sheet, kind: str, seed: int, progress: Progress) -> tuple[Stack, Floats]:
@@ -117,10 +115,8 @@ def screened(sheets: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, 
     numbered = [_numbered(sheet, number) for number, sheet in enumerate(sheets, 1)] if len(sheets) > 1 else sheets
     chart = fitness.modelled(charts.joined(numbered))
     fitness.require_fit(chart)
-    fitness.require_true_solids(chart)
-    found = (
-        find_misreads(with_spectra(chart), seed) if len(charts.distinct(chart.tones)[0]) >= FULL_STACK_COLOURS else {}
-    )
+    chart = chart.select(~false_papers(chart))
+    found = find_misreads(chart, seed)
     if len(found) > _MAX_MISREAD_SHARE * len(chart):
         raise InputError(
             f"{len(found)} of {len(chart)} patches disagree with the rest: "
@@ -131,7 +127,9 @@ def screened(sheets: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, 
         f"is {de00:.1f} ΔE00 from what the other patches predict"
         for row, de00 in found.items()
     )
-    return chart.select(~np.isin(np.arange(len(chart)), list(found))), descriptions
+    chart = chart.select(~np.isin(np.arange(len(chart)), list(found)))
+    fitness.require_true_solids(chart)
+    return chart, descriptions
 
 
 def _numbered(sheet: Sheet, number: int) -> Sheet:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Positions
+
+_WEIGHING_ROUNDS = 6
+# The usual size of a kind of effect counts for this many well-measured effects.
+_USUAL_WEIGHT = 1.5
+# Random draws that stand for the doubt about the effects' sizes.
+_DRAWS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +40,33 @@ def fit_effects(effects: Floats, targets: Floats, inverses: Sequence[Floats], sc
     shared = (weighted.reshape(-1, count) @ spread).reshape(weighted.shape) @ weighted.swapaxes(1, 2)
     left_out = np.linalg.solve(own[..., None] * np.eye(len(scales)) - shared, weights[..., None])[..., 0]
     return EffectFit(sizes, left_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    # The standard deviation of each kind of effect's sizes, and the scale of each column's covariance.
+    spreads: Floats
+    scales: Floats
+    # (patch, column, part): what the effects leave, then parts whose squares add up to the doubt about that.
+    rest: Floats
+
+
+def weigh_effects(
+    effects: Floats, kinds: Positions, targets: Floats, inverses: Sequence[Floats], last: Weighing | None
+) -> Weighing:
+    """How much of the targets is due to each kind of effect, by MacKay's fixed point for the marginal likelihood."""
+    both = np.ascontiguousarray(np.concatenate([effects, targets[..., None]], axis=2).swapaxes(0, 1))
+    products = np.array([column.T @ (inverse @ column) for column, inverse in zip(both, inverses, strict=True)])
+    grams, pulls, squares = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
+    spreads = last.spreads if last else np.ones(kinds.max() + 1)
+    scales = squares / len(targets) / 4 + 1e-10
+    for _ in range(_WEIGHING_ROUNDS):
+        doubt = np.linalg.inv(np.tensordot(1 / scales, grams, 1) + np.diag(spreads[kinds] ** -2.0))
+        sizes = doubt @ (1 / scales @ pulls)
+        determined = np.bincount(kinds, 1 - doubt.diagonal() / spreads[kinds] ** 2)
+        spreads = np.sqrt((np.bincount(kinds, sizes**2) + _USUAL_WEIGHT) / (determined + _USUAL_WEIGHT))
+        left = squares - 2 * pulls @ sizes + grams @ sizes @ sizes
+        scales = left / (len(targets) - np.tensordot(grams, doubt) / scales).clip(1) + 1e-10
+    draws = np.linalg.cholesky(doubt) @ np.random.default_rng(0).standard_normal((len(sizes), _DRAWS))
+    rest = np.concatenate([(targets - effects @ sizes)[..., None], effects @ draws / _DRAWS**0.5], axis=2)
+    return Weighing(spreads, scales, rest)

@@ -35,6 +35,7 @@ _INK_SETTINGS = {
     "tilt": (0.0, 0.7),
     "midtones": (-0.2, 0.5),
 }
+_TERM_SIZES = ("main", "mixed", "local")
 # The log of the noise, and the powers of lightness by which noise and signal grow.
 _OVERALL_SETTINGS = {"noise": (-3.0, 3.0), "noise_power": (-0.7, 1.0), "signal_power": (0.0, 0.7)}
 # How far one ink's setting strays from the others', as a share of how far presses differ.
@@ -155,10 +156,12 @@ class Tuner:
     _usual_overall, _spread_overall = np.array(list(_OVERALL_SETTINGS.values())).T
 
     def __init__(self, coverage: Floats, lightness: Floats) -> None:
-        self._sites = Sites(coverage, lightness)
+        self.sites = Sites(coverage, lightness)
         inks = coverage.shape[1]
         # A setting is a part common to the inks plus a part of each ink's own.
         self._to_inks = np.vstack([np.ones(inks), _INK_SHARE * np.eye(inks)])
+        # A term's size is a product over the inks, and the usual values are for four.
+        self._per_ink = np.array([[4 / inks if name in _TERM_SIZES else 1.0] for name in _INK_SETTINGS])
         self.size = len(_OVERALL_SETTINGS) + (1 + inks) * len(_INK_SETTINGS)
 
     def search(self, targets: Floats, trials: int, start: Floats | None = None) -> Floats:
@@ -174,13 +177,15 @@ class Tuner:
         return Kernel(_tables(self._settings(point)[None])[0], *overall.tolist())
 
     def _settings(self, point: Floats) -> Floats:
-        return np.asarray(
-            self._usual + self._spread * (point[3:].reshape(len(_INK_SETTINGS), -1) @ self._to_inks).clip(-4, 4)
-        )
+        strays = (point[3:].reshape(len(_INK_SETTINGS), -1) @ self._to_inks).clip(-4, 4)
+        return np.asarray(self._per_ink * (self._usual + self._spread * strays))
 
     def cost(self, point: Floats, targets: Floats) -> tuple[float, Floats]:
-        """Minus the log posterior, with each column of targets at its own best scale, and its gradient."""
-        kernel, sites = self.kernel(point), self._sites
+        """Minus the log posterior, with each column of targets at its own best scale, and its gradient.
+
+        `targets` is (patch, column, part), and a column's parts add in squares.
+        """
+        kernel, sites = self.kernel(point), self.sites
         factors = sites.tones @ kernel.tables.astype(np.float32) @ sites.tones.swapaxes(1, 2)
         terms = factors.prod(axis=1)
         terms *= np.outer(kernel.amplitude(sites), kernel.amplitude(sites)).astype(np.float32)
@@ -188,11 +193,12 @@ class Tuner:
         covariance = signal.astype(float)
         np.fill_diagonal(covariance, kernel.variance(sites))
         inverse, log_determinant = invert(covariance)
-        weights = inverse @ targets
-        scales = (weights * targets).mean(axis=0) + 1e-12
+        weights = np.tensordot(inverse, targets, 1)
+        scales = (weights * targets).sum(axis=2).mean(axis=0) + 1e-12
         cost = (len(targets) * np.log(scales).mean() + log_determinant) / 2
 
-        by_covariance = ((inverse - (weights / scales / len(scales)) @ weights.T) / 2).astype(np.float32)
+        pulls = (weights / np.sqrt(scales * len(scales))[:, None]).reshape(len(targets), -1)
+        by_covariance = ((inverse - pulls @ pulls.T) / 2).astype(np.float32)
         by_noise = by_covariance.diagonal() * kernel.noise(sites)
         np.fill_diagonal(by_covariance, by_covariance.diagonal() * (1 + _JITTER))
         by_signal_power = 2 * (by_covariance * signal).sum(axis=1) @ sites.lightness
@@ -202,5 +208,7 @@ class Tuner:
         by_table = sites.tones.swapaxes(1, 2) @ by_factor @ sites.tones
         nudged = _tables(self._settings(point) + 1e-6 * np.eye(len(_INK_SETTINGS))[..., None])
         by_setting = np.einsum("stiab,tiab->si", nudged - kernel.tables, by_table.astype(float)) / 1e-6
-        gradient = np.append(by_overall * self._spread_overall, by_setting * self._spread @ self._to_inks.T)
+        gradient = np.append(
+            by_overall * self._spread_overall, by_setting * self._spread * self._per_ink @ self._to_inks.T
+        )
         return float(cost + point @ point / 2), gradient + point

@@ -7,19 +7,17 @@ import msgspec
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Positions
 from qcd.models.charts import blocks, corners_first
-from qcd.models.gp.effects import EffectFit, fit_effects
-from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert, tone_weights
+from qcd.models.gp.effects import Weighing, fit_effects, weigh_effects
+from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert
+from qcd.models.gp.ways import departure, ways
 from qcd.models.neugebauer import Prior
 
 # The first component is mostly lightness, and is noisier than the others, which carry hue.
 _LIGHTNESS, _HUES = slice(0, 1), slice(1, None)
-_TUNED_COMPONENTS = 3
+_TUNED_COMPONENTS = 4
 _EFFECT_COMPONENTS = 6
-
-_CURVE_STEPS: Floats = np.linspace(0, 1, 21)
-_TOTAL_INK_STEPS: Floats = np.linspace(1.15, 3.95, 9)
 
 
 @dataclass(frozen=True)
@@ -32,30 +30,7 @@ class Effort:
 
 
 THOROUGH = Effort(700, 6, 14)
-QUICK = Effort(250, 10, 0)
-
-
-def _curve_shapes() -> Floats:
-    """Likely departures from a two-number dot gain curve: a smooth bend and small kinks, none at the ends."""
-    tone = _CURVE_STEPS[1:-1, None]
-    kinks = np.minimum(tone, tone.T) - tone * tone.T
-    bend = np.exp(-8 * (tone - tone.T) ** 2) * 4 * np.sqrt(tone * (1 - tone) * tone.T * (1 - tone.T))
-    return np.pad(np.linalg.cholesky(0.0008 * kinks + 0.0002 * bend), ((1, 1), (0, 0)))
-
-
-def _dot_changes(coverage: Floats) -> Floats:
-    """Ways in which each ink's dots may differ from the prior's: (ink, patch, way)."""
-    # Presses lay less of each ink, or limit it, as the total grows.
-    heavy = 0.015 * np.exp(-8 * (coverage.sum(axis=1, keepdims=True) - _TOTAL_INK_STEPS) ** 2)
-    changes = []
-    for ink in range(coverage.shape[1]):
-        tone, others = coverage[:, ink, None], np.delete(coverage, ink, axis=1)
-        curve = tone_weights(tone[:, 0], _CURVE_STEPS) @ _curve_shapes()
-        # An ink spreads and traps differently on top of the others.
-        beneath = 0.008 * np.c_[others - 0.5, 4 * others * (1 - others) - 0.5]
-        gain = 4 * tone * (1 - tone)
-        changes.append(np.c_[curve, gain * beneath, gain * (1 - 2 * tone) * beneath, tone * beneath, tone * heavy])
-    return np.array(changes)
+QUICK = Effort(250, 6, 0)
 
 
 class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True):
@@ -63,16 +38,17 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
     # From a root spectrum to the components.
     axes: Floats
     coverage: Floats
-    dot_sizes: Floats
+    sizes: Floats = msgspec.field(name="dot_sizes")
     lightness_kernel: Kernel
     hue_kernel: Kernel
     weights: Floats
+    rgb: bool = False
 
     def predict(self, coverage: Floats) -> Floats:
         known, wanted = self._known, self._sites(coverage)
         lightness = self.lightness_kernel.between(wanted, known) @ self.weights[:, _LIGHTNESS]
         hues = self.hue_kernel.between(wanted, known) @ self.weights[:, _HUES]
-        return np.hstack([lightness, hues]) + _dot_effect(self.prior, coverage, self.dot_sizes) @ self.axes
+        return np.hstack([lightness, hues]) + departure(self.prior, coverage, self.sizes) @ self.axes
 
     def variance(self, coverage: Floats) -> tuple[Floats, Floats]:
         """Of a new measurement, and the part of that which is its own noise, up to one factor for the whole model."""
@@ -97,12 +73,7 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
         return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
     def _sites(self, coverage: Floats) -> Sites:
-        return Sites(coverage, self.prior.lightness(coverage))
-
-
-def _dot_effect(prior: Prior, coverage: Floats, sizes: Floats) -> Floats:
-    growth = _dot_changes(coverage) @ sizes.reshape(coverage.shape[1], -1, 1)
-    return np.asarray((prior.slopes(coverage) * growth).sum(axis=0))
+        return _sites(coverage, self.prior, self.rgb)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,38 +84,84 @@ class ProcessFit:
     variance: Floats
 
 
-def fit_process(coverage: Floats, targets: Floats, prior: Prior, axes: Floats, seed: int, effort: Effort) -> ProcessFit:
-    lightness = prior.lightness(coverage)
-    slopes = prior.slopes(coverage) @ axes[:, :_EFFECT_COMPONENTS]
-    effects = np.concatenate(slopes[..., None] * _dot_changes(coverage)[:, :, None], axis=2)
-    sample = corners_first(coverage, seed)[: effort.patches]
-    kernels = _tune(coverage[sample], lightness[sample], targets[sample], effects[sample], effort)
+def _inputs(coverage: Floats, rgb: bool) -> Floats:
+    """An RGB printer's driver changes inks towards the greys, so the distance from them is an input too."""
+    return np.c_[coverage, np.ptp(coverage, axis=1)] if rgb else coverage
 
-    sites = Sites(coverage, lightness)
+
+def _sites(coverage: Floats, prior: Prior, rgb: bool) -> Sites:
+    return Sites(_inputs(coverage, rgb), prior.lightness(coverage))
+
+
+def fit_process(
+    coverage: Floats, targets: Floats, prior: Prior, axes: Floats, seed: int, effort: Effort, rgb: bool = False
+) -> ProcessFit:
+    lightness, inputs, known = prior.lightness(coverage), _inputs(coverage, rgb), list(ways(prior, coverage))
+    main = axes[:, :_EFFECT_COMPONENTS]
+    effects = np.concatenate([(way.direction @ main)[..., None] * way.shapes[:, None] for way in known], axis=2)
+    kinds = np.concatenate([np.full(way.shapes.shape[1], way.kind) for way in known])
+    sample = corners_first(coverage, seed)[: effort.patches]
+    tuner = Tuner(inputs[sample], lightness[sample])
+    kernels, spreads, scales = _tune(tuner, targets[sample, :_EFFECT_COMPONENTS], effects[sample], kinds, effort)
+
+    sites = Sites(inputs, lightness)
     inverses = [invert(kernel.covariance(sites))[0] for kernel in kernels]
-    dots = _fit_dots(effects, targets, inverses[0], inverses[-1])
-    rest = targets - _dot_effect(prior, coverage, dots.sizes) @ axes
+    fit = fit_effects(effects * spreads, targets[:, :_EFFECT_COMPONENTS], _by_component(inverses), scales)
+    sizes = fit.sizes * spreads
+    rest = targets - departure(prior, coverage, sizes) @ axes
     weights = np.hstack([inverses[0] @ rest[:, _LIGHTNESS], inverses[-1] @ rest[:, _HUES]])
     variance = 1 / inverses[-1].diagonal()
-    errors = np.hstack([dots.left_out, weights[:, _EFFECT_COMPONENTS:] * variance[:, None]])
-    process = GaussianProcess(prior, axes, coverage, dots.sizes, kernels[0], kernels[-1], weights)
+    errors = np.hstack([fit.left_out, weights[:, _EFFECT_COMPONENTS:] * variance[:, None]])
+    process = GaussianProcess(prior, axes, coverage, sizes, kernels[0], kernels[-1], weights, rgb)
     return ProcessFit(process, targets - errors, variance)
 
 
-def _tune(coverage: Floats, lightness: Floats, targets: Floats, effects: Floats, effort: Effort) -> list[Kernel]:
-    """Kernels for lightness and for hues, or one for both."""
-    tuner = Tuner(coverage, lightness)
-    shared = tuner.search(targets[:, :_TUNED_COMPONENTS], effort.shared_trials)
-    if not effort.own_trials:
-        return [tuner.kernel(shared)]
-    inverse, _ = invert(tuner.kernel(shared).covariance(Sites(coverage, lightness)))
-    sizes = _fit_dots(effects, targets, inverse, inverse).sizes
-    rest = targets[:, :_TUNED_COMPONENTS] - effects[:, :_TUNED_COMPONENTS] @ sizes
-    return [tuner.kernel(tuner.search(rest[:, part], effort.own_trials, shared)) for part in (_LIGHTNESS, _HUES)]
+def _by_component(inverses: list[Floats]) -> list[Floats]:
+    return [inverses[0]] + [inverses[-1]] * (_EFFECT_COMPONENTS - 1)
 
 
-def _fit_dots(effects: Floats, targets: Floats, lightness_inverse: Floats, hue_inverse: Floats) -> EffectFit:
-    inverses = [lightness_inverse] + [hue_inverse] * (_EFFECT_COMPONENTS - 1)
-    main = targets[:, :_EFFECT_COMPONENTS]
-    scales = np.array([column @ inverse @ column for column, inverse in zip(main.T, inverses, strict=True)])
-    return fit_effects(effects, main, inverses, scales / len(main) + 1e-10)
+def _tune(
+    tuner: Tuner, targets: Floats, effects: Floats, kinds: Positions, effort: Effort
+) -> tuple[list[Kernel], Floats, Floats]:
+    """Kernels for lightness and for hues, or one for both; how large each effect may be; each component's scale."""
+
+    def weighed(points: list[Floats], last: Weighing | None) -> Weighing:
+        inverses = [invert(tuner.kernel(point).covariance(tuner.sites))[0] for point in points]
+        return weigh_effects(effects, kinds, targets, _by_component(inverses), last)
+
+    weighing = weighed([np.zeros(tuner.size)], None)
+    points = [tuner.search(weighing.rest[:, :_TUNED_COMPONENTS], effort.shared_trials)]
+    weighing = weighed(points, weighing)
+    if effort.own_trials:
+        rest = weighing.rest[:, :_TUNED_COMPONENTS]
+        points = [tuner.search(rest[:, part], effort.own_trials, points[0]) for part in (_LIGHTNESS, _HUES)]
+        weighing = weighed(points, weighing)
+    return [tuner.kernel(point) for point in points], weighing.spreads[kinds], weighing.scales
+
+
+class PlainProcess:
+    """One roughly tuned kernel and no effects: a fifth of the work, and enough to tell a misread patch."""
+
+    def __init__(self, coverage: Floats, targets: Floats, prior: Prior, seed: int, rgb: bool) -> None:
+        self._targets, self._prior, self._rgb = targets, prior, rgb
+        sample = corners_first(coverage, seed)[: QUICK.patches]
+        tuner = Tuner(_inputs(coverage[sample], rgb), prior.lightness(coverage[sample]))
+        self._kernel = tuner.kernel(tuner.search(targets[sample, :_TUNED_COMPONENTS, None], QUICK.shared_trials))
+        self._known = _sites(coverage, prior, rgb)
+        self._inverse = invert(self._kernel.covariance(self._known))[0]
+        self._weights = self._inverse @ targets
+
+    def left_out(self) -> tuple[Floats, Floats]:
+        """Each known patch as the others predict it, and that prediction's variance."""
+        variance = 1 / self._inverse.diagonal()
+        return self._targets - self._weights * variance[:, None], variance
+
+    def predict(self, coverage: Floats) -> tuple[Floats, Floats]:
+        targets, variances = [], []
+        for block in blocks(coverage):
+            wanted = _sites(block, self._prior, self._rgb)
+            cross = self._kernel.between(wanted, self._known)
+            targets.append(cross @ self._weights)
+            left = self._kernel.variance(wanted) - (cross @ self._inverse * cross).sum(axis=1)
+            variances.append(np.maximum(left, self._kernel.noise(wanted)))
+        return np.vstack(targets), np.concatenate(variances)

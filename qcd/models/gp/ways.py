@@ -1,0 +1,89 @@
+"""The ways in which a press departs from the prior that move every band at once.
+
+A stored model has a size for each, in this order. So add new ones at the end, and never change one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cache
+
+import numpy as np
+
+from qcd.layout import Floats
+from qcd.models.gp.kernel import tone_weights
+from qcd.models.neugebauer import Prior
+
+_CURVE_STEPS: Floats = np.linspace(0, 1, 21)
+_TOTAL_INK_STEPS: Floats = np.linspace(1.15, 3.95, 9)
+_LEVELS: Floats = np.linspace(0.05, 0.95, 10)
+
+
+class Kind(IntEnum):
+    """Each chart shows how large the ways of one kind are on its press."""
+
+    CURVE = 0
+    SPREADING = auto()
+    TRAPPING = auto()
+    INK_LIMIT = auto()
+    BEND = auto()
+    THIN_DOTS = auto()
+    FILM = auto()
+    SCATTERING = auto()
+    LEVEL = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Way:
+    kind: Kind
+    # (patch, band): how the root spectrum moves.
+    direction: Floats
+    # (patch, shape): how far it moves on each patch, at a size that would be no surprise.
+    shapes: Floats
+
+
+@cache
+def _curve_shapes() -> Floats:
+    """Likely departures from a two-number dot gain curve: a smooth bend and small kinks, none at the ends."""
+    tone = _CURVE_STEPS[1:-1, None]
+    kinks = np.minimum(tone, tone.T) - tone * tone.T
+    bend = np.exp(-8 * (tone - tone.T) ** 2) * 4 * np.sqrt(tone * (1 - tone) * tone.T * (1 - tone.T))
+    return np.pad(np.linalg.cholesky(0.0008 * kinks + 0.0002 * bend), ((1, 1), (0, 0)))
+
+
+def ways(prior: Prior, coverage: Floats) -> Iterator[Way]:
+    inks = [(coverage[:, ink, None], np.delete(coverage, ink, axis=1)) for ink in range(coverage.shape[1])]
+    slopes = prior.slopes(coverage)
+    # Presses lay less of each ink, or limit it, as the total grows.
+    heavy = 0.015 * np.exp(-8 * (coverage.sum(axis=1, keepdims=True) - _TOTAL_INK_STEPS) ** 2)
+    for (tone, others), slope in zip(inks, slopes, strict=True):
+        yield Way(Kind.CURVE, slope, tone_weights(tone[:, 0], _CURVE_STEPS) @ _curve_shapes())
+        # An ink spreads and traps differently on top of the others.
+        beneath = 0.008 * np.c_[others - 0.5, 4 * others * (1 - others) - 0.5]
+        gain = 4 * tone * (1 - tone)
+        yield Way(Kind.SPREADING, slope, np.c_[gain * beneath, gain * (1 - 2 * tone) * beneath])
+        yield Way(Kind.TRAPPING, slope, tone * beneath)
+        yield Way(Kind.INK_LIMIT, slope, tone * heavy)
+    # Models of format 1 end here.
+    for (tone, others), slope, film in zip(inks, slopes, prior.thickenings(coverage), strict=True):
+        waves = np.cos(np.pi * tone * np.arange(4)) * (1, 0.8, 0.4, 0.15)
+        yield Way(Kind.BEND, slope, 0.015 * 4 * tone * (1 - tone) * waves)
+        # Small dots carry a thinner film than a solid does, which gives them another hue.
+        yield Way(Kind.THIN_DOTS, film, 0.05 * waves)
+        yield Way(Kind.FILM, film, 0.02 * np.c_[others - 0.5, 2 * others * (1 - others) - 0.25])
+    yield Way(Kind.SCATTERING, prior.scattering(coverage), 0.15 * np.c_[np.ones(len(coverage)), coverage - 0.5])
+    # Whatever else makes all bands of one reflectance lighter or darker, such as gloss.
+    root = prior.root(coverage)
+    for level in _LEVELS:
+        yield Way(Kind.LEVEL, np.exp(-50 * (root - level) ** 2), np.full((len(coverage), 1), 0.006))
+
+
+def departure(prior: Prior, coverage: Floats, sizes: Floats) -> Floats:
+    """(patch, band), in root reflectance."""
+    total = np.zeros((len(coverage), prior.primaries.shape[1]))
+    for way in ways(prior, coverage):
+        own, sizes = np.split(sizes, [way.shapes.shape[1]])
+        total += way.direction * (way.shapes @ own)[:, None]
+        if not len(sizes):
+            break
+    return total
