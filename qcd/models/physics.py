@@ -203,7 +203,7 @@ class InkPhysics:
         # What the solid would gain in density from a film twice as thick, if the slope held.
         doubled = max(100 * (self._density(ink, solid * (solid / self.paper) ** 0.01) - full), 0.01)
         yield Response(Part.FILM, ink, main, by_zone=True)
-        yield Response(Part.FILM, ink, veiled - clear, 0.7, by_zone=True)
+        yield Response(Part.FILM, ink, veiled - clear, 0.7)
         yield Response(Part.FILM, ink, trapped - clear, 0.7)
         yield Response(Part.FILM, ink, main * on_others, 0.25)
         # The tints darken as if the ink were spread evenly over them.

@@ -47,13 +47,19 @@ def forecast(
         moved = lab + lab_of(logs[:, :3] - undone.clip(-9, 9)) - lab_of(logs)
         return delta_e00(moved, np.broadcast_to(reference.lab, moved.shape))
 
-    now, *alone = de00(np.concatenate([0 * cures[:1], cures]))
-    gains = ((now - alone) * shares).sum(axis=1)
+    # A step is credited with the lesser of its two forecasts.
+    unsure = [position for position, fault in enumerate(faults) if fault.with_tints is not None]
+    others = [fitter.to_logs(fitter.effect(f.with_tints)) for f in faults if f.with_tints is not None]
+    now, *alone = de00(np.array([0 * cures[0], *cures, *others]))
+    both = ((now - alone) * np.vstack([shares, shares[unsure]])).sum(axis=1)
+    gains = both[: len(faults)]
+    gains[unsure] = np.minimum(gains[unsure], both[len(faults) :])
     order = np.argsort(-gains)
     in_turn = np.array([now, alone[order[0]]])
     if len(faults) > 1:
         in_turn = np.vstack([in_turn, de00(cures[order].cumsum(axis=0)[1:])])
     later_gains = (-np.diff(in_turn, axis=0) * shares[order]).sum(axis=1)
+    later_gains[0] = gains[order[0]]
     # From the first step that would not help, the forecasts of the rest no longer hold.
     safe = int(np.argmin(np.append(later_gains >= _LEAST_GAIN, False)))
     means = (in_turn @ weights / weights.sum()).tolist()
@@ -68,13 +74,20 @@ class Teller:
         self._inks, self._changes, self._side, self._zones = inks, changes, side, zones
         self._of = dict(zip(inks, changes.inks, strict=True))
 
-    def advice(self, fault: Fault, gain: float) -> Advice:
+    def advice(self, fault: Fault, gain: float) -> list[Advice]:
+        """A cause that only some inks share has an entry for each of them, in the same words."""
         zones = tuple(self._zones[position] for position in fault.zones)
-        change, text = round(fault.change, 3 if fault.cause is Cause.DENSITY else 2), self._step(fault, zones)
-        return Advice(fault.ink, fault.cause, change, self._side, zones, text, fault.pattern, round(gain, 2))
+        digits, text = 3 if fault.cause is Cause.DENSITY else 2, self.step(fault)
+        changes = {fault.ink: fault.change}
+        if len(fault.inks) > 1 and not fault.all_inks:
+            changes = {ink: self._of[ink].change(fault.cause) or 0.0 for ink in fault.inks}
+        return [
+            Advice(ink, fault.cause, round(change, digits), self._side, zones, text, fault.pattern, round(gain, 2))
+            for ink, change in sorted(changes.items(), key=lambda pair: -abs(pair[1]))
+        ]
 
-    def _step(self, fault: Fault, zones: tuple[int, ...]) -> str:
-        profile = self._changes.profile
+    def step(self, fault: Fault) -> str:
+        profile, zones = self._changes.profile, [self._zones[position] for position in fault.zones]
         if zones and profile is not None:
             column = self._inks.index(fault.inks[0])
             now, aim = (values[list(fault.zones), column] for values in (profile.density, profile.reference))
@@ -85,16 +98,16 @@ class Teller:
             densities = {name: (ink.density or 0.0, ink.reference_density or 0.0) for name, ink in inks.items()}
             return wording.density_step(fault.change, densities)
         if fault.inks:
-            return wording.tone_step(fault.inks, fault.cause, fault.change)
+            return wording.tone_step(fault.inks, fault.cause, fault.change, fault.all_inks)
         checks = {Cause.PAPER: wording.PAPER_ADVICE, Cause.SURFACE: wording.SURFACE_ADVICE}
         return wording.sentence(checks.get(fault.cause, wording.PRINTER_ADVICE))
 
     def describe(self, fault: Fault, faults: list[Fault]) -> str:
         changes = self._changes
         if len(fault.inks) > 1:
-            printing = [ink for ink in changes.inks if ink.density_change is not None or ink.tvi_change is not None]
             figures = {ink: self._of[ink].change(fault.cause) or 0.0 for ink in fault.inks}
-            return wording.describe_shared(fault.cause, figures, len(figures) == len(printing))
+            alone = any(other.cause is fault.cause for other in faults if other is not fault)
+            return wording.describe_shared(fault.cause, figures, fault.all_inks and not alone)
         if fault.ink is not None:
             return self._describe_ink(fault.ink, fault, faults)
         if fault.cause is Cause.PAPER and changes.paper is not None:

@@ -13,6 +13,7 @@ from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of, lab_of
 from qcd.quality.diagnosis.own_patches import SAME_TONE, OwnPatches
 from qcd.quality.diagnosis.records import InkChange, Lab
 from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.diagnosis.zones import stale_levels
 
 # A figure less certain than this is given only when it plainly differs from nothing.
 _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
@@ -35,6 +36,8 @@ class Profile:
     reference: Floats
     change: Floats
     uncertainty: Floats
+    # What to add to `change` to see its shape: see `stale_levels`.
+    stale: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +45,15 @@ class Changes:
     inks: list[InkChange]
     # (inks, 4): the ink figures as all the patches show them, without what the surface did.
     fitted: Floats
+    # (inks,): what the films alone do to the mid-tones.
+    from_film: Floats
     # (responses,): with the zones' mean included.
     amounts: Floats
     paper: Lab | None
     # In percent reflectance, with its uncertainty.
     surface: tuple[float, float]
     grey: Lab
+    grey_uncertainty: float
     profile: Profile | None
 
     def with_missing_of(self, other: "Changes") -> "Changes":
@@ -77,10 +83,11 @@ class ChangeReader:
         # Everything; then relative to the paper, so that a new one is not blamed on the inks; the inks; their films.
         self._views = np.array([parts >= 0, parts != Part.PAPER, parts < Part.PAPER, parts == Part.FILM])
         each = np.eye(len(parts))
-        paper = lab_of(gauges.moved(reference.gauges, 1e-3 * each)[:, 0]) - lab_of(reference.gauges[0])
+        nudged = (lab_of(gauges.moved(reference.gauges, 1e-3 * each)) - lab_of(reference.gauges)) / 1e-3
+        grey, paper = nudged[:, -1].T * self._views[1], nudged[:, 0].T
         from_film = gauges.slopes[:, Part.MID_TONES] * self._views[-1]
         self._gloss = int(np.argmax(parts == Part.GLOSS))
-        self._slopes = np.vstack([*gauges.slopes, from_film, paper.T / 1e-3, each[self._gloss]])
+        self._slopes = np.vstack([*gauges.slopes, from_film, grey, paper, each[self._gloss]])
 
     def read(self, solution: Solution, logs: Floats | None, kept: Mask | None) -> Changes:
         """`logs` are the sheet's, where it has spectra."""
@@ -124,10 +131,12 @@ class ChangeReader:
         return Changes(
             [self._ink_change(ink, *row) if self.prints[ink] else InkChange() for ink, row in enumerate(rows.tolist())],
             fitted,
+            from_film[:, Part.MID_TONES],
             amounts,
             tuple(paper_change) if spread[-4:-1].max() < _VAGUE_PAPER else None,
             (float(amounts[self._gloss]) / 10, float(spread[-1]) / 10),
             tuple(grey),
+            float(spread[-7:-4].max()),
             profile,
         )
 
@@ -149,7 +158,7 @@ class ChangeReader:
             most = (abs(from_film) + 1.5 * film_doubt) * max(1 - _STEADY_DENSITY / abs(density), 0)
             brought = round(copysign(min(most, abs(tvi)), tvi), 2)
         (highlights, highlights_doubt), (shadows, shadows_doubt) = (
-            figure(part, _VAGUE_TONE, 2) if tvi is not None and self._shows[ink][part - 1] else (None, None)
+            figure(part, _VAGUE_TONE, 2) if None not in (density, tvi) and self._shows[ink][part - 1] else (None, None)
             for part in (Part.HIGHLIGHTS, Part.SHADOWS)
         )
         return InkChange(
@@ -198,10 +207,11 @@ class ChangeReader:
         density = references + change + offset
         if logs is not None:
             density = np.where(has_solid, of_solids(logs), density)
-        return Profile(density, references, change, np.sqrt(np.abs(variance)))
+        stale = 0 * change if self._reference.is_ok_sheet else stale_levels(change, references)
+        return Profile(density, references, change, np.sqrt(np.abs(variance)), stale)
 
 
 def excess(end: float, mid_tone: float) -> float:
     """How much of a change in the highlights or the shadows the mid-tone's change does not account for."""
-    least, most = sorted(share * mid_tone for share in _BROUGHT_TO_ENDS)
-    return end - min(max(end, least), most)
+    one, other = _BROUGHT_TO_ENDS[0] * mid_tone, _BROUGHT_TO_ENDS[1] * mid_tone
+    return end - sorted((one, end, other))[1]

@@ -102,7 +102,9 @@ class Diagnoser:
         spectra = (baseline.spectra * np.exp(change.clip(-9, 9))).clip(1e-4, 2)
         lab = baseline.lab + spectra_to_lab(spectra) - spectra_to_lab(baseline.spectra)
         moved = gauges.moved(gauges.baseline, ok.changes.amounts)
-        likely = Reference(spectra, lab, baseline.de00_95, baseline.doubt, baseline.has_spectra, moved)
+        likely = Reference(
+            spectra, lab, baseline.de00_95, baseline.doubt, baseline.has_spectra, moved, is_ok_sheet=True
+        )
         sound = ok.sheet.select(np.setdiff1d(np.arange(len(ok.sheet)), ok.misread))
         other = copy(self)
         other._refer_to(likely.as_read_on(sound, self._layout, self._physics.inks))
@@ -141,7 +143,7 @@ class Diagnoser:
             fitter = self._comparison(fit.logs.shape[1] > 3)[0]
             ahead = forecast(faults, fit.sheet.lab, fit.logs, fit.solution.keys, weights**2, fitter, self._reference)
             explained = ahead.unexplained <= max(_UNEXPLAINED, (1 - _EXPLAINED_SHARE) * ahead.now) or explained
-            steps = [teller.advice(fault, gain) for fault, gain in ahead.steps]
+            steps = [step for fault, gain in ahead.steps for step in teller.advice(fault, gain)]
             after = round(ahead.after_shown, 2) if steps else None
             advised = [fault for fault, _ in ahead.steps]
             faults = advised + [fault for fault in faults if fault not in advised]
@@ -167,6 +169,9 @@ class Diagnoser:
         if not faults:
             return figures
         cause, ink = _blame(faults)
+        if not steps and len(faults) > 1 and ahead.unexplained < ahead.now / 2:
+            together = wording.together([teller.step(fault) for fault in faults[:SHOWN]])
+            return replace(_with_words(figures, said, []), cause=cause, ink=ink, correction=together)
         return _with_words(replace(figures, cause=cause, ink=ink, de00_after_correction=after), said, steps)
 
     def _figures(self, changes: Changes) -> Diagnosis:
@@ -220,5 +225,5 @@ def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str |
 
 def _with_words(diagnosis: Diagnosis, said: list[str], steps: list[Advice]) -> Diagnosis:
     text = ". ".join(list(dict.fromkeys(said))[:SHOWN])
-    correction = ". ".join(dict.fromkeys(step.text for step in steps[:SHOWN])) or None
+    correction = ". ".join(list(dict.fromkeys(step.text for step in steps))[:SHOWN]) or None
     return replace(diagnosis, text=text, correction=correction, advice=tuple(steps))

@@ -10,7 +10,7 @@ from qcd.config import Tolerances
 from qcd.inks import RGB, Inks
 from qcd.layout import Floats
 from qcd.models.physics import Part
-from qcd.quality.diagnosis.changes import Changes, excess
+from qcd.quality.diagnosis.changes import PLAINLY, Changes, excess
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.records import WARN_SHARE, Cause, InkChange, Pattern
 from qcd.quality.diagnosis.zones import key_groups
@@ -23,14 +23,16 @@ NOTABLE = {
     Cause.SHADOWS: 2.0,
     Cause.PAPER: 1.0,
     Cause.SURFACE: 0.4,
-    Cause.LIGHTNESS: 0.7,
-    Cause.CAST: 0.7,
+    Cause.LIGHTNESS: 0.3,
+    Cause.CAST: 0.3,
 }
 # In the order of `Part`.
 _INK_CAUSES = (Cause.DENSITY, Cause.HIGHLIGHTS, Cause.DOT_GAIN, Cause.SHADOWS)
-# Three or more inks share a cause if all moved the same way by this share of a notable change. One that moved
-# more than so many times as far as is usual among them has a fault of its own as well.
+# Three or more inks that moved the same way share a cause. Where all did, this share of a notable change is enough
+# for some. One that moved more than so many times as far as is usual among them has a fault of its own.
 _SHARING, _ON_ITS_OWN = 0.6, 2.0
+# What a point of dot gain usually brings at each of READ_AT, and the least change at the ends that is no noise.
+_USUAL_CURVE, _MOVED = np.array([0.5, 1.0, 0.6]), 0.8
 # Beside an ink's fault this many times as large, a change within its tolerance is more likely an echo.
 _ECHO = 4.0
 # A laminate or a varnish traps light. That darkens bare paper by at least this many L* for each point that the
@@ -53,6 +55,10 @@ class Fault:
     zones: tuple[int, ...] = ()
     pattern: Pattern = Pattern.WHOLE_SHEET
     near_limit: bool = False
+    # Whether every ink on the sheet has moved this way.
+    all_inks: bool = False
+    # What would go instead if the tints followed the film, as they do on some presses and not on others.
+    with_tints: Floats | None = None
 
     @property
     def ink(self) -> str | None:
@@ -97,7 +103,7 @@ class FaultFinder:
         """The dot gain that a laminate or a varnish has brought, or taken with it."""
         paper, read = self._changes.paper, [ink for ink in self._changes.inks if ink.tvi_change is not None]
         for fault in faults:
-            if fault.cause is Cause.DOT_GAIN and len(fault.inks) > 1 and paper is not None:
+            if fault.cause is Cause.DOT_GAIN and fault.all_inks and paper is not None:
                 highlights = [ink.highlights_change / fault.change for ink in read if ink.highlights_change]
                 if -paper[0] / fault.change > _FILM_PAPER and median(highlights or [1.0]) > _FILM_HIGHLIGHTS:
                     return fault
@@ -109,7 +115,7 @@ class FaultFinder:
         return [
             Fault(cause, (), change, size, self._changes.amounts * (parts < Part.PAPER) * change**2 / moved)
             for cause, change in ((Cause.LIGHTNESS, lightness), (Cause.CAST, hypot(*cast)))
-            if (size := abs(change) / NOTABLE[cause]) >= 1
+            if (size := abs(change) / NOTABLE[cause]) >= 1 and abs(change) > PLAINLY * self._changes.grey_uncertainty
         ]
 
     def _of_inks(self) -> list[Fault]:
@@ -131,21 +137,33 @@ class FaultFinder:
     def _sign(self, ink: int, part: Part) -> float:
         """What speaks for this cause: the lesser of what the ink's own patches and all the patches show."""
         change, fitted = self._changes.inks[ink], self._changes.fitted[ink].tolist()
-        if _figure(change, part)[0] is None:
+        given, overall = _figure(change, part)[0] or 0.0, fitted[part]
+        if part is Part.MID_TONES:
+            given -= change.tvi_from_density
+        elif part is not Part.FILM:
+            given, overall = (
+                excess(given, change.tvi_change or 0.0) * bool(given),
+                excess(overall, fitted[Part.MID_TONES]),
+            )
+        return float(min(given, overall, key=abs)) if given * overall > 0 else 0.0
+
+    def _whole_curve(self, ink: int) -> float:
+        """The dot gain that highlights, mid-tones and shadows show together, where all moved one way.
+
+        One tint can be two points out by its place on the sheet, so this tells better what the inks share.
+        """
+        curve = self._changes.fitted[ink, Part.HIGHLIGHTS :]
+        if self._changes.inks[ink].tvi_change is None or (curve[::2] * np.sign(curve[1])).min() < _MOVED:
             return 0.0
-        both = {
-            Part.FILM: (change.density_change or 0.0, fitted[part]),
-            Part.HIGHLIGHTS: (change.highlights_excess, excess(fitted[part], fitted[Part.MID_TONES])),
-            Part.MID_TONES: ((change.tvi_change or 0.0) - change.tvi_from_density, fitted[part]),
-            Part.SHADOWS: (change.shadows_excess, excess(fitted[part], fitted[Part.MID_TONES])),
-        }[part]
-        return min(both, key=abs) if both[0] * both[1] > 0 else 0.0
+        return float(curve @ _USUAL_CURVE / (_USUAL_CURVE @ _USUAL_CURVE)) - self._changes.inks[ink].tvi_from_density
 
     def _least(self, ink: int, part: Part) -> float:
         doubt = _figure(self._changes.inks[ink], part)[1] or 0.0
         return max(min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part]), 2 * doubt)
 
     def _named(self, ink: int, part: Part, sign: float) -> bool:
+        if not sign:
+            return False
         change = _figure(self._changes.inks[ink], part)[0] or 0.0
         least = self._least(ink, part)
         return abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
@@ -153,15 +171,17 @@ class FaultFinder:
     def _fault(self, ink: int, part: Part, sign: float) -> Fault:
         changes, responses, slopes = self._changes, self._gauges.responses, self._gauges.slopes[ink, Part.MID_TONES]
         amounts = np.zeros(len(responses))
-        own, film, dots = (responses.of_ink(ink, each) for each in (part, Part.FILM, Part.MID_TONES))
+        own, dots = responses.of_ink(ink, part), responses.of_ink(ink, Part.MID_TONES)
         amounts[own] = changes.amounts[own]
+        with_tints = amounts.copy() if part is Part.FILM else None
         if part in (Part.FILM, Part.MID_TONES):
             # Whatever tone the fit gave the film beyond `tvi_from_density` stays when the density is put right.
-            stays = (slopes[film] @ changes.amounts[film] - changes.inks[ink].tvi_from_density) / slopes[dots[0]]
+            stays = (changes.from_film[ink] - changes.inks[ink].tvi_from_density) / slopes[dots[0]]
             amounts[dots[0]] += stays if part is Part.MID_TONES else -stays
         cause, change = _INK_CAUSES[part], _figure(changes.inks[ink], part)[0] or 0.0
         near_limit = abs(change) >= self._warn_at[part]
-        return Fault(cause, (self._inks[ink],), change, abs(sign) / NOTABLE[cause], amounts, near_limit=near_limit)
+        size = abs(sign) / NOTABLE[cause]
+        return Fault(cause, (self._inks[ink],), change, size, amounts, near_limit=near_limit, with_tints=with_tints)
 
     def _of_keys(self, ink: int, sign: float) -> list[Fault]:
         profile, responses = self._changes.profile, self._gauges.responses
@@ -171,7 +191,7 @@ class FaultFinder:
         faults = []
         surface = (self._changes.inks[ink].density_change or 0.0) - sign
         surface *= abs(self._changes.surface[0]) >= NOTABLE[Cause.SURFACE]
-        for group in key_groups(profile.change[:, ink] - surface, self._least(ink, Part.FILM)):
+        for group in key_groups(profile.change[:, ink] - surface, profile.stale[:, ink], self._least(ink, Part.FILM)):
             whole = self._fault(ink, Part.FILM, group.change)
             if group.pattern is not Pattern.WHOLE_SHEET:
                 own = (responses.parts == Part.FILM) & (responses.owners == ink)
@@ -182,19 +202,25 @@ class FaultFinder:
                     keys=own[responses.by_zone].astype(float),
                     zones=tuple(group.zones.tolist()),
                     pattern=group.pattern,
+                    with_tints=None,
                     near_limit=bool(np.abs(profile.change[group.zones, ink]).max() >= self._warn_at[Part.FILM]),
                 )
             faults.append(whole)
         return faults
 
     def _sharing(self, part: Part, signs: dict[int, float], named: list[Fault]) -> list[Fault]:
-        """The named faults, with those that all the inks share as one."""
-        if len(signs) < 3 or len(named) < 2:
+        """The named faults, with those that the inks share as one."""
+        if len(signs) < 3 or not named:
             return named
-        usual, notable = median(signs.values()), NOTABLE[_INK_CAUSES[part]]
-        if abs(usual) < notable or min(sign / usual for sign in signs.values()) * abs(usual) < _SHARING * notable:
+        if part is Part.MID_TONES:
+            signs = {ink: max(sign, self._whole_curve(ink), key=abs) for ink, sign in signs.items()}
+        notable, way = NOTABLE[_INK_CAUSES[part]], np.sign(median(signs.values()) or named[0].change)
+        moved = {ink: way * sign for ink, sign in signs.items() if way * sign >= _SHARING * notable}
+        if len(moved) < len(signs):
+            moved = {ink: size for ink, size in moved.items() if size >= notable}
+        if len(moved) < 3 or (usual := median(moved.values())) < notable:
             return named
-        sharing = [self._fault(ink, part, sign) for ink, sign in signs.items() if sign / usual <= _ON_ITS_OWN]
+        sharing = [self._fault(ink, part, size) for ink, size in moved.items() if size <= _ON_ITS_OWN * usual]
         inks = tuple(fault.inks[0] for fault in sharing)
         shared = Fault(
             _INK_CAUSES[part],
@@ -203,6 +229,7 @@ class FaultFinder:
             max(fault.size for fault in sharing),
             np.sum([fault.amounts for fault in sharing], axis=0),
             near_limit=any(fault.near_limit for fault in sharing),
+            all_inks=len(moved) == len(signs),
         )
         return [shared, *(fault for fault in named if fault.ink not in inks)]
 

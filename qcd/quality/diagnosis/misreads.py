@@ -11,14 +11,14 @@ from qcd.quality.diagnosis.reference import Reference
 
 # A patch nearer than this ΔE00 to its colour is never left out.
 _SUSPECT_DE00 = 2.5
+# Nor is one that the fit leaves nearer than the first of these, unless it moved far enough to pull the fit along.
+_FITS, _PULLS = 1.0, 10.0
 # A sheet may have one misread patch, and one more for each so many.
 _PATCHES_A_MISREAD = 200
 # The other patches must leave it this far off, this many times as far as is usual, and this share of its move.
 _LEAST_LEFT, _TIMES_USUAL, _SHARE_LEFT = 3.0, 6.0, 0.4
-# A patch that gives this share of what its zone tells of an ink cannot be checked against the others there.
-_SOLE_WITNESS = 0.6
 # A starved key shows at least this share of its change in its zone's tints, or else in the next zone.
-_ECHO = 0.12
+_ECHO = 0.07
 # From this change in density, such an echo would stand out from the noise.
 _HEARD = 0.45
 # With nothing else to go by, a patch that shows this much bare paper is taken for scratched.
@@ -30,8 +30,6 @@ class Misreads:
         self._fitter, self._gauges, self._reference, self._logs = fitter, gauges, reference, logs
         self._weights = reference.weights
         self._evidence = fitter.key_evidence()
-        in_own_zone = fitter.in_zone.T @ (fitter.in_zone @ self._evidence)
-        self._witnesses = (self._evidence > _SOLE_WITNESS * in_own_zone) & (in_own_zone > 0)
 
     def find(self, lab: Floats, observed: Floats, solution: Solution) -> Positions:
         """The lone patches that the changes shown by all the others cannot explain."""
@@ -45,9 +43,11 @@ class Misreads:
             np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
         )
         tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: most + 1], apart.argmax())
-        limit = np.maximum(_SUSPECT_DE00, reference.de00_95[tried])
-        suspect = (apart[tried] > _SUSPECT_DE00) & (delta_e00(lab[tried], reference.lab[tried]) > limit)
+        suspect = (apart[tried] > _SUSPECT_DE00) & ((solution.leftover[tried] > _FITS) | (apart[tried] > _PULLS))
         if len(lab) < 3 * len(tried) or not suspect.any():
+            return tried[:0]
+        suspect &= delta_e00(lab[tried], reference.lab[tried]) > np.maximum(_SUSPECT_DE00, reference.de00_95[tried])
+        if not suspect.any():
             return tried[:0]
         kept = np.ones(len(lab), bool)
         kept[tried] = False
@@ -59,12 +59,12 @@ class Misreads:
         stray = [
             patch
             for patch in tried[suspect & (rest.leftover[tried] > bound)].tolist()
-            if not self._witnesses[patch].any() or self._is_no_key(patch, observed, solution, rest)
+            if not fitter.in_zone[:, patch].any() or self._is_no_key(patch, observed, solution, rest)
         ]
         return np.array(stray if len(stray) <= most else [], np.intp)
 
     def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
-        """Of a patch that alone shows its zone's ink: a scratch lets paper through, which a thin film does not."""
+        """One patch may be all that shows its zone's ink. But a scratch lets paper through, which a thin film does not."""
         fitter, responses = self._fitter, self._gauges.responses
         before = self._logs[patch, :3] + fitter.to_logs(fitter.effect(rest.amounts))[patch]
         now = self._logs[patch, :3] + fitter.to_logs(observed)[patch]
@@ -74,9 +74,11 @@ class Misreads:
         scratched = np.log(np.exp(before) + np.clip(bare, 0, 1) * towards_paper)
         as_scratch = float(np.linalg.norm(lab_of(scratched) - lab_of(now)))
         as_key = float(solution.leftover[patch])
-        if as_key > max(_LEAST_LEFT, _SHARE_LEFT * rest.leftover[patch]) or as_key > max(1.0, 2 * as_scratch):
+        if as_key > max(_LEAST_LEFT, _SHARE_LEFT * rest.leftover[patch]):
+            return True
+        if as_key > max(_FITS, 2 * as_scratch):
             return bare < _SCRATCHED[1]
-        if as_scratch > max(1.0, 2 * as_key):
+        if as_scratch > max(_FITS, 2 * as_key):
             return False
 
         # Black looks the same either way, so the zone's other patches and its neighbours decide.

@@ -31,6 +31,7 @@ class Reference:
     has_spectra: bool
     # The logs of the gauges, as the reference would have printed them.
     gauges: Floats
+    is_ok_sheet: bool = False
 
     @classmethod
     def of_baseline(
@@ -72,6 +73,7 @@ class Reference:
             np.where(rows, other.doubt, self.doubt),
             other.has_spectra,
             self.gauges,
+            self.is_ok_sheet,
         )
 
     @property

@@ -131,10 +131,14 @@ def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence
     return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how})"
 
 
-def tone_step(inks: Inks, cause: Cause, change: float) -> str:
-    name = _TONE_NAMES[cause]
-    subject = f"{ink_word(inks[0])} {name} by" if len(inks) == 1 else f"the inks' {name} by about"
-    return f"{_move(change)} {subject} {abs(change):.1f}: {tone_advice(cause, change, len(inks) > 1)}"
+def tone_step(inks: Inks, cause: Cause, change: float, all_inks: bool) -> str:
+    subject, shared = "the inks'" if all_inks else ink_list(inks), len(inks) > 1
+    amount = f"{'about ' * shared}{abs(change):.1f}"
+    return f"{_move(change)} {subject} {_TONE_NAMES[cause]} by {amount}: {tone_advice(cause, change, shared)}"
+
+
+def together(steps: Sequence[str]) -> str:
+    return ". ".join(["These hide each other, so make both changes at once", *steps])
 
 
 def missing_step(missing: Inks) -> str:

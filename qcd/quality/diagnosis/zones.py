@@ -1,19 +1,20 @@
 """Which ink keys to move together. A profile is one ink's change in density, zone by zone across the sheet."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from qcd.layout import Floats, Positions
 from qcd.quality.diagnosis.records import Pattern
 
-# How far the keys of a good run stand from one another.
-_UNEVEN = 0.025
+# How far the keys of a good run stand from their mean, usually and at the most.
+_UNEVEN, _MOST_UNEVEN = 0.025, 0.06
 # In units of that variance, what must be gained by setting one key apart, by a step in the profile, and by a tilt.
 _KEY_COST, _STEP_COST, _TILT_COST = 11.0, 9.0, 10.0
 # Some of a bar's keys are always a little off, so part of a sheet is named from this many times the usual least.
 _PART_OF_SHEET = 1.6
+# Where this share of the keys stand together, it is the whole sheet that moved.
+_MOST_KEYS = 0.85
 # A zone that a step leaves no further off than this has lost nothing that can be seen or measured.
 _HARMLESS = 0.01
 
@@ -26,54 +27,61 @@ class KeyGroup:
     change: float
 
 
-def key_groups(profile: Floats, least: float) -> list[KeyGroup]:
+def stale_levels(changes: Floats, levels: Floats) -> Floats:
+    """What this sheet no longer shows of the unevenness that the baseline's own keys had. All are (zones, inks).
+
+    Keys are set anew for each job. Their old unevenness would then look like as many small faults.
+    """
+    uneven = (levels - np.median(levels, axis=0)).clip(-_MOST_UNEVEN, _MOST_UNEVEN)
+    apart = (changes - np.median(changes, axis=0)).clip(-2 * _MOST_UNEVEN, 2 * _MOST_UNEVEN)
+    gone = -np.vdot(apart, uneven) / (np.vdot(uneven, uneven) + 1e-9)
+    return np.asarray(np.clip(gone, 0, 1) * uneven)
+
+
+def key_groups(profile: Floats, stale: Floats, least: float) -> list[KeyGroup]:
     """The groups that are `least` or more off. Taking a group's change off its zones makes none of them worse."""
-    everywhere = np.arange(len(profile))
-    if np.abs(profile).max() < least:
+    shape, everywhere = profile + stale, np.arange(len(profile))
+    if np.abs(shape).max() < least / 2:
         return []
     across = everywhere - everywhere.mean()
-    line = profile.mean() + across * (across @ profile) / max(across @ across, 1)
-    runs, cost = _runs(profile)
-    if np.square(profile - line).sum() / _UNEVEN**2 + _TILT_COST < cost:
+    line = shape.mean() + across * (across @ shape) / max(across @ across, 1)
+    runs, cost = _runs(shape, everywhere)
+    if np.square(shape - line).sum() / _UNEVEN**2 + _TILT_COST < cost and np.ptp(line) >= _PART_OF_SHEET * least:
         pattern, pieces = Pattern.TILT, [everywhere[line >= least], everywhere[line <= -least]]
     else:
-        pattern, pieces = Pattern.KEYS, _levels(profile, runs, least)
+        pattern, pieces = Pattern.KEYS, _levels(shape, runs, _PART_OF_SHEET * least)
 
     groups = []
-    for piece in pieces:
-        zones = _helped(profile, piece)
-        if not len(zones):
+    for piece in filter(len, pieces):
+        change = float(profile[piece].mean())
+        most = pattern is Pattern.KEYS and len(piece) >= _MOST_KEYS * len(profile)
+        if most and abs(change) >= least and _harm(shape, change).max() <= _HARMLESS:
+            groups.append(KeyGroup(Pattern.WHOLE_SHEET, everywhere, change))
             continue
-        change = float(profile[zones].mean())
-        whole = len(zones) == len(profile) and pattern is Pattern.KEYS
         stands_out = len(piece) == 1 and len(pieces) > 1
-        if abs(change) >= (least if whole or stands_out else _PART_OF_SHEET * least):
-            groups.append(KeyGroup(Pattern.WHOLE_SHEET if whole else pattern, zones, change))
+        if abs(change) >= least * (0.5 if stands_out else _PART_OF_SHEET) and len(zones := _helped(shape, piece)):
+            groups.append(KeyGroup(pattern, zones, float(profile[zones].mean())))
     return groups
 
 
-def _runs(profile: Floats) -> tuple[list[Positions], float]:
-    """The cheapest division into level runs and single keys, by dynamic programming, and its cost."""
-    scaled = profile / _UNEVEN
-    # A key that stands apart from both its neighbours does not end their run.
-    padded = np.pad(scaled, 2, mode="reflect" if len(scaled) > 2 else "edge")
-    around = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1)
-    around = np.where(np.abs(around - np.median(scaled)) < 2, np.median(scaled), around)
-    off = np.abs(scaled - around)
-    beside = np.maximum(np.append(off[1:], 0), np.append(0, off[:-1]))
-    lone = (off**2 > _KEY_COST) & (beside < 0.6 * off)
-    rest = np.flatnonzero(~lone)
-    sums, squares = (np.append(0, np.cumsum(scaled[rest] ** power)) for power in (1, 2))
-    costs, starts = np.full(len(rest) + 1, -_STEP_COST), np.zeros(len(rest) + 1, np.intp)
-    for end in range(1, len(rest) + 1):
-        misfits = squares[end] - squares[:end] - (sums[end] - sums[:end]) ** 2 / np.arange(end, 0, -1)
-        starts[end] = (costs[:end] + misfits).argmin()
-        costs[end] = costs[starts[end]] + misfits[starts[end]] + _STEP_COST
-    edges = [len(rest)]
-    while edges[-1]:
-        edges.append(int(starts[edges[-1]]))
-    runs = [rest[start:end] for end, start in pairwise(edges)]
-    return [*runs, *np.flatnonzero(lone)[:, None]], float(costs[-1] + _KEY_COST * lone.sum())
+def _harm(profile: Floats, change: float) -> Floats:
+    return np.asarray(np.abs(profile - change) - np.abs(profile))
+
+
+def _runs(profile: Floats, zones: Positions) -> tuple[list[Positions], float]:
+    """These zones divided into levels, and what that costs. The stretch that stands out most goes first."""
+    count, scaled = len(zones), (profile[zones] - profile[zones].mean()) / _UNEVEN
+    sums, edges = np.append(0, scaled.cumsum()), np.arange(count + 1)
+    # For each start and end of a stretch.
+    lengths, inner = edges - edges[:, None], (edges > 0) & (edges < count)
+    costs = np.where(lengths == 1, _KEY_COST, _STEP_COST * (inner[:, None] + inner.astype(float)))
+    gains = (sums - sums[:, None]) ** 2 * count / np.maximum(lengths * (count - lengths), 1) * (lengths > 0) - costs
+    start, end = np.unravel_index(gains.argmax(), gains.shape)
+    if gains[start, end] <= 0 or end - start == count:
+        return [zones], float(scaled @ scaled)
+    inside, inside_cost = _runs(profile, zones[start:end])
+    outside, outside_cost = _runs(profile, np.append(zones[:start], zones[end:]))
+    return inside + outside, inside_cost + outside_cost + float(costs[start, end])
 
 
 def _levels(profile: Floats, runs: list[Positions], least: float) -> list[Positions]:
@@ -90,8 +98,8 @@ def _levels(profile: Floats, runs: list[Positions], least: float) -> list[Positi
 def _helped(profile: Floats, zones: Positions) -> Positions:
     """Without the zones that the group's mean change would overshoot."""
     while len(zones):
-        harm = np.abs(profile[zones] - profile[zones].mean()) - np.abs(profile[zones])
+        harm = _harm(profile[zones], profile[zones].mean())
         if harm.max() <= _HARMLESS:
             break
-        zones = np.delete(zones, harm.argmax())
+        zones = zones[harm < max(_HARMLESS, harm.max() / 2)]
     return zones
