@@ -35,16 +35,6 @@ _PAPER_TINTS: Floats = np.array(
 )
 
 
-def _without(overprints: Floats, ink: int) -> Floats:
-    """For each of the (2ⁿ, bands) overprints, the one that lacks this ink. A position has one bit for each ink."""
-    return overprints[np.arange(len(overprints)) & ~(len(overprints) >> ink + 1)]
-
-
-def _thickening(roots: Floats, ink: int) -> Floats:
-    """How the overprints' roots move with the log of a film's thickness, if it absorbs on each as it does now."""
-    return np.asarray(roots * np.log(roots / _without(roots, ink)))
-
-
 def _bulge(coverage: Floats) -> Floats:
     """The share of a mid-tone's gain that each dot gets."""
     return 4 * coverage * (1 - coverage)
@@ -60,10 +50,8 @@ def shifts(coverage: Floats, root: Floats, prior: Prior) -> Floats:
     tone, level = coverage.T[..., None, None], root[..., None]
     gain_curves = _bulge(tone) * (1 - 2 * tone) ** np.arange(3) * (0.03, 0.02, 0.01)
     dot_gain = prior.slopes(coverage)[..., None] * gain_curves
-    primaries = prior.primaries.clip(0.03)
-    films = np.array([Prior(prior.gains, _thickening(primaries, ink)).root(coverage) for ink in range(len(tone))])
     # A thicker film absorbs more in every band, and another batch of ink in some.
-    film = films[..., None] * np.c_[np.full(len(_BANDS), 0.05), 0.01 * _BANDS]
+    film = prior.thickenings(coverage)[..., None] * np.c_[np.full(len(_BANDS), 0.05), 0.01 * _BANDS]
     return np.concatenate(
         [
             # Deep shadows are mostly light from the surface, which no ink alters.
@@ -130,7 +118,7 @@ class InkPhysics:
     """
 
     def __init__(self, baseline: PressModel, status: Status, inks: Inks = CMYK) -> None:
-        self.inks, self._baseline, self.status = inks, baseline, status
+        self.inks, self._baseline = inks, baseline
         solids = 100 * corners(len(inks))
         spectra = self.predict(np.vstack([solids, np.kron(np.eye(len(inks)), _TONES[:, None])]))
         self._overprints = spectra[: len(solids)]
@@ -147,7 +135,7 @@ class InkPhysics:
         inked = np.sqrt(self.paper) - np.sqrt(self._ramps)
         solid = inked[:, -1:]
         self._coverages = ((inked * solid).sum(axis=2) / ((solid**2).sum(axis=2) + 1e-9)).clip(0, 1)
-        self._films = [self._film_models(ink) for ink in range(len(inks))]
+        self._films = [self._film_models(*pair) for pair in enumerate(self._press.thickenings(solids / 100))]
 
     def inked(self, tones: Floats) -> Floats:
         """A file's tones as percent of ink, and the other way round."""
@@ -159,10 +147,11 @@ class InkPhysics:
     def _density(self, ink: int, spectrum: Floats) -> float:
         return float(density_through(spectrum, self.filters[:, ink]))
 
-    def _film_models(self, ink: int) -> Floats:
+    def _film_models(self, ink: int, trapped: Floats) -> Floats:
         """(3, overprints, bands): how the overprints' roots move with the solid's density, on three views of a film.
 
-        It is clear; or most of the darkest colour's light turns back before it meets the ink; or it is trapped.
+        It is clear; or most of the darkest colour's light turns back before it meets the ink; or it absorbs
+        on each overprint as it does there now, which `trapped` gives.
         """
         roots, solid = self._press.primaries, self._solids[ink]
         has_ink = (np.arange(len(roots)) & len(roots) >> ink + 1 > 0)[:, None]
@@ -171,7 +160,7 @@ class InkPhysics:
             absorbed = np.log(((solid - surface) / (self.paper - surface)).clip(_DARKEST, 1))
             return np.asarray(has_ink * (self._overprints - surface).clip(0) * absorbed / (2 * roots))
 
-        models = np.array([under(0 * self._darkest), under(0.8 * self._darkest), _thickening(roots, ink)])
+        models = np.array([under(0 * self._darkest), under(0.8 * self._darkest), trapped])
         alone, weights = len(roots) >> ink + 1, self.filters[:, ink]
         gained = -(2 * roots[alone] * models[:, alone]) @ weights / (solid @ weights) / np.log(10)
         return np.asarray(models / gained.clip(0.01)[:, None, None])

@@ -64,7 +64,7 @@ class Misreads:
         return np.array(stray if len(stray) <= most else [], np.intp)
 
     def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
-        """One patch may be all that shows its zone's ink. But a scratch lets paper through, which a thin film does not."""
+        """One patch may be all that shows its zone's ink. But a scratch bares paper, which a thin film does not."""
         fitter, responses = self._fitter, self._gauges.responses
         before = self._logs[patch, :3] + fitter.to_logs(fitter.effect(rest.amounts))[patch]
         now = self._logs[patch, :3] + fitter.to_logs(observed)[patch]

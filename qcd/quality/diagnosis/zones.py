@@ -85,14 +85,14 @@ def _runs(profile: Floats, zones: Positions) -> tuple[list[Positions], float]:
 
 
 def _levels(profile: Floats, runs: list[Positions], least: float) -> list[Positions]:
-    """Runs that stand within `least` of each other, joined."""
+    """Runs that stand within `least` of each other, joined. A key that stands alone stays so."""
     levels: list[Positions] = []
-    for run in sorted(runs, key=lambda run: float(profile[run].mean())):
+    for run in sorted((run for run in runs if len(run) > 1), key=lambda run: float(profile[run].mean())):
         if levels and profile[run].mean() - profile[levels[-1]].mean() < least:
             levels[-1] = np.union1d(levels[-1], run)
         else:
             levels.append(run)
-    return levels
+    return levels + [run for run in runs if len(run) == 1]
 
 
 def _helped(profile: Floats, zones: Positions) -> Positions:
