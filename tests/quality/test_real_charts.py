@@ -1,22 +1,22 @@
-from datetime import UTC, datetime
+from functools import cache
 
 import numpy as np
 import pytest
 
-from qcd.colorimetry.cie import to_sheet
-from qcd.config import Condition
-from qcd.formats import read_file, read_layout
-from qcd.models.training import train
+from qcd.colorimetry.cie import spectra_to_lab
+from qcd.colorimetry.density import densities, murray_davies
+from qcd.formats import read_layout
+from qcd.inks import CMYK
+from qcd.layout import Layout
 from qcd.quality.judge import judge
-from qcd.quality.limits import load_limits
-from qcd.quality.standard import Standard
-from qcd.quality.trends import TrendState, advance
-from tests.quality.support import sheet_of
+from qcd.quality.patches import lookup
+from qcd.sheet import Sheet
+from tests.quality.support import aim_standard, read_sheet, sheet_of, trained_standard
 
 
 @pytest.fixture(scope="module")
 def read(real_data):
-    return lambda name: to_sheet(read_file(real_data / f"{name}.txt")[0])
+    return cache(lambda name: read_sheet(real_data / f"{name}.txt"))
 
 
 @pytest.fixture(scope="module")
@@ -32,28 +32,48 @@ def wedge(real_data, read):
 
 @pytest.fixture(scope="module")
 def april(read):
-    trained = train([read("charts/r2-april")])
-    return Standard(Condition(), trained.model, trained.chart, trained.model)
+    return trained_standard(read("charts/r2-april"))
+
+
+def own_figures(sheet):
+    """(inks, 2): each solid's density, and its ramp's tone value at 50 %."""
+    figures = []
+    for ink, alone in enumerate(np.eye(4)):
+        tones = np.unique(sheet.cmyk[~sheet.cmyk[:, alone == 0].any(axis=1), ink])
+        ramp = densities(lookup(np.outer(tones, alone), sheet.cmyk, sheet.spectra))[:, ink]
+        figures.append([ramp[-1], np.interp(50, tones, murray_davies(ramp, ramp[0], ramp[-1]))])
+    return np.array(figures)
 
 
 def test_a_strip_of_the_training_chart_passes_and_no_ink_has_moved(april, wedge):
     found = judge(wedge("r2-april"), april)
     assert found.verdict == "pass"
-    assert all(abs(ink.density_change) < 0.005 and abs(ink.tvi_change) < 0.1 for ink in found.inks.values())
+    assert all(abs(ink.density_change) < 0.005 and abs(ink.tvi_change) < 0.1 for ink in found.findings.inks.values())
 
 
 def test_the_same_press_six_months_on_is_neither_held_nor_failed(april, wedge):
     assert judge(wedge("r2-october"), april).verdict in ("pass", "warn")
 
 
-def test_lamination_is_a_change_across_the_whole_sheet(april, wedge, read):
-    for sheet in (wedge("r2-april-laminated"), read("charts/r2-april-laminated")):
-        found, state = judge(sheet, april), TrendState()
-        assert (found.verdict, found.ink, found.findings.cause) == ("fail", None, "sheet")
-        for minute in range(40):
-            state, signals = advance(state, found, datetime(2027, 1, 4, 8, minute, tzinfo=UTC))
-            assert {signal.cause for signal in signals} <= {"sheet"}
-        assert signals
+@pytest.mark.parametrize("name", ["r2-october", "r2-february", "r2-april-laminated"])
+def test_the_figures_agree_with_each_inks_own_solid_and_ramp(april, wedge, read, name):
+    for cut in (wedge, lambda name: read(f"charts/{name}")):
+        inks = judge(cut(name), april).findings.inks.values()
+        apart = [(ink.density_change, ink.tvi_change) for ink in inks] - (
+            own_figures(cut(name)) - own_figures(cut("r2-april"))
+        )
+        assert (np.abs(apart) <= (0.04, 1.5)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "words"),
+    [("r2-february", "dot_gain", "fell on all inks, most on magenta"), ("r2-april-laminated", "surface", "surface")],
+)
+def test_a_real_change_has_one_instruction(april, wedge, read, name, cause, words):
+    for sheet in (wedge(name), read(f"charts/{name}")):
+        findings = judge(sheet, april).findings
+        assert [(step.ink, step.cause) for step in findings.advice] == [(None, cause)]
+        assert words in findings.diagnosis
 
 
 def test_a_weak_ink_explains_its_own_worst_patch(april, wedge):
@@ -64,8 +84,25 @@ def test_a_weak_ink_explains_its_own_worst_patch(april, wedge):
     assert found.max_de00 > 3.5
 
 
+def test_each_zone_of_a_real_run_reads_as_its_own_solids(real_data):
+    run = np.load(real_data / "runs" / "black-run.npz")
+    black = run["tone"][:4].T.ravel()
+    is_patch = black >= 0
+    black, zones = black[is_patch], np.repeat(run["zone"], 4)[is_patch]
+    tones = np.outer(black, [0, 0, 0, 1.0])
+    layout = Layout(CMYK, tones, Layout.of(tones).ids, zones=tuple(zones.tolist()))
+    pulls = run["reflectance"][:, :4].swapaxes(1, 2).reshape(20, len(is_patch), -1)[:, is_patch].astype(float)
+    sheets = [Sheet(layout, spectra_to_lab(spectra), spectra) for spectra in pulls]
+    standard = trained_standard(*sheets[:3])
+    for sheet in sheets[3:]:
+        found = judge(sheet, standard)
+        own = [densities(sheet.spectra[(zones == zone) & (black == 100)])[:, 3].mean() for zone in np.unique(zones)]
+        assert (found.verdict, found.findings.advice) == ("pass", ())
+        assert [zone.inks["K"].density for zone in found.findings.zones] == pytest.approx(own, abs=0.01)
+
+
 def test_fogra51_prints_to_curve_a_and_a_board_does_not_match_it(read, wedge):
-    standard = Standard(Condition(density_status="E"), aim=read("references/FOGRA51"), limits=load_limits("iso12647-2"))
+    standard = aim_standard(read("references/FOGRA51"), "iso12647-2", density_status="E")
     found = judge(wedge("fogra51"), standard)
     assert found.verdict == "pass" and found.max_de00 < 0.1
     assert np.array([found.findings.figures.tvi[ink]["40"] for ink in "CMYK"]) == pytest.approx(15.3, abs=1)

@@ -1,7 +1,7 @@
 """A fit as the figures that a densitometer would read: for each ink, each zone, the paper and the surface."""
 
 from dataclasses import astuple, dataclass, replace
-from math import copysign
+from math import copysign, isnan, nan
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from qcd.layout import Floats, Mask
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Solution
 from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of, lab_of
-from qcd.quality.diagnosis.own_patches import SAME_TONE, OwnPatches
+from qcd.quality.diagnosis.own_patches import SAME_TONE, OwnPatches, Shown
 from qcd.quality.diagnosis.records import InkChange, Lab
 from qcd.quality.diagnosis.reference import Reference
 from qcd.quality.diagnosis.zones import stale_levels
@@ -20,6 +20,8 @@ _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
 PLAINLY = 3.0
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
+# A film is given the benefit of this many standard deviations before the rest is called dot gain.
+_FILM_DOUBTS = 1.5
 # A change in the mid-tones brings between these shares of itself to the highlights and the shadows.
 _BROUGHT_TO_ENDS = (0.2, 0.9)
 # A layout shows the highlights or the shadows only with a tone this near to where they are read.
@@ -55,6 +57,8 @@ class Changes:
     grey: Lab
     grey_uncertainty: float
     profile: Profile | None
+    # (inks,): how many points the furthest of each ink's mid-tone tints lies from its figure.
+    unevenness: Floats
 
     def with_missing_of(self, other: "Changes") -> "Changes":
         """With the other's figures for the inks that it found missing."""
@@ -64,6 +68,19 @@ class Changes:
             pairs = zip(astuple(other.profile), astuple(profile), strict=True)
             profile = Profile(*(np.where([ink.missing for ink in inks], *pair) for pair in pairs))
         return replace(self, inks=inks, profile=profile)
+
+
+@dataclass(frozen=True, eq=False)
+class _Readings:
+    # (inks, 4): the changes in the ink figures, and their uncertainties.
+    figures: Floats
+    doubts: Floats
+    # The rest are (inks,). The reference's absolute density, and what the paper's change adds to that.
+    reference: Floats
+    by_paper: Floats
+    unevenness: Floats
+    # The absolute density of each solid that was measured, or NaN.
+    solids: Floats | None = None
 
 
 class ChangeReader:
@@ -80,82 +97,102 @@ class ChangeReader:
         self._shows = (tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0).tolist()
 
         parts = gauges.responses.parts
-        # Everything; then relative to the paper, so that a new one is not blamed on the inks; the inks; their films.
-        self._views = np.array([parts >= 0, parts != Part.PAPER, parts < Part.PAPER, parts == Part.FILM])
+        # Everything; all but the paper, so that a new one is not blamed on the inks; with its hue, which a brightener
+        # changes more on bare paper than under ink; the inks; and their films.
+        but_paper, hue = parts != Part.PAPER, gauges.responses.owners > 0
+        self._views = np.array([parts >= 0, but_paper, but_paper | hue, parts < Part.PAPER, parts == Part.FILM])
         each = np.eye(len(parts))
         nudged = (lab_of(gauges.moved(reference.gauges, 1e-3 * each)) - lab_of(reference.gauges)) / 1e-3
         grey, paper = nudged[:, -1].T * self._views[1], nudged[:, 0].T
         from_film = gauges.slopes[:, Part.MID_TONES] * self._views[-1]
         self._gloss = int(np.argmax(parts == Part.GLOSS))
-        self._slopes = np.vstack([*gauges.slopes, from_film, grey, paper, each[self._gloss]])
+        slopes = [np.vstack(list(gauges.slopes)), from_film, grey, paper, each[[self._gloss]]]
+        self._slopes = np.vstack(slopes)
+        self._slope_rows = np.split(np.arange(len(self._slopes)), np.cumsum([len(rows) for rows in slopes[:-1]]))
 
     def read(self, solution: Solution, logs: Floats | None, kept: Mask | None) -> Changes:
-        """`logs` are the sheet's, where it has spectra."""
-        gauges, count = self._gauges, len(self.prints)
+        """`logs` are the sheet's, where it has spectra. `kept` is None for all patches."""
+        gauges, start = self._gauges, self._reference.gauges
         amounts = solution.amounts.copy()
         if len(solution.keys):
             amounts[gauges.responses.by_zone] += solution.keys.mean(axis=0)
-        moved = gauges.moved(self._reference.gauges, amounts * self._views)
-        with_paper, figures, fitted, from_film = gauges.ink_figures(moved) - self._start
+        moved = gauges.moved(start, amounts * self._views)
+        _, figures, with_hue, fitted, from_film = gauges.ink_figures(moved) - self._start
         spread = solution.spread(self._slopes)
-        doubts, film_doubts = spread[: 4 * count].reshape(count, 4), spread[4 * count : 5 * count]
+        doubts, film_doubts, grey_doubts, paper_doubts, gloss_doubt = (spread[rows] for rows in self._slope_rows)
 
         own, before = self._own, self._before
         if kept is not None:
             own = OwnPatches(gauges, self._tones, kept, self._reference.weights)
-            before = own.read(self._logs, self._reference.gauges)
-        # What the paper's change does to each ink's figures, and to its absolute density.
-        by_paper = with_paper - figures
-        paper_density = densities_of(moved[0, 0] - self._reference.gauges[0]) + by_paper[:, Part.FILM]
-        reference, density = before[1], before[1] + figures[:, Part.FILM] + paper_density
+            before = own.read(self._logs, start)
+        by_hue = with_hue - figures
+        by_paper = densities_of(moved[0, 0] - start[0]) + by_hue[:, Part.FILM]
+        inks = _Readings(figures, doubts.reshape(figures.shape), before.solids, by_paper, 0 * by_paper)
         if logs is not None:
-            has_solid = own.solids.any(axis=1)
-            paper, solids, shown = own.read(logs, moved[0])
-            if self._reference.has_spectra:
-                shown = shown - before[2] - by_paper
-                figures = figures.clip(shown - own.leeway, shown + own.leeway)
-                doubts, paper_density = np.minimum(doubts, own.leeway), paper - before[0] + by_paper[:, Part.FILM]
-            else:
-                # The reference's densities are invented, and the sheet's are not.
-                reference = np.where(has_solid, solids - figures[:, Part.FILM] - paper_density, reference)
-            density = np.where(has_solid, solids, reference + figures[:, Part.FILM] + paper_density)
-
+            inks = self._beside_own_patches(inks, own, before, own.read(logs, moved[0]), by_hue)
         profile = None
         if len(solution.keys):
-            profile = self._profile(solution, own, logs, reference, paper_density)
-            doubts[:, Part.FILM] = np.minimum(doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
-        rows = np.column_stack([figures, doubts, from_film[:, Part.MID_TONES], film_doubts, density, reference])
-        paper_change, grey = (
-            (lab_of(moved[[0, 1], [0, -1]]) - lab_of(self._reference.gauges[[0, -1]])).round(2).tolist()
-        )
+            profile = self._profile(solution, own, logs, inks.reference, inks.by_paper)
+            inks.doubts[:, Part.FILM] = np.minimum(inks.doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
+
+        # How far the films could have moved the mid-tones.
+        reach = np.abs(from_film[:, Part.MID_TONES]) + _FILM_DOUBTS * film_doubts
+        paper, grey = (lab_of(moved[[0, 1], [0, -1]]) - lab_of(start[[0, -1]])).round(2).tolist()
         return Changes(
-            [self._ink_change(ink, *row) if self.prints[ink] else InkChange() for ink, row in enumerate(rows.tolist())],
+            [self._ink_change(at, inks, float(reach[at])) if on else InkChange() for at, on in enumerate(self.prints)],
             fitted,
             from_film[:, Part.MID_TONES],
             amounts,
-            tuple(paper_change) if spread[-4:-1].max() < _VAGUE_PAPER else None,
-            (float(amounts[self._gloss]) / 10, float(spread[-1]) / 10),
+            tuple(paper) if paper_doubts.max() < _VAGUE_PAPER else None,
+            (float(amounts[self._gloss]) / 10, float(gloss_doubt[0]) / 10),
             tuple(grey),
-            float(spread[-7:-4].max()),
+            float(grey_doubts.max()),
             profile,
+            inks.unevenness,
         )
 
-    def _ink_change(self, ink: int, *row: float) -> InkChange:
-        def figure(part: Part, vague: float, digits: int) -> tuple[float | None, float | None]:
-            change, doubt = row[part], row[4 + part]
-            given = doubt < vague or abs(change) > PLAINLY * doubt
-            return (round(change, digits), round(doubt, digits)) if given else (None, None)
+    def _beside_own_patches(
+        self, inks: _Readings, own: OwnPatches, before: Shown, now: Shown, by_hue: Floats
+    ) -> _Readings:
+        """Held within the noise of what each ink's own solid and ramp show, as a handheld would check them."""
+        has_solid = own.solids.any(axis=1)
+        solids = np.where(has_solid, now.solids, np.nan)
+        if not self._reference.has_spectra:
+            # The reference's densities are invented, and the sheet's are not.
+            aims = now.solids - inks.figures[:, Part.FILM] - inks.by_paper
+            return replace(inks, reference=np.where(has_solid, aims, inks.reference), solids=solids)
+        shown = now.figures - before.figures - by_hue
+        figures = inks.figures.clip(shown - own.leeway, shown + own.leeway)
+        apart = np.abs(now.tints - before.tints - figures[:, Part.MID_TONES, None]) * own.mid_tones
+        return _Readings(
+            figures,
+            np.minimum(inks.doubts, own.leeway),
+            inks.reference,
+            now.paper - before.paper + by_hue[:, Part.FILM],
+            apart.max(axis=1, initial=0),
+            solids,
+        )
 
-        from_film, film_doubt, absolute, reference = row[8:]
+    def _ink_change(self, ink: int, inks: _Readings, film_reach: float) -> InkChange:
+        changes, doubts = inks.figures[ink].tolist(), inks.doubts[ink].tolist()
+
+        def figure(part: Part, vague: float, digits: int) -> tuple[float | None, float | None]:
+            given = doubts[part] < vague or abs(changes[part]) > PLAINLY * doubts[part]
+            return (round(changes[part], digits), round(doubts[part], digits)) if given else (None, None)
+
+        reference = float(inks.reference[ink])
+        absolute = nan if inks.solids is None else float(inks.solids[ink])
+        if isnan(absolute):
+            absolute = reference + changes[Part.FILM] + float(inks.by_paper[ink])
         density, density_doubt = figure(Part.FILM, _VAGUE_DENSITY, 4)
         solid = float(self._start[ink, Part.FILM])
         missing = density is not None and solid + density < min(max(FAINTEST_SOLID, solid / 5), solid / 2)
         tvi, tvi_doubt = figure(Part.MID_TONES, _VAGUE_TONE, 2)
-        if missing or (density is None and row[4 + Part.MID_TONES] >= _VAGUE_TONE):
+        if missing or (density is None and doubts[Part.MID_TONES] >= _VAGUE_TONE):
             tvi = tvi_doubt = None
         brought = 0.0
         if density and tvi and density * tvi > 0:
-            most = (abs(from_film) + 1.5 * film_doubt) * max(1 - _STEADY_DENSITY / abs(density), 0)
+            most = film_reach * max(1 - _STEADY_DENSITY / abs(density), 0)
             brought = round(copysign(min(most, abs(tvi)), tvi), 2)
         (highlights, highlights_doubt), (shadows, shadows_doubt) = (
             figure(part, _VAGUE_TONE, 2) if None not in (density, tvi) and self._shows[ink][part - 1] else (None, None)

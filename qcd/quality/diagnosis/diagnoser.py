@@ -30,6 +30,9 @@ from qcd.sheet import Sheet
 # that its faults must account for before they are believed.
 _UNEXPLAINED, _EXPLAINED_SHARE = 1.4, 0.4
 
+# A mid-tone tint this many points from its ink's figure is remarked on, if the fit leaves more in Lab than noise does.
+_UNEVEN_RAMP, _NOISE_LEFT = 1.4, 0.65
+
 _gauges_of = lru_cache(maxsize=64)(Gauges)
 
 
@@ -133,7 +136,7 @@ class Diagnoser:
 
     def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:
         inks, changes = self._physics.inks, fit.changes
-        figures = self._figures(changes)
+        figures = self.figures(fit)
         faults = FaultFinder(inks, self._gauges, changes, tolerances).find()
         teller = Teller(inks, changes, self._side, self._zones)
         weights = self._reference.weights * fit.kept
@@ -160,7 +163,7 @@ class Diagnoser:
         if not explained:
             advice = wording.sentence(wording.SHEET_ADVICE)
             return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
-        unseparated = self._unseparated(fit, faults)
+        unseparated = self._unseparated(fit)
         if unseparated and not any(fault.inks for fault in faults):
             ink, heavier = unseparated
             text = ". ".join([wording.describe_unseparated(ink, heavier), *said[:1]])
@@ -174,7 +177,9 @@ class Diagnoser:
             return replace(_with_words(figures, said, []), cause=cause, ink=ink, correction=together)
         return _with_words(replace(figures, cause=cause, ink=ink, de00_after_correction=after), said, steps)
 
-    def _figures(self, changes: Changes) -> Diagnosis:
+    def figures(self, fit: Fit) -> Diagnosis:
+        """The changes alone, with no cause and no advice."""
+        changes = fit.changes
         surface, doubt = changes.surface
         figures = Diagnosis(
             {}, changes.paper, surface_change=round(surface, 2) if doubt < NOTABLE[Cause.SURFACE] else None
@@ -187,6 +192,9 @@ class Diagnoser:
                 notices.append(wording.cannot_separate(name))
             elif prints and ink.tvi_change is None and not ink.missing:
                 notices.append(wording.cannot_show_dot_gain(name))
+        if fit.solution.leftover[fit.kept].mean() > _NOISE_LEFT:
+            uneven = zip(inks, changes.unevenness.tolist(), strict=True)
+            notices += [wording.uneven_ramp(name, points) for name, points in uneven if points > _UNEVEN_RAMP]
         if changes.paper is None:
             notices.append(wording.cannot_separate(None))
         zones: tuple[Zone, ...] = ()
@@ -199,7 +207,7 @@ class Diagnoser:
             )
         return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
 
-    def _unseparated(self, fit: Fit, faults: list[Fault]) -> tuple[str, bool] | None:
+    def _unseparated(self, fit: Fit) -> tuple[str, bool] | None:
         """An ink that plainly prints heavier (True) or lighter, although the layout cannot say by which cause."""
         found = []
         for at, (name, ink) in enumerate(zip(self._physics.inks, fit.changes.inks, strict=True)):

@@ -37,7 +37,7 @@ _USUAL_CURVE, _MOVED = np.array([0.5, 1.0, 0.6]), 0.8
 _ECHO = 4.0
 # A laminate or a varnish traps light. That darkens bare paper by at least this many L* for each point that the
 # mid-tones gain, and the highlights by at least this share of those points. A plate curve does neither.
-_FILM_PAPER, _FILM_HIGHLIGHTS = 0.12, 0.6
+_FILM_PAPER, _FILM_HIGHLIGHTS = 0.08, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,8 @@ class FaultFinder:
         for fault in faults:
             if fault.cause is Cause.DOT_GAIN and fault.all_inks and paper is not None:
                 highlights = [ink.highlights_change / fault.change for ink in read if ink.highlights_change]
-                if -paper[0] / fault.change > _FILM_PAPER and median(highlights or [1.0]) > _FILM_HIGHLIGHTS:
+                darkened = -paper[0] / fault.change > _FILM_PAPER and abs(paper[0]) > WARN_SHARE * NOTABLE[Cause.PAPER]
+                if darkened and median(highlights or [1.0]) > _FILM_HIGHLIGHTS:
                     return fault
         return None
 

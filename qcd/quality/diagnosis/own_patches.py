@@ -1,5 +1,7 @@
 """What each ink's own solid and ramp show, which the fitted figures must agree with."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from qcd.layout import Floats, Mask
@@ -11,6 +13,17 @@ SAME_TONE = 0.25
 _NEAR = (3.0, 10.0, 5.0)
 # How far a fitted density and the three tone values may lie from the ink's own patches: about twice their noise.
 _LEEWAY = np.array([0.015, 1.0, 0.9, 0.8])
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    # (inks,): absolute densities, through each ink's filter.
+    paper: Floats
+    solids: Floats
+    # (inks, 4), as the gauges give them.
+    figures: Floats
+    # (tints,): tone values.
+    tints: Floats
 
 
 class OwnPatches:
@@ -32,6 +45,8 @@ class OwnPatches:
         self._inks = steps[:, 0].astype(np.intp)
         doubts = self._means @ (1 / weights)
 
+        # (inks, tints)
+        self.mid_tones = (self._inks == np.arange(count)[:, None]) & (np.abs(steps[:, 1] - READ_AT[1]) <= _NEAR[1])
         # (inks, READ_AT, tints): interpolates along each ramp.
         self._along = np.zeros((count, len(READ_AT), len(steps)))
         # (inks, 4), infinite where the ink has no patch for the figure.
@@ -44,17 +59,11 @@ class OwnPatches:
             doubt = np.append(doubts[1 + ink], self._along[ink] @ doubts[1 + count :])
             self.leeway[ink] = np.where([self._has[1 + ink], *near], _LEEWAY * doubt, np.inf)
 
-    def read(self, logs: Floats, gauges: Floats) -> tuple[Floats, Floats, Floats]:
-        """The paper's density through each ink's filter, each solid's, and the ink figures (inks, 4).
-
-        `gauges` stand in for paper or a solid that the layout lacks.
-        """
+    def read(self, logs: Floats, gauges: Floats) -> Shown:
+        """`gauges` stand in for paper or a solid that the layout lacks."""
         rows, count = self._means @ logs, len(self.solids)
         rows[: 1 + count] = np.where(self._has[: 1 + count, None], rows[: 1 + count], gauges[: 1 + count])
         read = densities_of(rows)
         paper, solids = read[0], read[1 : 1 + count].diagonal()
-        return (
-            paper,
-            solids,
-            np.column_stack([solids - paper, self._along @ self._gauges.tone_values(rows, self._inks)]),
-        )
+        tints = self._gauges.tone_values(rows, self._inks)
+        return Shown(paper, solids, np.column_stack([solids - paper, self._along @ tints]), tints)

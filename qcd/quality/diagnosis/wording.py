@@ -162,6 +162,13 @@ def cannot_show_dot_gain(ink: str) -> str:
     return f"This layout cannot show {ink_word(ink)}'s dot gain"
 
 
+def uneven_ramp(ink: str, points: float) -> str:
+    return (
+        f"{ink_title(ink)}'s ramp is uneven: its dot gain is given at 50 %, "
+        f"and a tint near that differs by {points:.1f} points"
+    )
+
+
 def best_match_text(ink: str, match: BestMatch, tolerance: float) -> str:
     if match.best_de00 > tolerance:
         return f"No density brings {ink_word(ink)} nearer than ΔE00 {match.best_de00:.1f}: check the ink"

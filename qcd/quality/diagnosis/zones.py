@@ -7,8 +7,10 @@ import numpy as np
 from qcd.layout import Floats, Positions
 from qcd.quality.diagnosis.records import Pattern
 
-# How far the keys of a good run stand from their mean, usually and at the most.
-_UNEVEN, _MOST_UNEVEN = 0.025, 0.06
+# How far the keys of a good run stand from their mean: against the same run's, usually, and at the most.
+_EVEN, _UNEVEN, _MOST_UNEVEN = 0.015, 0.025, 0.06
+# A sheet's own unevenness is taken as this many times its keys' median deviation, which errs on the high side.
+_OF_MEDIAN = 2.3
 # In units of that variance, what must be gained by setting one key apart, by a step in the profile, and by a tilt.
 _KEY_COST, _STEP_COST, _TILT_COST = 11.0, 9.0, 10.0
 # Some of a bar's keys are always a little off, so part of a sheet is named from this many times the usual least.
@@ -45,8 +47,9 @@ def key_groups(profile: Floats, stale: Floats, least: float) -> list[KeyGroup]:
         return []
     across = everywhere - everywhere.mean()
     line = shape.mean() + across * (across @ shape) / max(across @ across, 1)
-    runs, cost = _runs(shape, everywhere)
-    if np.square(shape - line).sum() / _UNEVEN**2 + _TILT_COST < cost and np.ptp(line) >= _PART_OF_SHEET * least:
+    uneven = min(max(_OF_MEDIAN * float(np.median(np.abs(shape - np.median(shape)))), _EVEN), _UNEVEN)
+    runs, cost = _runs(shape / uneven, everywhere)
+    if np.square(shape - line).sum() / uneven**2 + _TILT_COST < cost and np.ptp(line) >= _PART_OF_SHEET * least:
         pattern, pieces = Pattern.TILT, [everywhere[line >= least], everywhere[line <= -least]]
     else:
         pattern, pieces = Pattern.KEYS, _levels(shape, runs, _PART_OF_SHEET * least)
@@ -69,8 +72,11 @@ def _harm(profile: Floats, change: float) -> Floats:
 
 
 def _runs(profile: Floats, zones: Positions) -> tuple[list[Positions], float]:
-    """These zones divided into levels, and what that costs. The stretch that stands out most goes first."""
-    count, scaled = len(zones), (profile[zones] - profile[zones].mean()) / _UNEVEN
+    """These zones divided into levels, and what that costs. The stretch that stands out most goes first.
+
+    The profile is in units of its unevenness.
+    """
+    count, scaled = len(zones), profile[zones] - profile[zones].mean()
     sums, edges = np.append(0, scaled.cumsum()), np.arange(count + 1)
     # For each start and end of a stretch.
     lengths, inner = edges - edges[:, None], (edges > 0) & (edges < count)
