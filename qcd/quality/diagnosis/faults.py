@@ -123,8 +123,12 @@ class FaultFinder:
         printing = [i for i, ink in enumerate(self._changes.inks) if ink != InkChange() and not ink.missing]
         faults: list[Fault] = []
         for part in (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS):
+            by_keys = part is Part.FILM and self._changes.profile is not None
+            least = min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part])
+            if not by_keys and all(abs(_figure(self._changes.inks[ink], part)[0] or 0) < least for ink in printing):
+                continue
             signs = {ink: self._sign(ink, part) for ink in printing}
-            if part is Part.FILM and self._changes.profile is not None:
+            if by_keys:
                 named = [fault for ink in printing for fault in self._of_keys(ink, signs[ink])]
             else:
                 named = [self._fault(ink, part, sign) for ink, sign in signs.items() if self._named(ink, part, sign)]
@@ -167,7 +171,7 @@ class FaultFinder:
             return False
         change = _figure(self._changes.inks[ink], part)[0] or 0.0
         least = self._least(ink, part)
-        return abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
+        return sign * change > 0 and abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
 
     def _fault(self, ink: int, part: Part, sign: float) -> Fault:
         changes, responses, slopes = self._changes, self._gauges.responses, self._gauges.slopes[ink, Part.MID_TONES]

@@ -28,6 +28,7 @@ _FILTER_WEIGHT = 0.4
 # About how many amounts a fit settles, which its misfit has lost as degrees of freedom.
 _SETTLED = 8
 _MOST_ROUNDS = 6
+_FROM_LAB = np.linalg.inv(TO_LAB)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Fitter:
 
     def to_logs(self, effect: Floats) -> Floats:
         """The first three channels of effects (..., patches, channels), as differences of logs."""
-        return np.asarray(effect[..., :3] @ np.linalg.inv(TO_LAB) / self._thirds[:, :3])
+        return np.asarray(effect[..., :3] @ _FROM_LAB / self._thirds[:, :3])
 
     def _equations(self, weights: Floats) -> _Equations:
         weighted = self._design * weights[:, None]
@@ -111,10 +112,10 @@ class Fitter:
         # Each round sets how far the variants may go from the sizes of fault that the last one found.
         sizes, variance = _COMMON[parts], PATCH_NOISE**2
         key_sizes = np.tile(_COMMON_KEY[parts[self._local]], (zones, 1))
+        keys, inverses = np.empty((0, len(self._local))), np.empty((0, len(self._local), len(self._local)))
         for round_ in range(_MOST_ROUNDS):
-            stiffness = variance / self._prior(np.arange(len(parts)), sizes, _WIDEST[parts]) ** 2
+            stiffness = variance / self._prior(slice(None), sizes, _WIDEST[parts]) ** 2
             matrix, wanted = equations.information + np.diag(stiffness), evidence
-            keys, inverses = np.empty((0, len(self._local))), np.empty((0, len(self._local), len(self._local)))
             if zones:
                 # A zone's amounts meet no other zone's, so they are solved apart and taken out of the whole sheet's.
                 key_stiffness = variance / self._prior(self._local, key_sizes, 0.0) ** 2
@@ -130,14 +131,16 @@ class Fitter:
             assumed, assumed_keys, assumed_variance = sizes, key_sizes, variance
             variance = max(float(np.vdot(left * squares, left)) / freedom, PATCH_NOISE**2)
             sizes = np.hypot(amounts[self._responses.mains], _WANDER[parts])
-            key_sizes = np.hypot(keys[:, self._local_mains], _WANDER_KEY[parts[self._local]])
-            settled = (sizes < 1.5 * assumed).all() and (key_sizes < 2 * assumed_keys).all()
-            if round_ and settled and 0.5 < variance / assumed_variance < 2:
+            if zones:
+                key_sizes = np.hypot(keys[:, self._local_mains], _WANDER_KEY[parts[self._local]])
+            # Settled, when no fault has turned out much larger than was allowed for.
+            steady = round_ and 0.5 < variance / assumed_variance < 2
+            if steady and (sizes < 1.5 * assumed).all() and (key_sizes < 2 * assumed_keys).all():
                 break
         leftover = np.sqrt(np.einsum("pc,pc->p", left[:, :3], left[:, :3]))
         return Solution(amounts, keys, matrix / assumed_variance, inverses * assumed_variance, leftover)
 
-    def _prior(self, responses: Positions, sizes: Floats, widest: Floats | float) -> Floats:
+    def _prior(self, responses: Positions | slice, sizes: Floats, widest: Floats | float) -> Floats:
         """The standard deviations of these responses' amounts, given the size of each one's main response."""
         shares, powers = self._responses.shares[responses], self._responses.powers[responses]
         return np.asarray(np.where(shares > 0, shares * sizes**powers, np.maximum(widest, sizes)).clip(1e-5, 1e3))

@@ -18,11 +18,12 @@ _PATCHES_A_MISREAD = 200
 # The other patches must leave it this far off, this many times as far as is usual, and this share of its move.
 _LEAST_LEFT, _TIMES_USUAL, _SHARE_LEFT = 3.0, 6.0, 0.4
 # A starved key shows at least this share of its change in its zone's tints, or else in the next zone.
-_ECHO = 0.07
-# From this change in density, such an echo would stand out from the noise.
-_HEARD = 0.45
+_ECHO = 0.12
+# A smaller change in density than this has no echo that could be told from noise. An echo counts from this many
+# standard deviations, and in the next zone from more than keys usually differ by.
+_HEARD, _SURELY, _NEXT_KEY = 0.3, 3.0, 0.09
 # With nothing else to go by, a patch that shows this much bare paper is taken for scratched.
-_SCRATCHED = (0.2, 0.6)
+_SCRATCHED = (0.15, 0.6)
 
 
 class Misreads:
@@ -64,33 +65,45 @@ class Misreads:
         return np.array(stray if len(stray) <= most else [], np.intp)
 
     def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
-        """One patch may be all that shows its zone's ink. But a scratch bares paper, which a thin film does not."""
-        fitter, responses = self._fitter, self._gauges.responses
-        before = self._logs[patch, :3] + fitter.to_logs(fitter.effect(rest.amounts))[patch]
-        now = self._logs[patch, :3] + fitter.to_logs(observed)[patch]
-        towards_paper = np.exp(self._reference.gauges[0, :3]) - np.exp(before)
-        scale = np.exp(-4 / 3 * now)
-        bare = float(((np.exp(now) - np.exp(before)) * scale) @ towards_paper / (towards_paper**2 @ scale + 1e-12))
-        scratched = np.log(np.exp(before) + np.clip(bare, 0, 1) * towards_paper)
-        as_scratch = float(np.linalg.norm(lab_of(scratched) - lab_of(now)))
+        """One patch may be all that shows its zone's ink. But damage has other colours than a thin film has."""
         as_key = float(solution.leftover[patch])
         if as_key > max(_LEAST_LEFT, _SHARE_LEFT * rest.leftover[patch]):
             return True
-        if as_key > max(_FITS, 2 * as_scratch):
+        fitter = self._fitter
+        before, now = (
+            self._logs[patch, :3] + fitter.to_logs(np.array([fitter.effect(rest.amounts), observed]))[:, patch]
+        )
+        as_damage, bare = _as_damage(np.exp(before), np.exp(now), np.exp(self._reference.gauges[0, :3]))
+        if as_key > max(_FITS, 2 * as_damage):
             return bare < _SCRATCHED[1]
-        if as_scratch > max(_FITS, 2 * as_key):
+        if as_damage > max(_FITS, 2 * as_key):
             return False
 
         # Black looks the same either way, so the zone's other patches and its neighbours decide.
+        responses = self._gauges.responses
         ink, zone = int(self._evidence[patch].argmax()), int(fitter.in_zone[:, patch].argmax())
         slopes = self._gauges.slopes[ink, Part.FILM, responses.by_zone]
         change = float(solution.keys[zone] @ slopes)
+        beside = np.sign(change) * rest.keys[max(zone - 1, 0) : zone + 2] @ slopes
+        echo = _ECHO * abs(change)
+        if abs(change) < _HEARD or beside.max() > max(echo, _NEXT_KEY):
+            return False
         others = fitter.in_zone[zone] & (np.arange(len(observed)) != patch)
         film = fitter.effect(np.eye(len(responses))[responses.of_ink(ink, Part.FILM)[0]])[others]
         unexplained = (observed - fitter.effect(rest.amounts))[others]
-        in_zone = np.vdot(film, unexplained) / (np.vdot(film, film) + 1e-9)
-        beside = rest.keys[max(zone - 1, 0) : zone + 2] @ slopes
-        if abs(change) < _HEARD or (np.append(beside, in_zone) / change).max() > _ECHO:
+        in_zone = np.sign(change) * np.vdot(film, unexplained) / (np.vdot(film, film) + 1e-9)
+        noise = _SURELY / np.sqrt(self._evidence[others, ink].sum() + 1e-9)
+        if in_zone > max(echo, noise):
             return False
-        checked = self._evidence[others, ink].sum() > (3 / (_ECHO * change)) ** 2
-        return bool(checked or _SCRATCHED[0] < bare < _SCRATCHED[1])
+        return bool(noise < 2 * echo or _SCRATCHED[0] < bare < _SCRATCHED[1])
+
+
+def _as_damage(before: Floats, now: Floats, paper: Floats) -> tuple[float, float]:
+    """What the best of a scratch, a glint and dirt leaves, and the share of paper that a scratch would have bared.
+
+    The colours are X, Y and Z relative to white.
+    """
+    ways, scale = np.array([paper - before, np.ones(3), -before]), now ** (-4 / 3)
+    shares = (ways @ ((now - before) * scale) / (ways**2 @ scale + 1e-12)).clip(0, 0.999)
+    left = lab_of(np.log(before + shares[:, None] * ways)) - lab_of(np.log(now))
+    return float(np.linalg.norm(left, axis=1).min()), float(shares[0])

@@ -12,6 +12,8 @@ SHEET_ADVICE = "check paper, coating, impression and the instrument"
 PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
+# One key seldom stands this far in density from both its neighbours, as the rollers spread its ink sideways.
+_DOUBTFUL_KEY = 0.4
 _TONE_NAMES = {Cause.DOT_GAIN: "dot gain", Cause.HIGHLIGHTS: "highlights", Cause.SHADOWS: "shadows"}
 _TONE_AT = {Cause.DOT_GAIN: 50, Cause.HIGHLIGHTS: 10, Cause.SHADOWS: 80}
 
@@ -127,8 +129,9 @@ def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence
     """`densities` are the zones' mean, or those at each end of a tilt."""
     reading = " to ".join(f"{density:.2f}" for density in densities)
     move = f"{'close' if change > 0 else 'open'} the key{'s' * (len(zones) > 1)}"
+    check = ", but look for a scratch first" * (len(zones) == 1 and abs(change) > _DOUBTFUL_KEY)
     how = f"by {abs(change):.2f}" if len(densities) == 1 else "most at the edge"
-    return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how})"
+    return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how}{check})"
 
 
 def tone_step(inks: Inks, cause: Cause, change: float, all_inks: bool) -> str:
