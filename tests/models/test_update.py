@@ -7,9 +7,11 @@ from scipy.spatial.distance import cdist
 from qcd import formats
 from qcd.colorimetry.cie import to_sheet
 from qcd.errors import InputError
-from qcd.models.charts import select
+from qcd.inks import RGB
+from qcd.models.neugebauer import Prior
 from qcd.models.plausibility import distance, implausible
 from qcd.models.sesp import Sesp
+from qcd.models.training import train
 from qcd.models.update import Corrected, Correction, fit_correction
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
@@ -64,6 +66,31 @@ def test_an_unchanged_press_gets_no_correction(sesp):
     assert distance(updated(sesp, exact), sesp).max_de00 < 1e-6
 
 
+@pytest.mark.parametrize("inks", [("K",), RGB, layouts.SEVEN_INKS])
+def test_any_inks_are_updated(inks):
+    base = train([strip(fault=None, cmyk=layouts.chart_of(inks, 200))]).model
+    fault = Fault(tvi=dict.fromkeys("MK" if inks == RGB else inks[::2], 7))
+    model = updated(base, *(strip(seed, fault, layouts.strip_of(inks)) for seed in (1, 2, 3)))
+    unseen = strip(4, fault, layouts.chart_of(inks, 100, seed=9))
+    assert errors(model, unseen).mean() < 0.7 * errors(base, unseen).mean()
+
+
+def test_a_spot_on_the_strip_changes_nothing(sesp):
+    with_spot = strip(cmyk=layouts.with_spots(layouts.strip_of(sesp.inks), ("House Green",)))
+    assert distance(updated(sesp, with_spot), updated(sesp, with_spot.select(np.arange(72)))).max_de00 < 1e-4
+
+
+def test_a_stored_correction_means_what_it_did_in_the_first_release():
+    """The values are what release 0.1 gives."""
+    random = np.random.default_rng(0)
+    prior = Prior(random.uniform(0, 0.5, (2, 4)), random.uniform(0, 0.9, (16, 36)))
+    correction = Correction(
+        prior, random.normal(size=81), random.random((5, 4)), random.normal(0, 0.01, (5, 36)), 0.5, 1.0
+    )
+    roots = correction.apply(random.random((2, 4)), random.uniform(0.1, 0.9, (2, 36)))[:, ::12]
+    assert roots.ravel() == pytest.approx([0.4086057, 0.20337413, 0.40589073, 0.5671065, 0.77681294, 0.66158406])
+
+
 def test_a_correction_round_trips_and_is_never_corrected(sesp):
     model = updated(sesp, strip())
     assert distance(model, Corrected(sesp, Correction.load(model.correction.dump()))).max_de00 == 0
@@ -94,7 +121,7 @@ def test_real_charts_from_a_media_wedge(real_data):
     base = Sesp().fit(april.cmyk, april.spectra)
     for later in map(read, ("r2-october.txt", "r2-april-laminated.txt")):
         apart = cdist(wedge, later.cmyk)
-        model = updated(base, select(later, apart.argmin(axis=1)))
-        de00 = errors(model, select(later, apart.min(axis=0) > 0))
+        model = updated(base, later.select(apart.argmin(axis=1)))
+        de00 = errors(model, later.select(apart.min(axis=0) > 0))
         assert de00.mean() <= 0.75 and de00.max() <= 6
         assert implausible(model) is None

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from qcd.colorimetry.aim_curves import g7_magenta, g7_reflectance, iso_tvi, on_other_paper
-from qcd.colorimetry.density import densities, murray_davies, sctv
+from qcd.colorimetry.cie import spectra_to_lab
+from qcd.colorimetry.density import Densitometer, densities, murray_davies, sctv
 from qcd.formats import read_layout
 from qcd.sheet import WAVELENGTHS
 
@@ -83,3 +84,14 @@ def test_substrate_correction_moves_the_paper_fully_and_the_darkest_not_at_all()
     paper, bluer, darkest = np.array([[95.0, 0, 2], [94, 1, -6], [9, 0, 0]])
     moved = on_other_paper(np.array([paper, darkest]), paper, bluer, darkest)
     assert moved == pytest.approx(np.array([bluer, darkest]))
+
+
+def test_an_ink_with_no_status_filter_is_read_at_its_peak_and_in_sctv():
+    paper = np.full(36, 0.8)
+    solid = paper - 0.75 * np.exp(-(((WAVELENGTHS - 570) / 90) ** 4))
+    tint = (paper + solid) / 2
+    meter = Densitometer.of("Violet", paper, solid)
+    assert meter.density(solid) == pytest.approx(-np.log10(0.05), abs=0.005)
+    assert meter.tone_values(tint, paper, solid) == pytest.approx(sctv(*spectra_to_lab(np.array([tint, paper, solid]))))
+    assert Densitometer.of("M", paper, solid).tone_values(tint, paper, solid) == pytest.approx(50)
+    assert np.isnan(meter.tone_values(tint, paper, paper))

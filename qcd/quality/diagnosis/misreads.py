@@ -22,8 +22,9 @@ _ECHO = 0.12
 # A smaller change in density than this has no echo that could be told from noise. An echo counts from this many
 # standard deviations, and in the next zone from more than keys usually differ by.
 _HEARD, _SURELY, _NEXT_KEY = 0.3, 3.0, 0.09
-# With nothing else to go by, a patch that shows this much bare paper is taken for scratched.
-_SCRATCHED = (0.15, 0.6)
+# With nothing else to go by, a patch that shows this much bare paper is taken for scratched. With less it is
+# a key, since a starved zone must never be excused, and the advice says to look at the patch first.
+_SCRATCHED = (0.25, 0.6)
 
 
 class Misreads:

@@ -57,7 +57,7 @@ class OwnPatches:
                 self._along[ink, :, at] = np.interp(READ_AT, steps[ramp, 1], unit)
             near = (np.abs(steps[ramp, 1, None] - READ_AT) <= _NEAR).any(axis=0)
             doubt = np.append(doubts[1 + ink], self._along[ink] @ doubts[1 + count :])
-            self.leeway[ink] = np.where([self._has[1 + ink], *near], _LEEWAY * doubt, np.inf)
+            self.leeway[ink] = np.where(self._has[1 + ink] & np.append(True, near), _LEEWAY * doubt, np.inf)
 
     def read(self, logs: Floats, gauges: Floats) -> Shown:
         """`gauges` stand in for paper or a solid that the layout lacks."""

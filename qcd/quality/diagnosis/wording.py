@@ -122,7 +122,10 @@ def density_step(change: float, densities: dict[str, tuple[float, float]]) -> st
     readings = "; ".join(f"{ink_title(ink)} {now:.2f}, aim {aim:.2f}" for ink, (now, aim) in densities.items())
     if len(densities) > 1:
         return f"{_move(change)} each density to its aim ({readings})"
-    return f"{_move(change)} {ink_list(tuple(densities))} density by {abs(change):.2f} ({readings})"
+    ((ink, (now, aim)),) = densities.items()
+    # So that the figures add up as they are shown.
+    apart = round(now, 2) - round(aim, 2)
+    return f"{_move(change)} {ink_word(ink)} density by {abs(apart if apart * change > 0 else change):.2f} ({readings})"
 
 
 def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence[float], aim: float) -> str:
