@@ -79,7 +79,8 @@ def _print_inks(findings: Findings) -> None:
 def _print_keys(zones: Sequence[Zone], limit: float) -> None:
     titles = {ink: printable(ink_title(ink)) for zone in zones for ink in zone.inks}
     margin, width = max(map(len, ("Zone", *titles.values()))) + 2, 2 if len(zones) <= _WIDE_ZONES else 1
-    say(f"\nInk keys: {_KEYS[0]} is {limit:g} too light, {_KEYS[3]} is right, {_KEYS[-1]} is {limit:g} too heavy")
+    say("")
+    say(f"Ink keys: {_KEYS[0]} is {limit:g} too light, {_KEYS[3]} is right, {_KEYS[-1]} is {limit:g} too heavy")
     say("Zone".ljust(margin) + "".join(str(zone.zone).ljust(4 * width) for zone in zones[::4]).rstrip())
     for ink, title in titles.items():
         keys = {zone.zone: zone.inks[ink] for zone in zones if ink in zone.inks}

@@ -28,6 +28,8 @@ _DAMPING = 1e-3
 # The three solids together are seldom neutral, and no curve can change them. The grey takes on their cast
 # gradually from this tone, or the curves would break off just below 100 %.
 _CAST_FROM = 75.0
+# It heads for no more cast than this ΔCh, which G7's weighting still lets through. Beyond it, the curves must bend.
+_MOST_CAST = 8.0
 
 
 def tone_curves(press: PressModel, target: PressModel | str, status: Status = "T") -> Curves:
@@ -122,7 +124,8 @@ def _g7_curves(press: PressModel) -> Curves:
         if greys.scale == "K":
             curves["K"] = _from_end_to_end(as_light)
             continue
-        aim[:, 1:] += np.outer(((STEPS - _CAST_FROM) / (100 - _CAST_FROM)).clip(0) ** 3, greys.lab[-1, 1:])
+        cast, share = greys.lab[-1, 1:], ((STEPS - _CAST_FROM) / (100 - _CAST_FROM)).clip(0) ** 3
+        aim[:, 1:] += np.outer(share, cast) * _MOST_CAST / max(np.hypot(*cast), _MOST_CAST)
         plates = _match(press, aim, _scale_tones("CMY", as_light, CMYK[:3]))
         for ink, in_file, plate in zip("CMY", _scale_tones("CMY", STEPS, CMYK[:3]).T, plates.T, strict=True):
             curves[ink] = _from_end_to_end(PchipInterpolator(in_file, _from_end_to_end(plate))(STEPS))

@@ -132,14 +132,16 @@ def _with_spots(judgement: Judgement, patches: Sorted, standard: Standard, ok_sh
         [s.name for s in unjudged if not s.as_paper], [s.name for s in unjudged if s.as_paper]
     )
     steps = [_spot_advice(spot, standard.spot_de00) for spot in spots if _is_off(spot, standard)]
-    cures = [step for _, step in steps if step]
+    cures, words = tuple(step for _, step in steps if step), [text for text, _ in steps]
+    # What brought the verdict about comes first.
+    first = judgement.verdict != Verdict.FAIL
+    said = [*words, findings.correction] if first else [findings.correction, *words]
     findings = structs.replace(
         findings,
         checks=(*findings.checks, *checks),
         spots=tuple(spots),
-        # What brought the verdict about comes first.
-        advice=(*cures, *findings.advice) if judgement.verdict == Verdict.PASS else (*findings.advice, *cures),
-        correction=". ".join(filter(None, (findings.correction, *(text for text, _ in steps)))) or None,
+        advice=cures + findings.advice if first else findings.advice + cures,
+        correction=". ".join(filter(None, said)) or None,
     )
     verdict = worst_of((judgement.verdict, *(spot.verdict for spot in spots)))
     reasons = (*judgement.reasons, *wording.breaches(checks, own), *doubts)
