@@ -28,6 +28,8 @@ class Run(Struct, frozen=True):
     suspect_inks: frozenset[str] = frozenset()
     # The last failing sheet's first step of advice: its ink, its cause, and whether that had risen.
     first_step: tuple[str | None, str, bool] | None = None
+    # The alert's message at that failure.
+    failure: str | None = None
 
     def is_news(self, before: "Run") -> bool:
         """Another ink is to blame, or the correction went too far."""

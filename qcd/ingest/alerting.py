@@ -83,6 +83,7 @@ def watch_tolerance(tx: Transaction, record: StoredSheet, name: str, judgement: 
         critical = judgement.gross or run.failures_in_a_row >= lifecycle.FAILURES_TO_ESCALATE
         in_a_row = f", {run.failures_in_a_row} in a row" if run.failures_in_a_row > 1 else ""
         message = f"{sheet} failed{in_a_row}. {judgement.summary}"
+        run = msgspec.structs.replace(run, failure=message)
         fault = Fault(record.condition, AlertKind.TOLERANCE, subject, message, ink=judgement.ink)
         alert = tx.alerts.report(
             replace(fault, severity="critical") if critical else fault, evidence, run.is_news(before)
@@ -91,6 +92,8 @@ def watch_tolerance(tx: Transaction, record: StoredSheet, name: str, judgement: 
         alert = tx.alerts.change(alert, message=_mending_message(sheet, judgement, run))
     elif step != "wait":
         passes = lifecycle.PASSES_TO_RESOLVE if step == "resolve" else lifecycle.REOPENING_SHEETS
+        # For the all-clear and the history, which should say what went wrong.
+        alert = tx.alerts.change(alert, message=run.failure or alert.message)
         alert = tx.alerts.resolve(alert, f"Back in tolerance for {passes} sheets", step == "resolve", evidence)
     tx.alerts.change(alert, run=msgspec.json.encode(run).decode())
 

@@ -15,6 +15,8 @@ from qcd.text import has_passed
 
 # The alert about a job that never came in stays until so many later ones have.
 _JOBS_TO_RESOLVE = 3
+# More than any make-ready, so that a job which fails on and on is not read whole for each pull.
+_MOST_PULLS = rules.MAKE_READY_SHEETS + 1
 
 
 def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: Inks) -> Role:
@@ -27,10 +29,16 @@ def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: In
     if record.job is None:
         return Role.PRODUCTION
     job = jobs.find_job(connection, condition, record.job) or jobs.add_job(connection, condition, record.job, inks)
-    stage: JobStage = JobStage.MAKE_READY if job.stage == JobStage.DECLARED else job.stage
-    earlier = sheets.pulls_of(connection, job, rules.MAKE_READY_SHEETS + 1) if stage == JobStage.MAKE_READY else []
-    earlier_pulls = [_pull(sheet) for sheet in earlier if sheet.id != record.id]
-    stage, role = rules.after_pull(stage, earlier_pulls, rules.JobPull(record.measured_at, verdict))
+    pull = rules.JobPull(record.measured_at, verdict)
+    if job.stage == JobStage.RUNNING:
+        return rules.after_pull(job.stage, [], pull)[1]
+    earlier = [sheet for sheet in sheets.pulls_of(connection, job, _MOST_PULLS) if sheet.id != record.id]
+    pulls = [*map(_pull, earlier), pull]
+    if len(earlier) == _MOST_PULLS:
+        stage, role = rules.after_pull(job.stage, pulls[:-1], pull)
+    else:
+        stage, (*roles, role) = rules.replay(pulls, has_ended=False)
+        _give_roles(connection, earlier, roles)
     _move_on(tx, job, stage, record)
     return role
 
@@ -39,9 +47,7 @@ def restage(tx: Transaction, job: StoredJob, has_ended: bool = False) -> None:
     """Works out the job's stage and its sheets' roles afresh."""
     pulls = sheets.pulls_of(tx.connection, job)
     stage, roles = rules.replay([_pull(sheet) for sheet in pulls], has_ended or job.stage == JobStage.ABANDONED)
-    for sheet, role in zip(pulls, roles, strict=True):
-        if role != sheet.role:
-            sheets.save_sheet(tx.connection, sheet.id, role=role)
+    _give_roles(tx.connection, pulls, roles)
     _move_on(tx, job, stage if pulls else JobStage.DECLARED, pulls[-1] if pulls else None)
 
 
@@ -61,6 +67,12 @@ def _pull(sheet: StoredSheet) -> rules.JobPull:
     return rules.JobPull(sheet.measured_at, sheet.verdict, sheet.ok_marked_at is not None)
 
 
+def _give_roles(connection: Connection, pulls: list[StoredSheet], roles: list[Role]) -> None:
+    for sheet, role in zip(pulls, roles, strict=True):
+        if role != sheet.role:
+            sheets.save_sheet(connection, sheet.id, role=role)
+
+
 def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet | None) -> None:
     if stage == job.stage:
         return
@@ -72,12 +84,11 @@ def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet
             f"Job {job.name} never came into tolerance. Its last pull, sheet {last.id}, failed. {judgement.summary}"
         )
         tx.alerts.report(Fault(job.condition, AlertKind.JOB, job.name, message), evidence)
-        return
-    for alert in tx.alerts.of(job.condition, AlertKind.JOB):
-        if alert.subject == job.name:
-            outcome = "came in after all" if stage == JobStage.RUNNING else "has no failed pull any more"
+    elif stage != JobStage.MAKE_READY:
+        outcome = "came in after all" if stage == JobStage.RUNNING else "has no failed pull any more"
+        for alert in tx.alerts.of(job.condition, AlertKind.JOB, job.name):
             tx.alerts.resolve(alert, f"Job {job.name} {outcome}", evidence=evidence)
-        elif (failed := jobs.find_job(tx.connection, job.condition, alert.subject)) and (
-            jobs.came_in_after(tx.connection, failed) >= _JOBS_TO_RESOLVE
-        ):
+    for alert in tx.alerts.of(job.condition, AlertKind.JOB):
+        failed = jobs.find_job(tx.connection, job.condition, alert.subject)
+        if failed and jobs.came_in_after(tx.connection, failed) >= _JOBS_TO_RESOLVE:
             tx.alerts.resolve(alert, f"{_JOBS_TO_RESOLVE} later jobs have come in. This one stays on record as failed")

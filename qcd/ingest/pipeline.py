@@ -79,7 +79,8 @@ class Pipeline:
         with self.station.reading() as connection:
             if not jobs.quiet_jobs(connection, datetime.now(UTC)):
                 return
-        with self.station.transaction() as tx:
+        # Quietly, since many old ones may end at once. The next reminder tells of those whose alerts stay open.
+        with self.station.transaction(quiet=True) as tx:
             for job in jobs.quiet_jobs(tx.connection, tx.now):
                 jobs.restage(tx, job, has_ended=True)
 

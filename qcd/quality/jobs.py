@@ -33,6 +33,9 @@ def replay(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Ro
     """A whole job's stage, and the role of each pull. The OK mark ends make-ready too, however long that took."""
     stage, roles = JobStage.MAKE_READY, list[Role]()
     for number, pull in enumerate(pulls):
+        if stage == JobStage.MAKE_READY and number and pull.measured_at - pulls[number - 1].measured_at > QUIET:
+            # This is another run of the job, which does not excuse the one that was given up.
+            roles[-1] = Role.PRODUCTION
         stage, role = after_pull(stage, pulls[: min(number, MAKE_READY_SHEETS)], pull)
         roles.append(role)
         if pull.is_ok_sheet and stage == JobStage.MAKE_READY:

@@ -244,6 +244,8 @@ def test_an_open_alert_never_keeps_advice_that_has_been_followed(shop):
     shop.ingest(Fault(density={"M": -0.2}))
     assert "Raise magenta" in open_message(shop)
     assert [event for _, event in history(shop)] == ["opened", "escalated"]
+    shop.ingest(None, None, None)
+    assert "failed" in shop.column("SELECT message FROM alert_history WHERE kind = 'tolerance'")[0]
 
 
 def test_a_swing_to_the_other_side_is_not_called_a_return(shop):

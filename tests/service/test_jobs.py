@@ -161,3 +161,12 @@ def test_a_bars_zones_are_stored_and_keep_their_order_when_judged_again(shop):
         high = shop.query("SELECT zone, ink FROM zone_drift WHERE density_change > 0.15")
         assert high == [{"zone": 14, "ink": "C"}]
         shop.json("sheets", "rejudge", 1)
+
+
+@pytest.mark.parametrize(("pause", "first_role"), [(1, "make-ready"), (600, "production")])
+def test_a_job_that_only_seemed_over_gets_its_make_ready_back_but_a_rerun_does_not(shop, pause, first_role):
+    shop.clock -= timedelta(days=1)
+    shop.pull("4711", MAGENTA)
+    shop.clock += timedelta(minutes=pause)
+    shop.pull("4711", None)
+    assert (roles(shop), shop.open_alerts()) == ([first_role, "production"], [])
