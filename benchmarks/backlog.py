@@ -11,6 +11,8 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psutil
+
 from benchmarks import bench
 from qcd.host import presence
 from qcd.simulator.press import Fault
@@ -32,18 +34,19 @@ def prepare(shop: Shop, files: int) -> None:
         os.utime(path, (shop.clock.timestamp(),) * 2)
 
 
-def seconds_to_alert(shop: Shop, number: int) -> float:
-    """Each in a condition of its own, and of a layout that qcd has not met."""
+def seconds_to_alert(shop: Shop, daemon: psutil.Process, number: int) -> tuple[float, float]:
+    """Each in a condition of its own, and of a layout that qcd has not met. By the clock, and the daemon's CPU."""
     condition, log = f"paper{number}", shop.state / "alerts.jsonl"
     reading = shop.reading(Fault(tvi={"M": 12}), bench.layout(72)[: 71 - number], measured_at=datetime.now(UTC))
     with log.open("rb") as events:
         events.seek(0, os.SEEK_END)
         path, start, text = shop.write(reading, f"live-{number}.txt", shop.exports / condition), time.monotonic(), b""
+        cpu = sum(daemon.cpu_times()[:2])
         while path.name.encode() not in text:
             assert time.monotonic() - start < 600, "no alert came"
             time.sleep(0.005)
             text += events.read()
-    return time.monotonic() - start
+    return time.monotonic() - start, sum(daemon.cpu_times()[:2]) - cpu
 
 
 def left(shop: Shop) -> int:
@@ -55,12 +58,14 @@ def main() -> None:
     files, rows = int(sys.argv[1]) if len(sys.argv) > 1 else FILES, []
     with tempfile.TemporaryDirectory() as folder:
         prepare(shop := Shop(Path(folder)), files)
-        with shop.daemon(wait=False):
-            for phase, (stage, limit) in enumerate((("reading its dates", files + 1), ("storing it", files))):
+        with shop.daemon(wait=False) as process:
+            daemon = psutil.Process(process.pid)
+            for phase, (stage, limit) in enumerate((("their dates are read", files + 1), ("they are stored", files))):
                 wait_for(lambda limit=limit: 0 < left(shop) < limit, 3600)
-                times = [seconds_to_alert(shop, phase * STRIPS + number) for number in range(STRIPS)]
-                rows.append((stage, f"{statistics.median(times):.2f} s", f"{max(times):.2f} s", f"{left(shop):,}"))
-    bench.table((f"{CONDITIONS} conditions, {files:,} old files", "Median", "Slowest", "Files left"), rows)
+                taken = [seconds_to_alert(shop, daemon, phase * STRIPS + number) for number in range(STRIPS)]
+                figures = [f"{statistics.median(each):.2f} / {max(each):.2f} s" for each in zip(*taken, strict=True)]
+                rows.append((f"While {stage}", *figures, f"{left(shop):,}"))
+    bench.table((f"Median / slowest, with {files:,} old files", "Clock", "CPU", "Files left"), rows)
 
 
 if __name__ == "__main__":

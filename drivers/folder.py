@@ -25,6 +25,7 @@ class FolderDriver:
         self._archive = Archive(setup.source.archive) if setup.source.archive else None
         # From the intake's thread to the watching one, and back.
         self._released: deque[Arrival] = deque()
+        self._moved: deque[Arrival] = deque()
         self._missed: deque[Arrival] = deque()
         self._leftovers: deque[Path] = deque()
         self._changed = threading.Condition()
@@ -62,11 +63,13 @@ class FolderDriver:
             raise
 
     def release(self, arrival: Arrival) -> None:
+        # First, or the watching thread could take the move for a deletion, and report its copy again.
+        self._released.append(arrival)
         if self._archive is not None and not arrival.replaced:
             export = Path(self._index.path(arrival.name))
             name = export.relative_to(self._index.root)
             self._archive.move(export, name, arrival.stamp, lambda: self._scans.is_writing(arrival.name))
-        self._released.append(arrival)
+            self._moved.append(arrival)
         self._scans.stir()
 
     def health(self) -> Health:
@@ -92,8 +95,8 @@ class FolderDriver:
             self._saves.recover()
             while not self._closing:
                 self._scans.advance()
-                self._take_answers()
                 uncopied = self._copy_finds()
+                self._take_answers()
                 is_tending = self._saves.tend()
                 self._hand_over(uncopied + self._saves.take())
                 self._scans.rest(_TENDING_SECONDS if is_tending else None)
@@ -109,10 +112,12 @@ class FolderDriver:
             self._saves.drop(arrival := self._released.popleft())
             if self._archive is None:
                 self._index.note_stored(arrival)
-            else:
-                self._index.look_again(arrival)
+        while self._moved:
+            self._index.look_again(self._moved.popleft())
         while self._missed:
             self._index.report_again(self._missed.popleft())
+        if self._index.has_finds():
+            self._scans.stir()
 
     def _copy_finds(self) -> list[Arrival]:
         """Gives those of which no copy was made."""
@@ -127,7 +132,6 @@ class FolderDriver:
                     self._saves.notice(arrival, was_there)
                 except FileNotFoundError:
                     self._index.report_again(arrival, was_there)
-                    self._scans.stir()
                 except OSError:
                     # The intake meets the same error, and knows how long to keep trying.
                     uncopied.append(arrival)

@@ -73,6 +73,9 @@ class FolderIndex:
         found, self._found = self._found, {}
         return sorted(found.values(), key=lambda find: (find.arrival.modified, find.arrival.name))
 
+    def has_finds(self) -> bool:
+        return bool(self._found)
+
     def recent(self) -> list[str]:
         """The latest files, oldest first."""
         self._trim_recent()

@@ -17,7 +17,7 @@ from qcd.host.presence import SourceState
 from qcd.ingest.documents import Document, Origin, parse, unreadable
 from qcd.ingest.ordering import in_measuring_order
 from qcd.ingest.pipeline import Pipeline
-from qcd.store import files, retention
+from qcd.store import files
 from qcd.terms import Unjudged, Verdict
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ GROWING_SECONDS, UNSEEN_GROWING_SECONDS = 30.0, 600.0
 STUCK_SECONDS = 120.0
 
 _POLL_SECONDS = 1.0
-# How often a long queue lets live sheets in, and how many of its own it stores at a time.
-_TURN_SECONDS, _TURN_SHEETS = 0.05, 15
+# How often a long queue lets live sheets in, and the most of its own that it takes in one turn.
+_TURN_SECONDS, _TURN_SHEETS = 0.1, 25
 _NAMES_SHOWN = 3
 # The year 2242. A damaged file system gives times that are no date at all.
 _LAST_FILE_TIME = 2**33
@@ -147,11 +147,15 @@ class Intake(threading.Thread):
             self._let_live_in()
             return self._load(waiting)
 
+        count = 1
         for batch in in_measuring_order(self._queue.behind.ready(), load):
-            for start in range(0, len(batch), _TURN_SHEETS):
+            while some := batch[:count]:
+                del batch[:count]
                 self._let_live_in()
-                some = batch[start : start + _TURN_SHEETS]
+                began = time.monotonic()
                 self._until_done(partial(self._store, some, self._overtaken or some[-1][0].backlog))
+                # A sheet that needs a model loaded takes a hundred times as long as the next.
+                count = min(count + 1, _TURN_SHEETS) if time.monotonic() - began < _TURN_SECONDS else max(count // 2, 1)
             if self._stopping.is_set():
                 return
         self._overtaken = self._overtaken and bool(self._queue.behind)
@@ -193,7 +197,7 @@ class Intake(threading.Thread):
         return replace(document, stamp=arrival.stamp, modified=modified)
 
     def _store(self, batch: _Batch, backlog: bool) -> None:
-        for receipt in self.pipeline.store(self._not_deleted([document for _, document in batch]), backlog):
+        for receipt in self.pipeline.store([document for _, document in batch], backlog):
             is_bad = receipt.result in (Verdict.FAIL, Verdict.HELD, Unjudged.REJECTED)
             log.log(logging.WARNING if is_bad else logging.INFO, "%s: %s", self.origin.name, receipt)
             if receipt.result not in (Unjudged.REJECTED, Unjudged.DUPLICATE, Unjudged.DELETED):
@@ -212,18 +216,6 @@ class Intake(threading.Thread):
         elif not document.problem:
             seen = arrival.writing is not None
             self._growing[seen].append((waiting.since + (GROWING_SECONDS if seen else UNSEEN_GROWING_SECONDS), arrival))
-
-    def _not_deleted(self, documents: list[Document]) -> list[Document]:
-        """An export whose sheet retention has deleted looks new after a copy or a chmod. It is only noted as seen."""
-        station = self.pipeline.station
-        with station.reading() as connection:
-            deleted = retention.deleted_among(connection, [document.sha256 for document in documents])
-        if deleted:
-            with station.transaction() as tx:
-                for document in documents:
-                    if document.sha256 in deleted and document.stamp is not None:
-                        files.note_arrival(tx.connection, self.origin.name, document.name, document.stamp)
-        return [document for document in documents if document.sha256 not in deleted]
 
     def _note_caught_up(self) -> None:
         with self.pipeline.station.transaction() as tx:
