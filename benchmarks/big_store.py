@@ -14,6 +14,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from benchmarks import bench
+from qcd.layout import Layout
 from qcd.simulator.press import Fault
 from tests.shop import Shop
 
@@ -26,11 +27,13 @@ _IDS = {
     "sheets": {"id": "sheets", "judgement_id": "judgements"},
     "files": {"id": "files", "sheet_id": "sheets"},
     "readings": {"id": "readings", "sheet_id": "sheets", "file_id": "files"},
-    "judgements": {"id": "judgements", "sheet_id": "sheets", "reading_id": "readings"},
+    "judgements": {"id": "judgements", "sheet_id": "sheets", "reading_id": "readings", "ok_sheet_id": "sheets"},
     "findings": {"judgement_id": "judgements"},
+    "ink_figures": {"judgement_id": "judgements"},
     "patches": {"judgement_id": "judgements"},
+    "jobs": {"id": "jobs"},
     "alerts": {"id": "alerts"},
-    "alert_events": {"id": "alert_events", "alert_id": "alerts"},
+    "alert_events": {"id": "alert_events", "alert_id": "alerts", "sheet_id": "sheets"},
 }
 _OTHERWISE = {
     "job": "job || '-' || :copy",
@@ -40,12 +43,15 @@ _OTHERWISE = {
 }
 
 
-def fill(shop: Shop, sheets: int) -> None:
-    """Gives a trained shop with no sheets this many of the condition `coated`, the newest measured about now."""
-    ingested = max(count for count in range(1, INGESTED + 1) if sheets % count == 0)
+def fill(shop: Shop, sheets: int, layout: Layout | None = None, most_ingested: int = INGESTED) -> None:
+    """Gives a trained shop with no sheets this many of the condition `coated`, the newest measured about now.
+
+    They are 72-patch strips, unless another layout is given.
+    """
+    ingested = max(count for count in range(1, most_ingested + 1) if sheets % count == 0)
     span = YEAR * ingested / sheets
     start = datetime.now(UTC).replace(microsecond=0) - YEAR
-    _ingest(shop, ingested, start, span / ingested)
+    _ingest(shop, ingested, start, span / ingested, layout)
     with closing(sqlite3.connect(shop.state / "qcd.db", isolation_level=None)) as connection:
         connection.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-200000; BEGIN")
         _backdate(connection)
@@ -59,7 +65,7 @@ def fill(shop: Shop, sheets: int) -> None:
     assert shop.column("SELECT count(*) FROM drift") == [sheets]
 
 
-def _ingest(shop: Shop, count: int, start: datetime, step: timedelta) -> None:
+def _ingest(shop: Shop, count: int, start: datetime, step: timedelta, layout: Layout | None) -> None:
     settings = shop.config_path.read_bytes()
     shop.configure(source="job_pattern = '^(job\\d+)'")
     for number in range(count):
@@ -70,7 +76,7 @@ def _ingest(shop: Shop, count: int, start: datetime, step: timedelta) -> None:
         elif job % 2 and 20 <= pull < 30:
             fault = Fault(tvi={ink: 0.8 * (pull - 19)})
         mode = "M0" if number % 100 == 40 else "M1"
-        shop.export(fault, f"job{job}_{pull}.txt", measured_at=start + number * step, mode=mode)
+        shop.export(fault, f"job{job}_{pull}.txt", cmyk=layout, measured_at=start + number * step, mode=mode)
     (shop.exports / "empty.txt").touch()
     shop.run("ingest", shop.exports, check=True)
     for export in shop.exports.iterdir():
@@ -107,7 +113,7 @@ def _copying(connection: sqlite3.Connection, table: str) -> str:
             return f"{column} + :copy * {ids[column]}"
         if column.endswith("_at") or column == "time":
             return f"strftime('%Y-%m-%d %H:%M:%f+00:00', {column}, :shift)"
-        return _OTHERWISE.get(column, column)
+        return "name || '-' || :copy" if (table, column) == ("jobs", "name") else _OTHERWISE.get(column, column)
 
     columns = [row[1] for row in connection.execute(f"PRAGMA table_info({table})")]
     key, last = next(iter(ids.items()))

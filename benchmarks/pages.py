@@ -10,6 +10,7 @@ import sqlite3
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,17 +20,25 @@ from multiprocessing.synchronize import Event
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
+import numpy as np
 import psutil
+from sqlalchemy import func
 
 from benchmarks import bench, big_store
 from qcd.api import Store
+from qcd.simulator import layouts
 from qcd.simulator.press import Fault
+from qcd.store.opening import open_database
+from qcd.store.schema import judgements, sheets
+from qcd.store.selection import INK_FIGURES, IS_PRODUCTION, Selection
+from qcd.store.series import read_series
 from tests.queries.documented import examples
 from tests.shop import Shop, wait_for
 
 CLIENTS = 10
 # As press.js does.
 POLL_SECONDS = 0.5
+PAGE_COLUMNS = "Page", "Data, first CPU ms", "Data, CPU ms", "HTML, CPU ms"
 ROUNDS, FILES_A_ROUND = 4, 25
 
 
@@ -48,7 +57,7 @@ def fetch(url: str) -> bytes:
 
 
 def page_rows(shop: Shop, url: str, daemon: psutil.Process) -> Iterator[tuple[str, ...]]:
-    chart, strip = (shop.column("SELECT max(sheet_id) FROM drift WHERE patches = ?", n)[0] for n in (1_617, 72))
+    sizes = shop.query("SELECT patches, max(sheet_id) AS sheet_id FROM readings GROUP BY patches")
     (job,) = shop.column("SELECT job FROM drift WHERE sheet_id = 60")
     pages = {
         "Press": "press",
@@ -58,21 +67,41 @@ def page_rows(shop: Shop, url: str, daemon: psutil.Process) -> Iterator[tuple[st
         "Trends, every sheet": "trends?all=1",
         "Sheets": "sheets",
         "Sheets, the held ones": "sheets?verdict=held",
-        "A sheet of 72 patches": f"sheets/{strip}",
-        "A sheet of 1,617 patches": f"sheets/{chart}",
-        "A patch": f"sheets/{strip}/patches/9",
+        **{f"A sheet of {size['patches']:,} patches": f"sheets/{size['sheet_id']}" for size in sizes},
+        "A patch": "sheets/60/patches/9",
+        "Jobs": "jobs",
+        "Jobs, by a part of the name": "jobs?search=B1-2",
+        "A job": f"job?job={job}",
         "Alerts": "alerts",
         "Held and rejected": "files",
         "Models": "models",
         "Two models compared": "models/compare",
     }
     for name, path in pages.items():
-        (first,) = milliseconds(partial(fetch, f"{url}api/{path}"), 1)
-        busy = sum(daemon.cpu_times()[:2])
-        data = milliseconds(partial(fetch, f"{url}api/{path}"), 7)
-        cpu = (sum(daemon.cpu_times()[:2]) - busy) * 1e3 / len(data)
-        whole = milliseconds(partial(fetch, url + path), 7)
-        yield name, *(f"{value:.0f}" for value in (first, statistics.median(data), cpu, statistics.median(whole)))
+        first, data, whole = (
+            cpu_ms(daemon, url + part + path, runs) for part, runs in (("api/", 1), ("api/", 5), ("", 5))
+        )
+        yield name, *(f"{value:.0f}" for value in (first, data, whole))
+
+
+def cpu_ms(server: psutil.Process, url: str, runs: int) -> float:
+    busy = sum(server.cpu_times()[:2])
+    for _ in range(runs):
+        fetch(url)
+    return (sum(server.cpu_times()[:2]) - busy) * 1e3 / runs
+
+
+def series_rows(shop: Shop) -> Iterator[tuple[str, ...]]:
+    """What `store/series.py` gains by packing the figures into characters."""
+    chosen, figures = Selection("coated"), judgements.c[("mean_de00", "max_de00", "mean_rmse", *INK_FIGURES)]
+    columns = sheets.c.id, func.julianday(sheets.c.measured_at), judgements.c.verdict == "fail", *figures
+    query = chosen.of(*columns).where(IS_PRODUCTION, judgements.c.verdict != "held")
+    with closing(open_database(shop.state)) as database, database.reading() as connection:
+        for name, read in {
+            "As plain rows": lambda: np.array(connection.execute(query).cursor.fetchall(), float),
+            "Packed": lambda: read_series(connection, chosen),
+        }.items():
+            yield name, f"{min(timeit.repeat(read, timer=time.process_time, number=1)) * 1e3:.0f}"
 
 
 def query_rows(shop: Shop) -> Iterator[tuple[object, ...]]:
@@ -159,26 +188,42 @@ def polling_rows(shop: Shop, url: str) -> Iterator[tuple[str, ...]]:
         yield name, f"{statistics.median(taken):.1f}", f"{statistics.quantiles(taken, n=20)[-1]:.1f}"
 
 
-def main() -> None:
+def with_strips(count: int) -> None:
     with bench.trained_shop() as shop:
-        big_store.fill(shop, int(sys.argv[1]) if sys.argv[1:] else 100_000)
+        big_store.fill(shop, count)
         shop.run("ingest", shop.export(), shop.export(cmyk=bench.layout(1_617)), check=True)
         shop.run("train", shop.chart(Fault(tvi={"M": 2}), 1_617), check=True)
         bench.table(("Documented query", "ms"), query_rows(shop))
+        bench.table(("Every sheet's figures", "CPU ms"), series_rows(shop))
         bench.table(("Command", "Seconds", "Ratio"), command_rows(shop))
         with shop.daemon() as daemon:
             url = wait_for(lambda: shop.json("status")["daemon"]["dashboard"])
             process = psutil.Process(daemon.pid)
             bench.table(("Clients", "File to verdict, median ms", "95th percentile"), polling_rows(shop, url))
             memory = [("After the polling", f"{process.memory_info().rss / 1e6:.0f}")]
-            bench.table(
-                ("Page", "Data, first ms", "Data, median ms", "Data, CPU ms", "HTML, median ms"),
-                page_rows(shop, url, process),
-            )
+            bench.table(PAGE_COLUMNS, page_rows(shop, url, process))
             for path in ("plotly.min.js", "report?since=30d") * 8:
                 fetch(url + path)
             memory.append(("After every page and report", f"{process.memory_info().rss / 1e6:.0f}"))
             bench.table(("The daemon's memory", "MB"), memory)
+
+
+def with_bars(count: int) -> None:
+    """Seven inks in 32 zones: the most that a page must read for each sheet."""
+    with bench.trained_shop() as shop:
+        chart = shop.press.chart(layouts.chart_of(layouts.SEVEN_INKS, 300), measured_at=shop.clock)
+        shop.run("train", shop.write(chart, "seven.txt", shop.folder), "--baseline", check=True)
+        big_store.fill(shop, count, layouts.bar(32, layouts.SEVEN_INKS), 100)
+        with shop.daemon() as daemon:
+            url = wait_for(lambda: shop.json("status")["daemon"]["dashboard"])
+            bench.table(PAGE_COLUMNS, page_rows(shop, url, psutil.Process(daemon.pid)))
+
+
+def main() -> None:
+    count = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    with_strips(count)
+    # Each takes about ten times the room of a strip.
+    with_bars(count // 10)
 
 
 if __name__ == "__main__":

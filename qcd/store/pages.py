@@ -1,37 +1,48 @@
 """What the dashboard's pages and the reports read, beyond the plain listings of `views` and `selection`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import datetime
+from itertools import islice
 
 from sqlalchemy import Connection, bindparam, func, or_, select
 
+from qcd.config import Severity
 from qcd.store.database import first, rows
 from qcd.store.records import Record
-from qcd.store.schema import alert_events, alerts, files, findings, judgements, readings, sheets
+from qcd.store.schema import alert_events, alerts, contents, files, findings, jobs, judgements, readings, sheets
 from qcd.store.selection import IS_PRODUCTION, JUDGED, Selection
-from qcd.store.views import AlertRow, DriftRow, alert_history, drift, model_history
-from qcd.terms import Role, Verdict
+from qcd.store.views import AlertRow, alert_history, model_history
+from qcd.terms import AlertEvent, AlertKind, ModelEvent, Role, Verdict
 
-MARKED_EVENTS = ("trained", "promoted", "approved", "rolled back", "noted")
 OFFERED_JOBS = 300
-_SHEETS_FOR_JOBS = 15_000
 # Of each kind, in one period. More could not be told apart on a plot.
 MOST_MARKERS = 300
 
-_NEWEST_FIRST = sheets.c.measured_at.desc(), sheets.c.id.desc()
+_MARKED = (ModelEvent.TRAINED, ModelEvent.PROMOTED, ModelEvent.APPROVED, ModelEvent.ROLLED_BACK, ModelEvent.NOTED)
+_OF_THE_PRESS = sheets.c.role.not_in((Role.REFERENCE, Role.VOID))
+_COUNTED = IS_PRODUCTION & (judgements.c.verdict != Verdict.HELD)
 _RECENT = (
     select(sheets.c.id.label("sheet_id"), sheets.c.measured_at, sheets.c.role, judgements.c.verdict)
     .select_from(JUDGED)
-    .where(sheets.c.condition == bindparam("condition"), sheets.c.role != Role.REFERENCE)
-    .order_by(*_NEWEST_FIRST)
+    .where(sheets.c.condition == bindparam("condition"), sheets.c.late.is_(False), _OF_THE_PRESS)
+    .order_by(sheets.c.id.desc())
     .limit(bindparam("count"))
 )
 _NEWEST_FILE = (
     select(*files.c["name", "source", "received_at", "rejection"], sheets.c.condition, sheets.c.id.label("sheet_id"))
     .outerjoin(sheets)
-    .order_by(files.c.id.desc())
-    .limit(1)
+    .where(files.c.id == select(func.max(files.c.id)).correlate(None).scalar_subquery(), files.c.dismissed_at.is_(None))
+)
+_RAISES = alert_events.c.who.is_(None) & alert_events.c.event.not_in((AlertEvent.RESOLVED, AlertEvent.ACKNOWLEDGED))
+# A caught-up sheet raises its alert long after it was measured, and the alert belongs where the sheet is.
+_RAISED_AT = func.coalesce(sheets.c.measured_at, alert_events.c.time)
+_RAISINGS = (
+    select(_RAISED_AT.label("time"), *alert_events.c["event", "severity", "ink", "message", "sheet_id"])
+    .add_columns(*alerts.c["kind", "subject"])
+    .select_from(alert_events.join(alerts).outerjoin(sheets, sheets.c.id == alert_events.c.sheet_id))
+    .where(_RAISES)
+    .order_by(alert_events.c.id.desc())
 )
 
 
@@ -51,13 +62,32 @@ class NewestFile(Record, frozen=True):
     sheet_id: int | None
 
 
-class Marker(Record, frozen=True):
-    """Something that happened at a time."""
+class AlertStep(Record, frozen=True):
+    id: int
+    alert_id: int
+    time: datetime
+    event: AlertEvent
+    message: str
+    who: str | None
+
+
+class Raising(Record, frozen=True):
+    """An alert opening, reopening, escalating or spreading to another job, in the words of that moment."""
 
     time: datetime
-    event: str
+    event: AlertEvent
+    severity: Severity
+    ink: str | None
     message: str
-    ink: str | None = None
+    sheet_id: int | None
+    kind: AlertKind
+    subject: str
+
+
+class ModelChange(Record, frozen=True):
+    time: datetime
+    event: ModelEvent
+    message: str
 
 
 class Setup(Record, frozen=True):
@@ -75,63 +105,78 @@ def recent_verdicts(connection: Connection, condition: str, count: int) -> list[
 
 
 def newest_file(connection: Connection) -> NewestFile | None:
+    """None once it is dismissed."""
     return first(connection, NewestFile, _NEWEST_FILE)
 
 
-def latest_jobs(connection: Connection) -> list[str]:
-    """To offer in a form, where any other can be typed."""
-    latest = select(sheets.c.job).order_by(sheets.c.id.desc()).limit(_SHEETS_FOR_JOBS).subquery()
-    return list(connection.scalars(select(latest.c.job).where(latest.c.job.is_not(None)).distinct()))[:OFFERED_JOBS]
+def kept_files(connection: Connection, file_ids: Collection[int]) -> set[int]:
+    """Those whose bytes are stored, with them or with an identical file."""
+    holder = files.alias()
+    query = select(files.c.id).join(holder, holder.c.sha256 == files.c.sha256).where(files.c.id.in_(file_ids))
+    return set(connection.scalars(query.join(contents, contents.c.file_id == holder.c.id)))
 
 
-def held_sheets(connection: Connection, count: int, skip: int) -> list[DriftRow]:
-    """Newest first. By way of the index of holds, since few sheets are held."""
-    holds = select(judgements.c.sheet_id).where(judgements.c.hold.is_not(None))
-    query = select(drift).where(drift.c.sheet_id.in_(holds), drift.c.verdict == Verdict.HELD)
-    return rows(connection, DriftRow, query.order_by(drift.c.sheet_id.desc()).limit(count).offset(skip))
+def has_job(connection: Connection, job: str) -> bool:
+    return connection.scalar(select(sheets.c.id).where(sheets.c.job == job).limit(1)) is not None
 
 
-def latest_events(connection: Connection, alert_id: int, count: int) -> list[Marker]:
-    """Oldest first."""
-    query = select(*alert_events.c["time", "event", "message"]).where(alert_events.c.alert_id == alert_id)
-    return rows(connection, Marker, query.order_by(alert_events.c.id.desc()).limit(count))[::-1]
+def job_names(connection: Connection, part: str = "") -> list[str]:
+    """The newest that have this part, in any case. SQLite folds the case of ASCII only."""
+    names = dict.fromkeys(connection.scalars(select(jobs.c.name).order_by(jobs.c.id.desc())).all())
+    return list(islice((name for name in names if part.casefold() in name.casefold()), OFFERED_JOBS))
+
+
+def alert_steps(connection: Connection, alert_ids: Collection[int]) -> dict[int, list[AlertStep]]:
+    """Each alert's events, oldest first."""
+    query = select(alert_events).where(alert_events.c.alert_id.in_(alert_ids)).order_by(alert_events.c.id)
+    steps = defaultdict(list)
+    for step in rows(connection, AlertStep, query):
+        steps[step.alert_id].append(step)
+    return steps
 
 
 def alerts_during(
     connection: Connection, condition: str | None, since: datetime | None, until: datetime
 ) -> list[AlertRow]:
-    """The condition's alerts that were open at any time in the period, oldest first."""
-    alert = alert_history.c
-    query = select(alert_history).where(alert.condition.is_not_distinct_from(condition), alert.opened_at <= until)
+    """The condition's alerts that were open at any time in the period, oldest first, in their words of then."""
+    alert, event = alert_history.c, alert_events.c
+    said = select(event.message).where(event.alert_id == alert.alert_id, _RAISES, event.time <= until)
+    message = func.coalesce(said.order_by(event.id.desc()).limit(1).scalar_subquery(), alert.message)
+    query = select(*(column for column in alert if column is not alert.message), message.label("message"))
+    query = query.where(alert.condition.is_not_distinct_from(condition), alert.opened_at <= until)
     if since is not None:
         query = query.where(or_(alert.resolved_at.is_(None), alert.resolved_at >= since))
     return rows(connection, AlertRow, query.order_by(alert.alert_id))
 
 
-def alert_openings(connection: Connection, condition: str, since: datetime, until: datetime) -> list[Marker]:
-    query = select(*alert_events.c["time", "event", "ink", "message"]).join(alerts)
-    query = query.where(alerts.c.condition == condition, alert_events.c.event.in_(("opened", "reopened")))
-    query = query.where(alert_events.c.time.between(since, until))
-    return rows(connection, Marker, query.order_by(alert_events.c.id.desc()).limit(MOST_MARKERS))[::-1]
+def raisings(connection: Connection, chosen: Selection) -> list[Raising]:
+    """Of the condition in the period, oldest first. With a job, only what that job and its sheets raised."""
+    query = _RAISINGS.where(alerts.c.condition == chosen.condition)
+    if chosen.job:
+        query = query.where(alert_events.c.job == chosen.job, alert_events.c.sheet_id.is_(None) | _OF_THE_PRESS)
+    if chosen.since:
+        query = query.where(chosen.since <= _RAISED_AT)
+    if chosen.until:
+        query = query.where(chosen.until > _RAISED_AT)
+    return rows(connection, Raising, query.limit(MOST_MARKERS))[::-1]
 
 
-def model_changes(connection: Connection, condition: str, since: datetime, until: datetime) -> list[Marker]:
+def raised_by_sheet(connection: Connection, sheet_id: int) -> list[Raising]:
+    """Oldest first."""
+    return rows(connection, Raising, _RAISINGS.where(alert_events.c.sheet_id == sheet_id))[::-1]
+
+
+def model_changes(connection: Connection, condition: str | None, since: datetime, until: datetime) -> list[ModelChange]:
     event = model_history.c
-    query = select(model_history).where(event.condition == condition, event.event.in_(MARKED_EVENTS))
+    query = select(model_history).where(event.condition == condition, event.event.in_(_MARKED))
     query = query.where(event.time.between(since, until))
-    return rows(connection, Marker, query.order_by(event.event_id.desc()).limit(MOST_MARKERS))[::-1]
+    return rows(connection, ModelChange, query.order_by(event.event_id.desc()).limit(MOST_MARKERS))[::-1]
 
 
 def received_between(connection: Connection, selection: Selection) -> tuple[datetime, datetime]:
     """Alerts are dated by when their sheets arrived, which may be long after they were measured."""
     start, end = connection.execute(selection.of(func.min(sheets.c.received_at), func.max(sheets.c.received_at))).one()
     return start, end
-
-
-def ok_sheet_id(connection: Connection, selection: Selection) -> int | None:
-    """Of the job, even where it was measured outside the period."""
-    query = replace(selection, since=None, until=None).of(sheets.c.id).where(sheets.c.ok_marked_at.is_not(None))
-    return connection.execute(query.order_by(sheets.c.ok_marked_at.desc()).limit(1)).scalar()
 
 
 def setups_used(connection: Connection, selection: Selection) -> list[Setup]:
@@ -141,10 +186,18 @@ def setups_used(connection: Connection, selection: Selection) -> list[Setup]:
         *judgements.c["baseline_version", "active_version"],
     )
     query = selection.of(*setup).join(readings, readings.c.id == judgements.c.reading_id)
-    return rows(connection, Setup, query.where(IS_PRODUCTION, judgements.c.verdict != Verdict.HELD).distinct())
+    return rows(connection, Setup, query.where(_COUNTED).distinct())
 
 
 def findings_used(connection: Connection, selection: Selection) -> Iterator[str]:
-    """The JSON of each judged production sheet, one at a time."""
-    query = selection.of(findings.c.json).join(findings).where(IS_PRODUCTION, judgements.c.verdict != Verdict.HELD)
-    yield from connection.scalars(query)
+    """The JSON of each judged production sheet, newest first, and one at a time."""
+    query = selection.of(findings.c.json).join(findings).where(_COUNTED)
+    with connection.execute(query.order_by(sheets.c.measured_at.desc(), sheets.c.id.desc())) as found:
+        yield from found.scalars()
+
+
+def first_causes(connection: Connection, sheet_ids: Collection[int]) -> dict[int, str | None]:
+    """By sheet: the cause of its first step of advice."""
+    query = select(sheets.c.id, func.json_extract(findings.c.json, "$.advice[0].cause"))
+    query = query.join(findings, findings.c.judgement_id == sheets.c.judgement_id)
+    return dict(iter(connection.execute(query.where(sheets.c.id.in_(sheet_ids)))))

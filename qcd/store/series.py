@@ -1,19 +1,23 @@
 """The figures of many sheets as arrays, quickly enough to plot a year of them."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Integer, case, cast, func
 
 from qcd.layout import Floats
 from qcd.store.schema import judgements, sheets
 from qcd.store.selection import INK_FIGURES, IS_PRODUCTION, VERDICTS, Selection
+from qcd.terms import Verdict
 
-# Each figure, and how many steps of it are kept to the unit. The inks' are stored no finer.
+# Each figure, and how many steps of it are kept to the unit.
 _STEPS = {"mean_de00": 1e3, "max_de00": 1e3, "mean_rmse": 1e5}
 _STEPS |= {name: 1e4 if name.endswith("density") else 1e2 for name in INK_FIGURES}
-FIGURES = tuple(_STEPS)
 
-# Making a Python float of every figure takes three times as long as the query itself. So SQLite writes each
-# as one character, counted in steps from the middle of Unicode's upper planes, and all come as one string.
+# Fetched as plain rows, 100,000 sheets miss the 200 ms that a page may take: benchmarks/pages.py times both ways.
+# So SQLite writes each figure as one character, counted in steps from the middle of Unicode's upper planes, and all
+# come as one string.
 _ZERO, _LOWEST, _UNKNOWN = 0x90000, 0x10000, 1
 _CHARACTERS = func.char(
     case({name: _ZERO + n for n, name in enumerate(VERDICTS)}, value=judgements.c.verdict),
@@ -23,19 +27,32 @@ _UNIX_EPOCH_DAY = 2440587.5
 _MILLISECONDS = cast((func.julianday(sheets.c.measured_at) - _UNIX_EPOCH_DAY) * 86_400_000 + 0.5, Integer)
 
 
-def read_series(connection: Connection, selection: Selection) -> dict[str, Floats]:
-    """Of the judged production sheets, in order of measurement.
+@dataclass(frozen=True)
+class SheetSeries:
+    """Each array has a value for each sheet, in order of measurement."""
 
-    `sheet_id`, `time` (seconds since 1970), `verdict` (its place in VERDICTS) and FIGURES, NaN where unknown.
-    """
+    sheet_ids: NDArray[np.int64]
+    # Seconds since 1970.
+    times: Floats
+    # Places in VERDICTS.
+    verdicts: NDArray[np.int32]
+    # Rounded for plotting, and NaN where unknown.
+    figures: dict[str, Floats]
+    # Of the unrounded values, so that it reads as it does in every listing.
+    mean_de00: float | None
+
+
+def read_series(connection: Connection, selection: Selection) -> SheetSeries:
+    """Of the judged production sheets."""
     columns = func.group_concat(sheets.c.id), func.group_concat(_MILLISECONDS), func.group_concat(_CHARACTERS, "")
-    query = selection.of(*columns).where(IS_PRODUCTION, judgements.c.verdict != "held")
-    id_text, time_text, characters = (text or "" for text in connection.execute(query).one())
+    query = selection.of(func.avg(judgements.c.mean_de00), *columns)
+    mean, *texts = connection.execute(query.where(IS_PRODUCTION, judgements.c.verdict != Verdict.HELD)).one()
+    id_text, time_text, characters = (text or "" for text in texts)
     ids, times = (np.fromstring(text, np.int64, sep=",") for text in (id_text, time_text))
     order = np.lexsort((ids, times))
-    codes = np.frombuffer(characters.encode("utf-32-le"), "<i4").reshape(len(ids), 1 + len(FIGURES))
-    table = {"sheet_id": ids[order].astype(float), "time": times[order] / 1000}
-    for (name, steps), unordered in zip({"verdict": 1, **_STEPS}.items(), codes.T, strict=True):
-        column = unordered[order]
-        table[name] = np.where(column < _LOWEST, np.nan, (column - _ZERO) / steps)
-    return table
+    verdicts, *codes = np.frombuffer(characters.encode("utf-32-le"), "<i4").reshape(len(ids), 1 + len(_STEPS))[order].T
+    figures = {
+        name: np.where(column < _LOWEST, np.nan, (column - _ZERO) / steps)
+        for (name, steps), column in zip(_STEPS.items(), codes, strict=True)
+    }
+    return SheetSeries(ids[order], times[order] / 1000, verdicts - _ZERO, figures, mean)

@@ -16,9 +16,9 @@ from qcd.ingest import matching
 from qcd.ingest.stored_models import ModelLost, StoredModel, StoredModels
 from qcd.inks import CMYK
 from qcd.layout import Floats, Layout, Positions
-from qcd.quality.figures import Readout
-from qcd.quality.patches import PatchKinds
-from qcd.quality.records import InkChange, Judgement
+from qcd.quality.diagnosis.records import InkChange
+from qcd.quality.figures import read_whole
+from qcd.quality.records import Judgement
 from qcd.sheet import WAVELENGTHS, Sheet
 from qcd.store import judgements, sheets
 from qcd.store.records import PastJudgement, StoredReading, StoredSheet
@@ -138,11 +138,7 @@ class SheetView:
         expected = Sheet(sheet.layout, spectra_to_lab(self.predicted), self.predicted)
         expected = expected.select(~np.isnan(expected.lab[:, 0]))
         status = cast(Status, figures.density_status)
-        return (
-            Readout(expected, PatchKinds(expected.tones), np.ones(len(expected), bool), status)
-            .figures(expected.lab)
-            .tvi
-        )
+        return read_whole(expected, status).figures(expected.lab).tvi
 
 
 @dataclass(frozen=True, eq=False)

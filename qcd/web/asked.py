@@ -12,13 +12,26 @@ MAX_TEXT = 500
 
 def number(name: str) -> int | None:
     given = request.values.get(name, "").strip()
-    if given and not re.fullmatch(r"[1-9][0-9]{0,14}", given):
+    return _whole(name, given) if given else None
+
+
+def numbers(name: str) -> list[int]:
+    return [_whole(name, given) for given in request.form.getlist(name)]
+
+
+def _whole(name: str, given: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,14}", given):
         raise InputError(f"{name} must be a whole number from 1, not {given!r}")
-    return int(given) if given else None
+    return int(given)
 
 
 def page() -> int:
     return number("page") or 1
+
+
+def word(name: str) -> str | None:
+    """Of the address."""
+    return request.args.get(name, "").strip() or None
 
 
 def text(name: str) -> str:

@@ -1,60 +1,97 @@
-"""The press view: each condition's last sheet, the open alerts and the sources."""
+"""The press view: a card for each condition, with its last sheet and its alerts, and the sources."""
 
-from collections.abc import Mapping, Sequence
-from typing import get_args
+from functools import lru_cache
 
+from msgspec.structs import asdict, replace
 from sqlalchemy import Connection
 
-from qcd.config import Severity, Tolerances
-from qcd.inks import CMYK
-from qcd.quality.checks import result_of
-from qcd.quality.records import Check, CheckKind, InkChange
+from qcd.config import Tolerances
+from qcd.ingest.pipeline import Pipeline
+from qcd.learning import start
+from qcd.quality.diagnosis.records import Advice
+from qcd.quality.records import ReferenceKind
 from qcd.store import judgements, pages, sheets
-from qcd.views import plain
-from qcd.views.comparing import InkDifference
-from qcd.views.status import read_status
-from qcd.web.site import Page, Site
+from qcd.store.views import DriftRow, ListedAlert
+from qcd.views.doubts import DoubtKind
+from qcd.views.status import ConditionStatus, Status, read_status
+from qcd.web.gauges import InkGauges, Panel, ink_gauges, panels
+from qcd.web.listings import worst_first
+from qcd.web.site import Site
 
 RECENT_SHEETS = 16
 
 
-def press_page(site: Site) -> Page:
+class LastSheet(DriftRow, frozen=True):
+    # Against the baseline, whatever the reference.
+    inks: dict[str, InkGauges]
+    reference: ReferenceKind
+    panels: list[Panel]
+    diagnosis: str | None
+    correction: str | None
+    advice: tuple[Advice, ...]
+
+
+class Card(ConditionStatus, frozen=True, kw_only=True):
+    last_sheet: LastSheet | None
+    recent: list[pages.RecentVerdict]
+    # For a baseline, where the condition has none.
+    waiting: list[start.WaitingSheet]
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the last verdict can be taken for how the press prints now."""
+        return all(doubt.kind == DoubtKind.WAITING for doubt in self.doubts)
+
+
+class PressPage(Status, frozen=True, kw_only=True):
+    conditions: dict[str, Card]  # type: ignore[assignment]  # it is never changed, so the narrower values are safe
+    unplaced_file: pages.NewestFile | None
+
+    @property
+    def general_alerts(self) -> list[ListedAlert]:
+        """Those that belong on no card."""
+        return [alert for alert in self.open_alerts if alert.condition not in self.conditions]
+
+    def is_on_a_card(self, file: pages.NewestFile) -> bool:
+        doubts = (doubt for card in self.conditions.values() for doubt in card.doubts)
+        return any((doubt.kind, doubt.since) == (DoubtKind.UNREADABLE, file.received_at) for doubt in doubts)
+
+
+def press_page(site: Site) -> PressPage:
     status = read_status(site.config, site.database)
-    page = plain(status)
     with site.database.reading() as connection:
-        for name, condition in status.conditions.items():
-            if (sheet := condition.last_sheet) is not None:
-                tolerances = site.config.conditions[name].tolerances
-                page["conditions"][name]["last_sheet"] |= _diagnosis(connection, sheet.sheet_id, tolerances)
-            page["conditions"][name]["recent"] = pages.recent_verdicts(connection, name, RECENT_SHEETS)
+        cards = {name: _card(site, connection, name, state) for name, state in status.conditions.items()}
         newest = pages.newest_file(connection)
     # Otherwise the operator would take the last sheet's verdict for that of the one just measured.
-    unplaced = newest is not None and newest.condition not in status.conditions
-    alerts = sorted(status.open_alerts, key=lambda alert: -get_args(Severity).index(alert.severity))
-    return page | {"open_alerts": alerts, "unplaced_file": newest if unplaced else None}
+    unplaced = newest if newest is not None and newest.condition not in cards else None
+    status = replace(status, conditions=cards, open_alerts=worst_first(status.open_alerts))
+    return PressPage(**asdict(status), unplaced_file=unplaced)
 
 
-def limit_used(kind: CheckKind, checks: Sequence[Check], tolerances: Tolerances) -> float:
-    """The one by which the sheet was judged, else today's."""
-    return next((check.limit for check in checks if check.kind == kind), float(getattr(tolerances, kind)))
+def _card(site: Site, connection: Connection, name: str, state: ConditionStatus) -> Card:
+    last = state.last_sheet and _last_sheet(connection, state.last_sheet, site.tolerances(name))
+    recent = pages.recent_verdicts(connection, name, RECENT_SHEETS)
+    ids = () if state.baseline_version else tuple(start.waiting_ids(connection, name))
+    return Card(
+        **asdict(replace(state, last_sheet=last)), recent=recent, waiting=_waiting(site, name, ids) if ids else []
+    )
 
 
-def ink_bars(inks: Mapping[str, InkChange | InkDifference], checks: Sequence[Check], tolerances: Tolerances) -> Page:
-    """By ink and cause: the change, and how it stands against its limit."""
-    bars: dict[str, Page] = {ink: {} for ink in CMYK}
-    for cause, kind in (("density", CheckKind.DENSITY), ("tvi", CheckKind.TVI)):
-        limit = limit_used(kind, checks, tolerances)
-        for ink in CMYK:
-            value = getattr(inks.get(ink), kind, None)
-            bars[ink][cause] = {"value": value, "limit": limit, "result": result_of(value, limit)}
-    return bars
+@lru_cache(maxsize=16)
+def _waiting(site: Site, condition: str, ids: tuple[int, ...]) -> list[start.WaitingSheet]:
+    """Their files are read again only when the ids change, and not at each poll."""
+    return start.waiting_sheets(Pipeline(site.station), condition)
 
 
-def _diagnosis(connection: Connection, sheet_id: int, tolerances: Tolerances) -> Page:
-    judgement = judgements.stored_judgement(connection, sheets.get_sheet(connection, sheet_id))
+def _last_sheet(connection: Connection, row: DriftRow, tolerances: Tolerances) -> LastSheet:
+    judgement = judgements.stored_judgement(connection, sheets.get_sheet(connection, row.sheet_id))
     findings = judgement.findings
-    return {
-        "inks": ink_bars(judgement.inks, findings.checks, tolerances),
-        "diagnosis": findings.diagnosis,
-        "correction": findings.correction,
-    }
+    return LastSheet(
+        **asdict(row),
+        inks=ink_gauges(judgement.inks, findings.checks, tolerances),
+        reference=findings.reference,
+        panels=panels(judgement, tolerances),
+        diagnosis=findings.diagnosis,
+        correction=findings.correction,
+        advice=findings.advice,
+    )

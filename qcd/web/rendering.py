@@ -1,21 +1,36 @@
 """Templates, which escape everything, and how they write numbers and times."""
 
+import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from qcd.inks import CMYK, ink_title
+from qcd.inks import ink_title
+from qcd.quality.wording import check_title, on_side
 from qcd.text import local_time
-from qcd.web import charts
+from qcd.web import plots
+from qcd.web.colours import swatch
 
 STATIC = Path(__file__).with_name("static")
 
 _UNKNOWN = "–"
 _AGES = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "hours"), (60, 60, "min"))
+
+
+class Frame(NamedTuple):
+    """What every page needs to know of its dashboard."""
+
+    token: str
+    # With no password nobody signs in, so each form asks.
+    asks_name: bool
+    has_hub: bool
 
 
 def render(template: str, /, **values: object) -> str:
@@ -35,9 +50,24 @@ def _signed(value: float | None, decimals: int = 2) -> str:
     return "+" * (round(value or 0, decimals) > 0) + _number(value, decimals)
 
 
+def _percent(share: float | None) -> str:
+    """Rounded down, so that a run with a failure never reads 100 %. The nudge keeps 0.29 from reading 28.9 %."""
+    return _UNKNOWN if share is None else f"{int(1000 * share + 1e-9) / 10:g} %"
+
+
 def _share(part: int, whole: int) -> str:
-    """Rounded down, so that a run with a failure never reads 100 %."""
-    return f"{1000 * part // whole / 10:g} %" if whole else _UNKNOWN
+    return _percent(part / whole if whole else None)
+
+
+def _tones(tones: Mapping[str, float | None]) -> str:
+    if None in tones.values():
+        return "no tones"
+    return ", ".join(f"{ink}\N{NO-BREAK SPACE}{round(tone, 1):g}" for ink, tone in tones.items() if tone) or "no ink"
+
+
+def _prose(message: str) -> Markup:
+    """A message is written for the terminal too, with its commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _age(time: datetime) -> str:
@@ -58,7 +88,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(charts=charts, link=link, share=_share, ink_names={ink: ink_title(ink) for ink in CMYK})
+_TEMPLATES.globals.update(plots=plots, link=link, on_side=on_side, share=_share)
 _TEMPLATES.filters.update(
     number=_number,
     signed=_signed,
@@ -66,7 +96,13 @@ _TEMPLATES.filters.update(
     time=lambda time: local_time(time)[:16] if time else _UNKNOWN,
     time_field=lambda time: local_time(time)[:16].replace(" ", "T") if time else "",
     text=lambda text: _UNKNOWN if text is None else text,
-    cmyk=lambda values: "/".join(f"{round(value, 1):g}" for value in values),
+    percent=_percent,
+    tones=_tones,
+    lab=lambda lab: " / ".join(_number(value, 1) for value in lab) if lab else _UNKNOWN,
+    ink_title=ink_title,
+    check_title=check_title,
+    colour=swatch,
     json=lambda value: msgspec.json.encode(value).decode(),
-    sentence=lambda text: text[:1].upper() + text[1:],
+    sentence=lambda text: _prose(text[:1].upper() + text[1:]),
+    prose=_prose,
 )

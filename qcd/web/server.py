@@ -51,6 +51,8 @@ class Dashboard:
             threads=_THREADS,
             ident="qcd",
             max_request_body_size=_MAX_BODY_BYTES,
+            # The guard reads X-Forwarded-For, only to count wrong passwords.
+            clear_untrusted_proxy_headers=False,
             asyncore_loop_timeout=30,
             asyncore_use_poll=True,
         )

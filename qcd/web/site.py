@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from qcd.config import Config
+from qcd.config import Condition, Config, Tolerances
+from qcd.hub.connection import Hub
 from qcd.ingest.stored_models import StoredModels
 from qcd.station import Station
 from qcd.store.database import Database
-
-# Plain values, which a template shows and the JSON API gives as they are.
-Page = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +20,14 @@ class Site:
     @cached_property
     def station(self) -> Station:
         return Station(self.config, self.database)
+
+    @cached_property
+    def hub(self) -> Hub:
+        return Hub.of(self.config.hub)
+
+    def tolerances(self, condition: str | None) -> Tolerances:
+        """Today's, or the defaults for a condition that is no longer configured."""
+        return self.config.conditions.get(condition or "", Condition()).tolerances
 
     @contextmanager
     def models(self) -> Iterator[StoredModels]:

@@ -1,96 +1,178 @@
 """One condition's figures over a period or a job, with their limits and what happened meanwhile."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
+from msgspec import Struct, structs
 from sqlalchemy import Connection
 
-from qcd.config import Condition, Tolerances
-from qcd.layout import Floats
+from qcd.config import Spots, Tolerances
 from qcd.quality import trends
+from qcd.quality.diagnosis.records import Cause
+from qcd.quality.records import CheckKind
 from qcd.store import pages, selection, versions, views
-from qcd.store.selection import INK_FIGURES, VERDICTS, Selection
-from qcd.store.series import FIGURES, read_series
-from qcd.views import plain
-from qcd.web.site import Page, Site
-from qcd.web.thinning import thin
+from qcd.store.selection import VERDICTS, Selection
+from qcd.store.series import SheetSeries, read_series
+from qcd.terms import AlertKind, Verdict
+from qcd.web.listings import with_job_found
+from qcd.web.series import Detail, Measure, Series, ZoneMap, all_series, read_details, sheets_in_detail, zone_maps
+from qcd.web.site import Site
 
 DEFAULT_PERIOD = timedelta(days=7)
 
-# An alert opens when its sheet arrives, a little after it was measured.
-_AFTER_JOB = timedelta(minutes=15)
+# By a step of advice's cause, or by the word for it in a trend alert's subject.
+_MEASURES: dict[str | None, Measure] = {Cause.DENSITY: "density", "tvi": "tvi", Cause.DOT_GAIN: "tvi"}
+_MEASURES |= {Cause.HIGHLIGHTS: "tvi", Cause.SHADOWS: "tvi"}
 
 
-def trends_page(site: Site, chosen: Selection, everything: bool) -> Page:
+class Marker(Struct, frozen=True):
+    time: datetime
+    # "alert", or what happened to a model.
+    event: str
+    message: str
+    ink: str | None = None
+    measure: Measure | None = None
+    side: str | None = None
+
+    def belongs_on(self, series: Series) -> bool:
+        """Of an ink's or a spot's plot. A cause that the inks share belongs on all of theirs."""
+        if self.side not in (None, series.side):
+            return False
+        if series.measure == "spot":
+            return self.ink == series.ink
+        return self.measure is not None and self.measure == series.measure and self.ink in (None, series.ink)
+
+
+class Trends(Struct, frozen=True):
+    """Of the judged production sheets."""
+
+    sheets: int
+    verdicts: dict[Verdict, int]
+    series: dict[str, Series]
+    zones: list[ZoneMap]
+    sheets_in_detail: int | None
+    markers: list[Marker]
+    only_latest_markers: bool
+
+    @property
+    def worst_inks(self) -> list[Series]:
+        inks = [series for series in self.series.values() if series.ink and series.count]
+        return sorted(inks, key=lambda series: -abs(series.worst or 0) / series.tolerance)
+
+
+class TrendsPage(Trends, frozen=True, kw_only=True):
+    condition: str | None
+    job: str | None
+    verdict: str | None
+    since: datetime | None
+    until: datetime | None
+    # The page chose `since`, so the form must not send it back as if a person had.
+    is_default_period: bool
+    conditions: list[str]
+    jobs: list[str]
+    last_sheet_at: datetime | None
+
+
+def trends_page(site: Site, chosen: Selection, everything: bool) -> TrendsPage:
     """With no period or job chosen, the week up to the condition's last sheet."""
-    names = list(site.config.conditions)
     with site.database.reading() as connection:
         selection.check_condition(connection, site.config, chosen.condition)
-        if chosen.condition is None:
-            newest = selection.drift_rows(connection, Selection(job=chosen.job), 1)
-            chosen = replace(chosen, condition=(newest[0].condition if newest else None) or next(iter(names), None))
+        chosen, offered = with_job_found(connection, chosen)
+        chosen = replace(chosen, condition=_condition(site, connection, chosen))
         last = views.last_sheet(connection, chosen.condition or "")
-        if last and not (everything or chosen.job or chosen.since or chosen.until):
+        is_default = not (everything or chosen.job or chosen.since or chosen.until)
+        if last and is_default:
             chosen = replace(chosen, since=(last.measured_at - DEFAULT_PERIOD).replace(second=0, microsecond=0))
-        return {
-            **vars(chosen),
-            "conditions": list(dict.fromkeys([*names, *filter(None, [chosen.condition])])),
-            "jobs": pages.latest_jobs(connection),
-            "last_sheet_at": last and last.measured_at,
-            **trend_data(site, connection, chosen),
-        }
+        found = present_trends(site, connection, chosen)
+    return TrendsPage(
+        **structs.asdict(found),
+        **vars(chosen),
+        is_default_period=is_default,
+        conditions=list(dict.fromkeys([*site.config.conditions, *filter(None, [chosen.condition])])),
+        jobs=offered,
+        last_sheet_at=last.measured_at if last else None,
+    )
 
 
-def trend_data(site: Site, connection: Connection, chosen: Selection) -> Page:
-    """Of the judged production sheets. The limits are those in force now."""
+def _condition(site: Site, connection: Connection, chosen: Selection) -> str | None:
+    """The chosen one, unless the job was printed only under another."""
+    if chosen.condition and (
+        not chosen.job or selection.drift_rows(connection, replace(chosen, since=None, until=None), 1)
+    ):
+        return chosen.condition
+    newest = selection.drift_rows(connection, Selection(job=chosen.job), 1)
+    return (newest[0].condition if newest else None) or chosen.condition or next(iter(site.config.conditions), None)
+
+
+def present_trends(site: Site, connection: Connection, chosen: Selection) -> Trends:
+    """With today's tolerances and control limits, and the changes to the models."""
     table = read_series(connection, chosen)
-    condition, times = chosen.condition or "", table["time"]
-    tolerances = site.config.conditions.get(condition, Condition()).tolerances
-    control = trends.control_limits(trends.read_state(versions.condition_state(connection, condition).trends))
-    by_figure = {f"{ink.lower()}_{cause}": limit for (ink, cause), limit in control.items()}
-    series = {name: _series(table, name, _tolerance(tolerances, name), by_figure.get(name)) for name in FIGURES}
-    return {
-        "sheets": len(times),
-        "verdicts": {name: int((table["verdict"] == VERDICTS.index(name)).sum()) for name in VERDICTS[:3]},
-        "series": series,
-        **_markers(connection, chosen, times),
+    details = read_details(connection, chosen, table)
+    found = _trends(connection, chosen, table, details, site.tolerances(chosen.condition), site.config.spots.de00)
+    control = trends.control_limits(trends.read_state(versions.condition_state(connection, chosen.condition).trends))
+    series = {
+        name: structs.replace(line, control_limit=control.get((line.ink or "", line.measure or "")))
+        for name, line in found.series.items()
     }
+    changes = _model_changes(connection, chosen, table)
+    return structs.replace(
+        found,
+        series=series,
+        markers=sorted([*found.markers, *changes], key=lambda marker: marker.time),
+        only_latest_markers=found.only_latest_markers or len(changes) == pages.MOST_MARKERS,
+    )
 
 
-def _tolerance(tolerances: Tolerances, figure: str) -> float:
-    return float(getattr(tolerances, f"{figure[2:]}_change" if figure in INK_FIGURES else figure))
+def job_trends(connection: Connection, chosen: Selection) -> Trends:
+    """From the job's own record alone, with the limits that judged its last sheet: nothing later changes them."""
+    table = read_series(connection, chosen)
+    details = read_details(connection, chosen, table)
+    limits = {check.kind: check.limit for detail in details for check in detail.findings.checks}
+    tolerances = Tolerances(**{kind: limit for kind, limit in limits.items() if kind in Tolerances.__struct_fields__})
+    return _trends(connection, chosen, table, details, tolerances, limits.get(CheckKind.SPOT, Spots().de00))
 
 
-def _series(table: dict[str, Floats], name: str, limit: float, control_limit: float | None) -> Page:
-    values = table[name]
-    kept, known = thin(table["time"], values, limit), values[~np.isnan(values)]
-    return {
-        "tolerance": limit,
-        "control_limit": control_limit,
-        # Of every sheet, and not only of those drawn.
-        "count": len(known),
-        "mean": float(known.mean()) if len(known) else None,
-        "worst": float(known[np.abs(known).argmax()]) if len(known) else None,
-        "beyond_tolerance": int((np.abs(known) > limit).sum()),
-        "sheet_ids": table["sheet_id"][kept].astype(int).tolist(),
-        "times": [datetime.fromtimestamp(time, UTC) for time in table["time"][kept].tolist()],
-        "values": values[kept].tolist(),
-        "verdicts": [VERDICTS[int(number)] for number in table["verdict"][kept].tolist()],
-    }
+def _trends(
+    connection: Connection,
+    chosen: Selection,
+    table: SheetSeries,
+    details: Sequence[Detail],
+    tolerances: Tolerances,
+    spot_de00: float,
+) -> Trends:
+    alerts = _alerts(connection, chosen) if len(table.times) else []
+    return Trends(
+        len(table.times),
+        {name: int((table.verdicts == place).sum()) for place, name in enumerate(VERDICTS) if name != Verdict.HELD},
+        all_series(table, details, tolerances, spot_de00),
+        zone_maps(table, details, tolerances.density_change),
+        sheets_in_detail(table, details),
+        sorted(alerts, key=lambda marker: marker.time),
+        len(alerts) == pages.MOST_MARKERS,
+    )
 
 
-def _markers(connection: Connection, chosen: Selection, times: Floats) -> Page:
-    if not len(times):
-        return {"markers": [], "only_latest_markers": False}
-    start, end = (datetime.fromtimestamp(time, UTC) for time in (times[0], times[-1]))
-    since = start if chosen.job else chosen.since or start
-    until = end + _AFTER_JOB if chosen.job else chosen.until or datetime.now(UTC)
-    period = chosen.condition or "", since, until
-    alerts = [opening.with_changes(event="alert") for opening in pages.alert_openings(connection, *period)]
-    changes = pages.model_changes(connection, *period)
-    markers = sorted([*alerts, *changes], key=lambda marker: marker.time)
-    return {
-        "markers": [plain(marker) for marker in markers],
-        "only_latest_markers": pages.MOST_MARKERS in (len(alerts), len(changes)),
-    }
+def _alerts(connection: Connection, chosen: Selection) -> list[Marker]:
+    raisings = pages.raisings(connection, chosen)
+    failed = [raising.sheet_id for raising in raisings if raising.kind == AlertKind.TOLERANCE and raising.sheet_id]
+    causes = pages.first_causes(connection, failed)
+    markers = []
+    for raising in raisings:
+        cause = side = None
+        if raising.kind == AlertKind.TREND:
+            # Its subject is the ink, the cause and the side, of which only the cause is always there.
+            cause, _, side = raising.subject.removeprefix(raising.ink or "").strip().partition(" ")
+        elif raising.kind == AlertKind.TOLERANCE:
+            cause, side = causes.get(raising.sheet_id or 0) if raising.ink else None, raising.subject
+        markers.append(Marker(raising.time, "alert", raising.message, raising.ink, _MEASURES.get(cause), side or None))
+    return markers
+
+
+def _model_changes(connection: Connection, chosen: Selection, table: SheetSeries) -> list[Marker]:
+    if not len(table.times):
+        return []
+    first, last = (datetime.fromtimestamp(time, UTC) for time in (table.times[0], table.times[-1]))
+    period = (first, last) if chosen.job else (chosen.since or first, chosen.until or datetime.now(UTC))
+    changes = pages.model_changes(connection, chosen.condition, *period)
+    return [Marker(change.time, change.event, change.message) for change in changes]

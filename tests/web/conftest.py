@@ -1,3 +1,4 @@
+import html
 import re
 import shutil
 from contextlib import ExitStack
@@ -8,8 +9,21 @@ from qcd.store.opening import open_database
 from qcd.web.app import create_app
 from qcd.web.server import Dashboard
 from tests.queries.week import stored_week, week  # noqa: F401
+from tests.web.plant import build_plant
 
 FREE_PORT = 'listen = "127.0.0.1:0"'
+
+
+def words(markup):
+    """What a person reads on a page."""
+    shown = re.sub(r"<(script|style)>.*?</\1>", "", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", shown)).split())
+
+
+@pytest.fixture(scope="package")
+def plant(tmp_path_factory):
+    """Shared, so no test may change it."""
+    return build_plant(tmp_path_factory.mktemp("plant"))
 
 
 @pytest.fixture
@@ -51,9 +65,9 @@ def serve(closing, database_of):
 def submit():
     """Posts a form as a page of the dashboard would."""
 
-    def submitted(client, path, **fields):
-        token = re.search(r'name="token" value="(.+?)"', client.get("/models").text)[1]
-        return client.post(path, data={"token": token, **fields})
+    def submitted(client, path, auth=None, **fields):
+        token = re.search(r'name="token" value="(.+?)"', client.get("/jobs", auth=auth).text)[1]
+        return client.post(path, data={"token": token, **fields}, auth=auth)
 
     return submitted
 

@@ -1,12 +1,16 @@
 """Addresses, hosts, passwords and cross-site requests, on servers that the tests start."""
 
 import json
+import re
 import socket
 import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import pytest
+from werkzeug.datastructures import Authorization
 
 from qcd.config import Config, Secret, Web
 from qcd.errors import InputError
@@ -88,16 +92,46 @@ def test_a_password_guards_all_but_the_health_check(week, client_of):
         assert (refused.status_code, refused.www_authenticate.type) == (401, "basic")
         assert client.get(path, auth=("anyone", "grün"), headers={"Host": "192.0.2.7:8765"}).status_code == 200
     assert client.get("/healthz").json == {"status": "stopped"}
+    client = client.application.test_client()
     guesses = [client.get("/", auth=("anyone", "grun")).status_code for _ in range(WRONG_PASSWORDS_A_MINUTE + 1)]
     assert guesses == [401] * WRONG_PASSWORDS_A_MINUTE + [429]
     assert client.get("/", auth=("a", "grün"), environ_base={"REMOTE_ADDR": "192.0.2.8"}).status_code == 200
 
 
+@pytest.mark.parametrize("forwards_the_address", [True, False])
+def test_behind_a_proxy_wrong_passwords_lock_out_only_their_sender(shop, serve, forwards_the_address):
+    shop.configure(web='password = "secret"')
+    url = serve(shop)
+
+    def status(person, password):
+        name = "operator" if forwards_the_address else f"person {person}"
+        headers = {"Authorization": Authorization("basic", {"username": name, "password": password}).to_header()}
+        headers |= {"X-Forwarded-For": f"192.0.2.{person}"} if forwards_the_address else {}
+        with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+            connection.request("GET", "/jobs", headers=headers)
+            return connection.getresponse().status
+
+    assert {status(1, "wrong") for _ in range(WRONG_PASSWORDS_A_MINUTE)} == {401}
+    assert (status(1, "secret"), status(2, "secret")) == (429, 200)
+    # Posing as many people buys only a few more guesses.
+    assert [status(person, "wrong") for person in range(3, 63)].count(401) == 50
+
+
+def test_a_signed_in_browser_is_not_locked_out_by_others_at_its_address(shop, client_of):
+    shop.configure(web='password = "secret"')
+    screen = client_of(shop)
+    other = screen.application.test_client()
+    assert screen.get("/jobs", auth=("press", "secret")).status_code == 200
+    assert [other.get("/jobs", auth=("press", "x")).status_code for _ in range(11)][-1] == 429
+    assert screen.get("/jobs", auth=("press", "secret")).status_code == 200
+    assert [screen.get("/jobs", auth=("press", "x")).status_code for _ in range(2)] == [401, 429]
+
+
 def test_every_action_needs_the_token_and_its_own_origin(week, client_of, submit):
     client = client_of(week)
     rules = [rule.rule for rule in client.application.url_map.iter_rules() if "POST" in rule.methods]
-    assert len(rules) >= 7
-    for path in (rule.replace("<id:alert_id>", "1").replace("<id:sheet_id>", "4") for rule in rules):
+    assert len(rules) >= 16
+    for path in (re.sub("<.*>", "4", rule) for rule in rules):
         assert client.get(path).status_code == 405
         assert client.post(path, data={"version": 1, "note": "x"}).status_code == 403
         assert submit(client, path, token="é").status_code == 403

@@ -1,6 +1,8 @@
 """The pages' data and actions, without a browser."""
 
+import re
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -8,11 +10,17 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from qcd.colorimetry.cie import spectra_to_lab
 from qcd.host import presence
+from qcd.ingest.pipeline import KEPT_REJECTION_BYTES
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
-from qcd.web.pages import ROWS
-from tests.queries.week import SOURCE
+from qcd.store.selection import Selection
+from qcd.web.listings import ROWS
+from qcd.web.site import Site
+from qcd.web.trends import trends_page
+from tests.queries.week import FIRST_DAY, SOURCE
 from tests.shop import MAGENTA
+from tests.web.conftest import words
+from tests.web.plant import CARTON, COATED, JOB, PERFECTOR, PROOFER, SPOT
 
 
 @pytest.mark.parametrize(
@@ -21,6 +29,7 @@ from tests.shop import MAGENTA
         ("/", "qcd train CHART"),
         ("/trends", "qcd ingest"),
         ("/sheets", "qcd ingest"),
+        ("/jobs", "job_pattern"),
         ("/alerts", "No open alerts"),
         ("/files", "nothing to do"),
         ("/models", "qcd train CHART"),
@@ -41,7 +50,7 @@ def test_the_press_view_keeps_the_limit_that_judged_the_sheet(week, client_of):
 
 def test_the_press_view_ignores_a_reference_strip_but_not_an_unreadable_file(week, client_of):
     client = client_of(week)
-    assert "The newest file was not judged" in client.get("/").text
+    assert "empty.txt" in client.get("/").text
     week.json("ingest", week.export(name="reference.txt"))
     press = client.get("/api/press").json
     assert (press["conditions"]["coated"]["last_sheet"]["sheet_id"], press["unplaced_file"]) == (17, None)
@@ -133,6 +142,8 @@ def test_pages_of_a_listing_miss_no_sheet(shop, client_of):
         ("/api/sheets/99999999999999999999", "not found"),
         ("/api/sheets?page=0", "whole number"),
         ("/api/sheets?verdict=good", "no verdict 'good'"),
+        ("/api/job?job=47", "no sheets of the job"),
+        ("/api/group", "no [hub]"),
         ("/api/trends?since=soon", "neither a time"),
         ("/api/trends?condition=coatd", "no condition 'coatd'"),
         ("/api/models/compare?new=9", "no model version 9"),
@@ -143,37 +154,6 @@ def test_a_bad_request_names_its_cause(stored_week, client_of, path, cause):
     answer = client.get(path)
     assert answer.status_code in (400, 404) and cause in answer.json["error"]
     assert client.get(path.removeprefix("/api")).status_code == answer.status_code
-
-
-def test_silencing_and_marking_the_ok_sheet(week, client_of, submit):
-    client = client_of(week)
-    (alert_id,) = week.column("SELECT alert_id FROM alert_history WHERE kind = 'tolerance'")
-    assert submit(client, f"/alerts/{alert_id}/silence", until="8h", note="x" * 501).status_code == 400
-    assert submit(client, f"/alerts/{alert_id}/silence", until="8h").status_code == 303
-    hours = "SELECT (julianday(silenced_until) - julianday('now')) * 24 FROM alert_history WHERE alert_id = ?"
-    assert week.column(hours, alert_id) == [pytest.approx(8, abs=0.1)]
-    assert submit(client, "/sheets/9/ok").status_code == 400
-    submit(client, "/sheets/4/ok")
-    assert week.column("SELECT sheet_id FROM drift WHERE is_ok_sheet") == [4]
-
-
-def test_promoting_and_rolling_back_leave_the_baseline(shop, client_of, submit):
-    shop.json("train", shop.chart(patches=150))
-    client = client_of(shop)
-
-    def state():
-        models = client.get("/api/models").json
-        return models["baseline_version"], models["active_version"]
-
-    assert submit(client, "/models/promote", version=1).status_code == 303
-    assert state() == (1, 1)
-    assert [submit(client, "/models/rollback", version=1).status_code for _ in range(2)] == [303, 400]
-    assert submit(client, "/models/approve", version=2, who="manager", why=" ").status_code == 400
-    assert state() == (1, 2)
-    submit(client, "/models/note", note="new plates", who="manager")
-    assert shop.query("SELECT who, message FROM model_history WHERE event = 'noted'") == [
-        {"who": "manager", "message": "new plates"}
-    ]
 
 
 def test_health_is_of_the_monitoring_and_not_of_the_print(week, client_of):
@@ -197,3 +177,112 @@ def test_prometheus_reads_the_metrics(week, client_of):
     )
     alerts = sum(value for key, value in samples.items() if key[0] == "qcd_open_alerts")
     assert [alerts] == week.column("SELECT count(*) FROM alert_history WHERE resolved_at IS NULL")
+
+
+def test_metrics_name_any_ink_and_spot_and_no_channel_of_an_rgb_printer(plant, client_of):
+    families = {f.name: f.samples for f in text_string_to_metric_families(client_of(plant).get("/metrics").text)}
+    gains = {(s.labels["condition"], s.labels["ink"]): s.value for s in families["qcd_last_sheet_tvi_change"]}
+    assert gains[CARTON, "Orange"] == pytest.approx(7, abs=1.5)
+    assert PROOFER not in {condition for condition, _ in gains}
+    assert [sample.labels["spot"] for sample in families["qcd_last_sheet_spot_de00"]] == [SPOT]
+
+
+def test_a_card_is_grey_and_says_why_while_its_condition_is_not_watched(plant, client_of):
+    states = {"isis-1": presence.SourceState("up", waiting_for=("next.txt",))}
+    states["isis-3"] = presence.SourceState("down", "the folder is gone")
+    with plant.watched(**states):
+        cards = client_of(plant).get("/").text.split('<section class="condition')[1:]
+    coated, carton, perfector, proofer = cards
+    assert ['class="verdict none"' in card for card in cards] == [False, False, True, True]
+    assert "next.txt is still being written" in coated
+    assert "the folder is gone" in perfector and "second_try_M1.txt, could not be read" in proofer
+    assert "failed" in words(carton) and "failed" not in words(proofer)
+
+
+def test_a_good_file_of_another_condition_leaves_an_unreadable_file_on_show(shop, client_of):
+    other = '[conditions.matt]\n[sources.other]\ndriver = "folder"\npath = "other"\ncondition = "matt"'
+    shop.configure(more=other)
+    (shop.exports / "broken.txt").touch()
+    shop.json("ingest", shop.exports / "broken.txt")
+    shop.json("ingest", shop.write(shop.reading(), folder=shop.folder / "other"))
+    assert "broken.txt, could not be read" in client_of(shop).get("/").text
+
+
+def test_a_card_has_the_keys_the_densities_the_advice_and_the_reference(plant, client_of):
+    client = client_of(plant)
+    sheet = client.get("/api/press").json["conditions"][COATED]["last_sheet"]
+    cyan = sheet["panels"][0]["inks"][0]
+    assert [key["zone"] for key in cyan["keys"] if key["change"]["value"] > 0.1] == list(range(17, 33))
+    text = words(client.get("/").text)
+    assert f"{cyan['density']:.2f}" in text and "Judged against the OK sheet" in text
+    assert len(sheet["advice"]) >= 2 and all(step["text"] in text for step in sheet["advice"][:2])
+    assert all(name in text for name in ("Orange", "Violet", SPOT, "Front", "Back", "Mid grey"))
+
+
+def test_an_ink_is_drawn_in_its_measured_colour(plant, client_of):
+    (panel,) = client_of(plant).get("/api/press").json["conditions"][CARTON]["last_sheet"]["panels"]
+    colours = {row["ink"]: bytes.fromhex(row["colour"][1:]) for row in panel["inks"]}
+    assert [list(np.argsort(list(colours[ink]))) for ink in ("Orange", "Violet")] == [[2, 1, 0], [1, 0, 2]]
+
+
+def test_trends_have_every_ink_spot_side_and_zone(plant, client_of):
+    client = client_of(plant)
+    coated, carton, perfector = (client.get(f"/api/trends?condition={n}").json for n in (COATED, CARTON, PERFECTOR))
+    assert carton["series"]["Orange_tvi"]["values"][-1] == pytest.approx(7, abs=1.5)
+    assert coated["series"][f"{SPOT}_spot"]["count"] == coated["sheets"]
+    front, back = (perfector["series"][f"y_density_{side}"]["values"][-1] for side in ("front", "back"))
+    assert (front, back) == pytest.approx((0, -0.2), abs=0.05)
+    magenta = next(keys for keys in carton["zones"] if keys["ink"] == "M")
+    assert [zone for zone, row in zip(magenta["zones"], magenta["changes"], strict=True) if row[-1] > 0.15] == [12]
+
+
+def test_an_alert_is_marked_at_its_sheet_and_on_its_own_plot(stored_week, database_of):
+    page = trends_page(Site(stored_week.config, database_of(stored_week)), Selection(job="4711"), False)
+    first = next(marker for marker in page.markers if "failed" in marker.message)
+    assert first.time == FIRST_DAY + timedelta(minutes=10)
+    assert [name for name, series in page.series.items() if first.belongs_on(series)] == ["m_tvi"]
+
+
+def test_one_mean_reads_the_same_everywhere(week, client_of):
+    # Rounded to three places first, this would read 2.38.
+    week.query("UPDATE judgements SET mean_de00 = 2.3749")
+    client = client_of(week)
+    for path in ("/", "/trends", "/sheets", "/sheets/17", "/job?job=4712", "/report?since=7d"):
+        text = words(client.get(path).text)
+        assert "2.37" in text and "2.38" not in text, path
+
+
+def test_a_job_is_found_by_a_part_in_any_case(plant, client_of):
+    client = client_of(plant)
+    assert [row["job"] for row in client.get("/api/jobs?search=SÖHNE").json["jobs"]] == [JOB]
+    for path in ("/api/sheets?job=müller", f"/api/trends?job=müller&condition={PROOFER}"):
+        assert client.get(path).json["job"] == JOB and client.get(path).json["sheets"]
+    assert "Which job?" in client.get("/sheets?job=471").text
+
+
+@pytest.mark.parametrize("path", ["/sheets", "/jobs", "/alerts", "/files", "/models"])
+def test_a_page_past_the_end_says_so(stored_week, client_of, path):
+    assert "The list ends before this page" in client_of(stored_week).get(f"{path}?page=9").text
+
+
+def test_a_rejected_file_that_was_too_large_to_keep_has_no_link(shop, client_of):
+    for name, size in (("small.txt", 10), ("large.txt", KEPT_REJECTION_BYTES + 1)):
+        (shop.exports / name).write_bytes(bytes(size))
+        shop.json("ingest", shop.exports / name)
+    client = client_of(shop)
+    links = re.findall(r'href="(/files/\d+/raw)"', text := client.get("/files").text)
+    assert [client.get(link).status_code for link in links] == [200] and "large.txt" in text
+
+
+def test_a_command_in_a_reason_shows_without_backticks(empty_shop, client_of):
+    empty_shop.ingest(None)
+    for path in ("/files", "/sheets/1"):
+        text = client_of(empty_shop).get(path).text
+        assert "<code>qcd train" in text and "`" not in words(text)
+
+
+def test_open_alerts_come_worst_first(week, client_of):
+    week.json("ingest", *(week.export(name=f"4712_m0{n}.txt", mode="M0") for n in range(2)))
+    week.query("UPDATE alerts SET severity = iif(kind = 'tolerance', 'critical', 'warning')")
+    alerts = [alert for alert in client_of(week).get("/api/alerts").json["alerts"] if not alert["resolved_at"]]
+    assert alerts[0]["kind"] == "tolerance" and alerts[0]["alert_id"] < alerts[1]["alert_id"]

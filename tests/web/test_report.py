@@ -1,22 +1,24 @@
-import html
 import re
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 
 from qcd.errors import InputError
-from qcd.web.report import write_period_report
+from qcd.simulator.press import Fault
+from qcd.store.selection import Selection
+from qcd.web.report import run_report, sheet_report, write_period_report
+from qcd.web.site import Site
 from tests.queries.week import FIRST_DAY, SECOND_DAY, SOURCE
-
-
-def words(path):
-    markup = re.sub(r"<(script|style)>.*?</\1>", "", Path(path).read_text(encoding="utf-8"), flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+from tests.shop import MAGENTA, Shop
+from tests.web.conftest import words
+from tests.web.plant import JOB, SPOT
 
 
 def report(shop, *arguments):
-    return words(shop.json("report", *arguments, "--output", shop.folder)["path"])
+    return words(Path(shop.json("report", *arguments, "--output", shop.folder)["path"]).read_text("utf-8"))
 
 
 def test_a_jobs_report_answers_a_complaint(week):
@@ -25,7 +27,7 @@ def test_a_jobs_report_answers_a_complaint(week):
     assert "2 make-ready" in text
     assert "The OK sheet sheet 3," in text
     assert all(name in text for name in week.column("SELECT file_name FROM drift WHERE job = '4711'"))
-    assert "4712_" not in text.partition("Every pull")[2]
+    assert "4712" not in text and "reference" not in text
     assert re.search(r"Change in Worst Mean Over Magenta dot gain \+[789]", text)
     for stated in ("CIEDE2000", "Status T", "Mode M1", "qcd simulated press", "baseline 1; active 1", "Murray-Davies"):
         assert stated in text
@@ -60,8 +62,8 @@ def test_scheduled_reports_keep_to_their_period_and_overwrite_nothing(week, data
         for since in (SECOND_DAY, SECOND_DAY, FIRST_DAY + timedelta(days=1))
     ]
     assert sorted(folder.iterdir()) == sorted(set(paths)) and len(set(paths)) == 3
-    assert "80 % within tolerance 5 production sheets" in words(paths[0])
-    assert "No sheet was judged in this period" in words(paths[2])
+    assert "80 % within tolerance 5 production sheets" in words(paths[0].read_text("utf-8"))
+    assert "No sheet was judged in this period" in words(paths[2].read_text("utf-8"))
 
 
 def test_a_jobs_name_cannot_choose_the_folder(shop):
@@ -82,3 +84,72 @@ def test_a_report_on_nothing_is_refused(week, arguments, cause):
     with pytest.raises(InputError, match=cause):
         report(week, *arguments)
     assert not list(week.folder.glob("*.html"))
+
+
+def test_the_customers_page_comes_first(plant, tmp_path):
+    path = Path(plant.json("report", "--job", JOB, "--output", tmp_path)["path"])
+    assert path.name == f"qcd-job-{JOB}.html"
+    first, _, detail = words(path.read_text("utf-8")).partition("in detail")
+    assert "partly within tolerance 83.3 % within tolerance 6 production sheets 1 failed" in first
+    for stated in (
+        "Aim house-standard-for-gloss-coated.txt",
+        "signed by Anna Lindqvist",
+        "The 68 % rule",
+        SPOT,
+        "Cyan",
+    ):
+        assert stated in first
+    assert "The last pull" in detail and "Cyan keys" in detail
+
+
+def test_any_filter_of_the_sheets_has_a_report(stored_week, client_of):
+    client = client_of(stored_week)
+    for chosen, listed in (("", "Failed"), ("?condition=coated", "Failed"), ("?verdict=held&job=4711", "Held")):
+        (address,) = re.findall(r'href="(/report.*?)"', client.get(f"/sheets{chosen}").text)
+        assert f"{listed} sheets Sheet" in words(client.get(address.replace("&amp;", "&")).text)
+
+
+JOBS = ("alder", "birch", "cedar")
+PULLS = st.sampled_from([None, None, MAGENTA, Fault(density={"C": 0.1}), Fault(density={"K": -0.3}), "M0", "reference"])
+
+
+@settings(max_examples=5, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(st.sampled_from(JOBS), PULLS), min_size=12, max_size=18), st.lists(PULLS, min_size=4, max_size=6)
+)
+def test_a_report_holds_its_own_job_alone_and_never_changes(tmp_path_factory, _trained_shop, database_of, pulls, later):
+    shop = Shop(tmp_path_factory.mktemp("jobs")).copy_state(_trained_shop)
+    shop.configure(source=SOURCE.replace("\\d+", "[a-z]+"))
+
+    def play(pulls):
+        paths = []
+        for job, pull in pulls:
+            name = f"{job}_{'reference' if pull == 'reference' else 'pull'}{shop.count}.txt"
+            paths.append(
+                shop.export(pull if isinstance(pull, Fault) else None, name, mode="M0" if pull == "M0" else "M1")
+            )
+        shop.json("ingest", *paths)
+
+    def reports():
+        """All of each, with its embedded data, but for when it was made."""
+        site = Site(shop.config, database_of(shop))
+        made = {job: run_report(site, Selection(job=job)) for job in JOBS}
+        made |= {(job, sheet): sheet_report(site, sheet) for job, sheet in last_failures}
+        return {key: re.sub("Made by qcd .*", "", report.page) for key, report in made.items()}
+
+    # Each job comes in first, so that it has finished when its pulls stop.
+    play([*((job, None) for job in JOBS), ("alder", MAGENTA), *pulls])
+    shop.json("models", "note", f"washed up after {' and '.join(JOBS)}")
+    sheets = shop.query("SELECT sheet_id, job, verdict, role FROM drift")
+    last_failures = {s["job"]: s["sheet_id"] for s in sheets if s["verdict"] == "fail" and s["job"]}.items()
+    before = reports()
+    for key, page in before.items():
+        job = key if key in JOBS else key[0]
+        assert [name for name in JOBS if name in page] == [job] and "_reference" not in page
+        own = {sheet["sheet_id"] for sheet in sheets if sheet["job"] == job}
+        assert set(map(int, re.findall(r"[Ss]heet (\d+)", page))) <= own
+    for job, _ in last_failures:
+        assert re.search(rf"\({job}_pull\d+\.txt\) failed", before[job])
+    play([("dogwood", pull) for pull in (None, MAGENTA, *later, None, None, None)])
+    shop.configure(source=SOURCE, condition="tolerances.tvi_change = 3")
+    assert reports() == before

@@ -12,9 +12,9 @@ async function showPatch(position) {
   const html = await answer.text();
   if (position !== wantedPatch) return;
   const panel = document.getElementById("patch");
-  panel.querySelectorAll(".chart").forEach(Plotly.purge);
+  panel.querySelectorAll(".plot").forEach(Plotly.purge);
   panel.innerHTML = html;
-  drawCharts(panel);
+  drawPlots(panel);
   panel.scrollIntoView({ block: "nearest" });
   history.replaceState(null, "", address);
   for (const link of document.querySelectorAll("[data-patch]")) {
@@ -31,12 +31,12 @@ function showPeriod(change) {
   location.search = chosen;
 }
 
-for (const drawn of drawnCharts) {
-  drawn.then((chart) => {
-    const goal = chart.dataset.goesTo;
+for (const drawn of drawnPlots) {
+  drawn.then((plot) => {
+    const goal = plot.dataset.goesTo;
     if (!goal) return;
-    chart.on("plotly_relayout", showPeriod);
-    chart.on("plotly_click", ({ points: [{ customdata: number }] }) => {
+    plot.on("plotly_relayout", showPeriod);
+    plot.on("plotly_click", ({ points: [{ customdata: number }] }) => {
       if (number === undefined) return;
       goal === "patch" ? showPatch(String(number)) : location.assign(goal + number);
     });

@@ -4,18 +4,20 @@ import html
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import cycle
 from typing import Any
 
 from qcd.inks import ink_title
-from qcd.store.selection import INK_FIGURES
-from qcd.web.site import Page
+from qcd.quality.records import Findings
+from qcd.views.sheet import Patch, PatchInFull
+from qcd.web.colours import ink_lab, line_colour
+from qcd.web.series import Series, ZoneMap
+from qcd.web.trends import Marker
 
+# JSON in plotly's own schema.
 Figure = dict[str, Any]
 
-# Yellow is darkened, or it could not be seen on white.
-INK_COLOURS = {"C": "#0093d3", "M": "#d6187c", "Y": "#c9a200", "K": "#222222"}
 _TEXT, _GRID, _GREY, _RED, _AMBER = "#222222", "#e3e3e3", "#6b6b6b", "#b3261e", "#a86400"
-_TITLES = {"mean_de00": "Mean ΔE00", "max_de00": "Maximum ΔE00", "mean_rmse": "Mean spectral RMSE"}
 # Each differs in shape as well as in colour.
 _VERDICT_MARKS = {"warn": ("triangle-up", _AMBER), "fail": ("x", _RED)}
 # With a height each, since an approval comes at the same moment as its promotion.
@@ -25,63 +27,80 @@ _EVENT_MARKS = {
     "noted": ("square-open", _TEXT, 0.78),
 }
 _RETRAIN_MARK = ("diamond", _GREY, 0.9)
-_INK_SYMBOLS = {"C": "circle", "M": "square", "Y": "diamond", "K": "triangle-up"}
+_INK_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star", "hexagram")
+# Too little ink is blue, and too much is red, which colour-blind eyes tell apart too.
+_KEY_COLOURS = [[0, "#1f4e9c"], [0.5, "#f6f6f6"], [1, _RED]]
+# Fixed margins line the plots up, and spare plotly drawing each of them twice.
+_TREND_MARGIN = {"l": 50, "r": 14, "t": 6, "b": 40}
 # More than this would hide the series behind them.
 _MOST_RULES = 30
 # Several times quicker than textwrap, over a year's alerts.
 _LINE = re.compile(r"\S.{0,59}(?!\S)|\S{60}")
 
 
-def title(figure: str) -> str:
-    if figure not in INK_FIGURES:
-        return _TITLES[figure]
-    return f"{ink_title(figure[0].upper())} {'density' if figure.endswith('density') else 'dot gain'}"
-
-
-def trend(figure: str, series: Page, markers: Sequence[Page]) -> Figure:
-    ink = figure[0].upper() if figure in INK_FIGURES else None
-    colour, limit, values = INK_COLOURS.get(ink or "", "#444444"), series["tolerance"], series["values"]
+def trend(series: Series, markers: Sequence[Marker], is_overall: bool) -> Figure:
+    """The overall plot has every verdict and marker, and any other only the alerts about its own figure."""
+    limit, values, is_few = series.tolerance, series.values, len(series.values) < 100
     line = {
-        "x": [_clock(time) for time in series["times"]],
+        "x": [_clock(time) for time in series.times],
         "y": values,
-        "customdata": series["sheet_ids"],
-        "text": series["verdicts"],
+        "customdata": series.sheet_ids,
+        "text": series.verdicts,
         "mode": "lines+markers",
-        "line": {"color": colour, "width": 1.25 if len(values) < 100 else 0.5},
-        "marker": {"color": colour, "size": 6 if len(values) < 100 else 3},
+        "line": {"color": series.colour, "width": 1.25 if is_few else 0.5},
+        "marker": {"color": series.colour, "size": 6 if is_few else 3},
         "hovertemplate": "<b>%{y:.3~r}</b>, sheet %{customdata} (%{text})<br>%{x|%Y-%m-%d %H:%M}<extra></extra>",
     }
-    overall = figure == "mean_de00"
-    own = [m for m in markers if overall or (ink and m["event"] == "alert" and m["ink"] == ink)]
-    changes = [_clock(marker["time"]) for marker in markers if marker["event"] != "alert"]
-    shapes = [_level(height) for height in ((limit, -limit) if ink else (limit,))]
+    own = [marker for marker in markers if is_overall or marker.belongs_on(series)]
+    changes = [_clock(marker.time) for marker in markers if marker.event != "alert"]
+    shapes = [_level(height) for height in ((limit, -limit) if series.is_signed else (limit,))]
     shapes += [_rule(time) for time in changes if len(changes) <= _MOST_RULES]
-    if series["control_limit"]:
-        shapes.append(_band(series["control_limit"]))
-    reach = 1.25 * max(limit, *map(abs, values), series["control_limit"] or 0)
+    if series.control_limit:
+        shapes.append(_band(series.control_limit))
+    reach = 1.25 * max(limit, *map(abs, values), series.control_limit or 0)
+    extent = [-reach if series.is_signed else 0, reach]
     return _figure(
-        [line, *(_verdict_marks(line) if overall else ()), _event_marks(own)],
-        # Fixed margins line the charts up, and spare plotly drawing each of them twice.
-        margin={"l": 46, "r": 14, "t": 6, "b": 38},
+        [line, *(_verdict_marks(line) if is_overall else ()), _event_marks(own)],
+        margin=_TREND_MARGIN,
         xaxis=_axis(type="date", automargin=False),
-        yaxis=_axis(range=[-reach if ink else 0, reach], fixedrange=True, zeroline=bool(ink), automargin=False),
+        yaxis=_axis(range=extent, fixedrange=True, zeroline=series.is_signed, automargin=False),
         yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
         shapes=shapes,
     )
 
 
-def spectra(patch: Page) -> Figure:
-    curves = (("Predicted", "predicted_spectrum", _GREY, "dash"), ("Measured", "spectrum", _TEXT, "solid"))
+def zones_over_time(keys: ZoneMap) -> Figure:
+    """A column for each sheet, all as wide, so that a pause does not stretch the sheet before it."""
+    labels = [f"{time.astimezone():%d %b %H:%M}" for time in keys.times]
+    ticks = sorted({round(share * (len(labels) - 1)) for share in (0.12, 0.5, 0.88)})
+    cells = {
+        "type": "heatmap",
+        "x": list(map(str, keys.sheet_ids)),
+        "y": keys.zones,
+        "z": keys.changes,
+        "zmin": -keys.tolerance,
+        "zmax": keys.tolerance,
+        "colorscale": _KEY_COLOURS,
+        "showscale": False,
+        "hoverongaps": False,
+        "hovertemplate": "<b>%{z:+.2f}</b> in zone %{y}, sheet %{x}<extra></extra>",
+    }
+    sheets = _axis(type="category", tickvals=ticks, ticktext=[labels[n] for n in ticks], tickangle=0, fixedrange=True)
+    return _figure([cells], margin=_TREND_MARGIN | {"b": 26}, xaxis=sheets, yaxis=_axis("Zone", tickformat="d"))
+
+
+def spectra(patch: PatchInFull) -> Figure:
+    curves = (("Predicted", patch.predicted_spectrum, _GREY, "dash"), ("Measured", patch.spectrum, _TEXT, "solid"))
     traces = [
         {
             "name": name,
-            "x": patch["wavelengths"],
-            "y": patch[key],
+            "x": patch.wavelengths,
+            "y": spectrum,
             "mode": "lines",
             "line": {"color": colour, "dash": dash, "width": 2.25},
         }
-        for name, key, colour, dash in curves
-        if patch[key] is not None
+        for name, spectrum, colour, dash in curves
+        if spectrum is not None
     ]
     # Every instrument measures these bands. Beyond them a spectrum may only repeat its ends.
     bands = _axis("Wavelength, nm", range=[400, 700])
@@ -89,27 +108,28 @@ def spectra(patch: Page) -> Figure:
     return _figure(traces, xaxis=bands, yaxis=reflectance, showlegend=True, hovermode="x unified")
 
 
-def tone_curves(measured: Mapping[str, Mapping[str, float]], predicted: Mapping[str, Mapping[str, float]]) -> Figure:
+def tone_curves(findings: Findings, predicted: Mapping[str, Mapping[str, float]]) -> Figure:
+    measured = findings.figures.tvi if findings.figures else {}
     traces = [
         {
-            "name": ink_title(ink) + ("" if is_measured else ", predicted"),
+            "name": _plain(ink_title(ink)) + ("" if is_measured else ", predicted"),
             "x": [0, *map(float, gains), 100],
             "y": [0, *gains.values(), 0],
             "mode": "lines+markers" if is_measured else "lines",
             "showlegend": is_measured,
-            "line": {"color": INK_COLOURS[ink], "width": 2 if is_measured else 1.25, "dash": dash},
-            "marker": {"symbol": _INK_SYMBOLS[ink], "size": 7},
+            "line": {"color": line_colour(ink_lab(ink, findings)), "width": 2 if is_measured else 1.25, "dash": dash},
+            "marker": {"symbol": symbol, "size": 7},
         }
         for is_measured, dash, curves in ((False, "dot", predicted), (True, "solid", measured))
-        for ink, gains in curves.items()
+        for (ink, gains), symbol in zip(curves.items(), cycle(_INK_SYMBOLS))
     ]
     return _figure(traces, xaxis=_axis("Nominal tone, %", dtick=25), yaxis=_axis("Dot gain, points"), showlegend=True)
 
 
-def ab_plane(patches: Sequence[Page]) -> Figure:
+def ab_plane(patches: Sequence[Patch]) -> Figure:
     """Each measured colour, on a line from its prediction."""
-    moved = [patch for patch in patches if patch.get("predicted_lab")]
-    a, b = ([v for p in moved for v in (p["predicted_lab"][n], p["lab"][n], None)] for n in (1, 2))
+    moved = [(patch.predicted_lab, patch.lab) for patch in patches if patch.predicted_lab]
+    a, b = ([value for start, end in moved for value in (start[n], end[n], None)] for n in (1, 2))
     shifts = {"x": a, "y": b, "mode": "lines", "line": {"color": _TEXT, "width": 1}, "hoverinfo": "skip"}
     size = 9 if len(patches) < 200 else 5
     predicted = {
@@ -122,12 +142,12 @@ def ab_plane(patches: Sequence[Page]) -> Figure:
     }
     measured = {
         "name": "Measured",
-        "x": [patch["lab"][1] for patch in patches],
-        "y": [patch["lab"][2] for patch in patches],
-        "customdata": [patch["position"] for patch in patches],
-        "text": [_plain(patch["id"]) for patch in patches],
+        "x": [patch.lab[1] for patch in patches],
+        "y": [patch.lab[2] for patch in patches],
+        "customdata": [patch.position for patch in patches],
+        "text": [_plain(patch.id) for patch in patches],
         "mode": "markers",
-        "marker": {"color": [p["swatch"] for p in patches], "size": size, "line": {"color": _TEXT, "width": 0.75}},
+        "marker": {"color": [p.swatch for p in patches], "size": size, "line": {"color": _TEXT, "width": 0.75}},
         "hovertemplate": "Patch %{text}<br>a* %{x:.1f}, b* %{y:.1f}<extra></extra>",
     }
     axes = {"xaxis": _axis("a*", zeroline=True), "yaxis": _axis("b*", zeroline=True, scaleanchor="x")}
@@ -144,15 +164,15 @@ def _verdict_marks(line: Figure) -> list[Figure]:
     return traces
 
 
-def _event_marks(markers: Sequence[Page]) -> Figure:
-    """Near the top of the chart."""
-    marks = [_EVENT_MARKS.get(marker["event"], _RETRAIN_MARK) for marker in markers]
+def _event_marks(markers: Sequence[Marker]) -> Figure:
+    """Near the top of the plot."""
+    marks = [_EVENT_MARKS.get(marker.event, _RETRAIN_MARK) for marker in markers]
     size = 11 if len(markers) < 50 else 7
     return {
-        "x": [_clock(marker["time"]) for marker in markers],
+        "x": [_clock(marker.time) for marker in markers],
         "y": [mark[2] for mark in marks],
         "yaxis": "y2",
-        "text": [_plain(marker["message"]) for marker in markers],
+        "text": [_plain(marker.message) for marker in markers],
         "mode": "markers",
         "marker": {"symbol": [mark[0] for mark in marks], "color": [mark[1] for mark in marks], "size": size},
         "hovertemplate": "%{text}<br>%{x|%Y-%m-%d %H:%M}<extra></extra>",
