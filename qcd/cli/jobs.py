@@ -1,18 +1,12 @@
 """`qcd jobs`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
 from qcd.cli.output import cells, json_option, print_json, print_rows, print_table, say
 from qcd.errors import InputError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-    from qcd.store.jobs import JobRow
 
 _COLUMNS = (
     "job",
@@ -25,6 +19,7 @@ _COLUMNS = (
     "ok_sheet_id",
     "outcome",
 )
+_INK_COLUMNS = ("name", "side", "density", "reference_density", "tvi_change", "mean_de00", "max_de00")
 _PULL_COLUMNS = ("sheet_id", "measured_at", "role", "verdict", "mean_de00", "ok_mean_de00", "file_name")
 
 only_condition_option = click.option("--condition", help="Only its sheets under this condition.")
@@ -57,21 +52,27 @@ def show(job: str, condition: str | None, as_json: bool) -> None:
     """One job: its outcome, its pulls, and what people did to its record. Example: qcd jobs show 4711"""
     from qcd.store import selection
     from qcd.store.jobs import corrections_of
+    from qcd.views.job import job_views
 
-    with options.open_reader(options.read_config()).reading() as connection:
-        found = _rows_of(connection, job, condition)
+    station = options.open_station_to_read(options.read_config())
+    views = job_views(station, job, condition)
+    with station.reading() as connection:
         pulls = selection.drift_rows(connection, selection.Selection(condition, job))[::-1]
         corrections = corrections_of(connection, job)
     if as_json:
-        print_json({**cells(found[0]), "conditions": found, "pulls": pulls, "corrections": corrections})
+        print_json({**cells(views[0].row), "conditions": views, "pulls": pulls, "corrections": corrections})
         return
-    for table, columns in (
-        (found, _COLUMNS),
-        (pulls, _PULL_COLUMNS),
-        (corrections, ("time", "who", "message", "note")),
-    ):
-        print_table(table, columns)
+    for view in views:
+        print_table([view.row], _COLUMNS)
         say("")
+        print_table(view.inks, _INK_COLUMNS)
+        if rule := view.run_rule:
+            say(f"{rule.sheets_within} of {rule.sheets} pulls met every limit for a run, and {rule.share:g} % must.")
+        say("")
+    print_table(pulls, _PULL_COLUMNS)
+    if corrections:
+        say("")
+        print_table(corrections, ("time", "who", "message", "note"))
 
 
 @jobs.command()
@@ -93,7 +94,6 @@ def export(job: str, output: Path | None, condition: str | None, as_json: bool) 
         raise InputError("--json needs --output")
     config = options.read_config()
     with options.open_reader(config).reading() as connection:
-        _rows_of(connection, job, condition)
         pulls = job_pulls(connection, config, job, condition)
     data = formats.write_pulls(pulls, output.suffix.lower() if output else ".csv")
     if output is None:
@@ -144,11 +144,3 @@ def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_j
     if count and not yes:
         click.confirm(f"Delete the job {job!r} with its {count} sheets, for good?", abort=True, err=True)
     options.confirm(options.open_corrections(config, who).delete_job(job, condition, note), as_json)
-
-
-def _rows_of(connection: "Connection", job: str, condition: str | None) -> list["JobRow"]:
-    from qcd.store.jobs import job_rows
-
-    if found := [row for row in job_rows(connection, job) if condition in (None, row.condition)]:
-        return found
-    raise InputError(f"there is no job {job!r}: `qcd jobs list` has their names")

@@ -17,7 +17,7 @@ from qcd.layout import Floats, Layout
 from qcd.models import stored
 from qcd.models.base import Prediction, PressModel
 from qcd.models.update import Corrected, Correction, fit_correction
-from qcd.sheet import WAVELENGTHS, Reading, Sheet
+from qcd.sheet import Sheet
 from qcd.station import Station
 from qcd.store import files, versions
 from qcd.store.records import ModelVersion, PackedModel
@@ -149,15 +149,6 @@ class StoredModel:
             with station.transaction() as tx:
                 versions.cache_prediction(tx.connection, self.version.id, key, stored.dump_prediction(prediction))
         return prediction
-
-    def predict_reading(self, layout: Reading) -> tuple[Reading, Prediction]:
-        """The layout as this version would have it measured, over the bands that its chart had."""
-        assert layout.tones is not None
-        prediction = self.predict_patches(layout.tones)
-        bands = (self.version.first_nm <= WAVELENGTHS) & (self.version.last_nm >= WAVELENGTHS)
-        spectra = prediction.spectra[:, bands]
-        reading = Reading(layout.ids, layout.names, layout.tones, WAVELENGTHS[bands], spectra, mode=self.version.mode)
-        return reading, prediction
 
     def parts(self) -> list[bytes]:
         """For another process: the fully trained base, then the correction if there is one."""

@@ -25,7 +25,7 @@ def job_pulls(connection: Connection, config: Config, job: str, condition: str |
         _pull(connection, config, record) for record in records if record.is_judged and record.role != Role.VOID
     ]:
         return pulls
-    raise InputError(f"the job {job!r} has no judged sheet: `qcd sheets raw --job` writes its files as they came")
+    raise InputError(f"no judged sheet of the job {job!r} was found: `qcd jobs list` has the jobs' names")
 
 
 def _pull(connection: Connection, config: Config, record: StoredSheet) -> Pull:
