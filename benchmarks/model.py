@@ -27,7 +27,6 @@ from benchmarks.model_peers import ARGYLL, argyll, plain_recipe
 from qcd import formats
 from qcd.colorimetry.cie import to_sheet
 from qcd.models import stored
-from qcd.models.charts import select
 from qcd.models.paper.evaluation import MODELS, Figures, Split, Trial, splits
 from qcd.models.sesp import Sesp
 from qcd.models.training import train
@@ -99,7 +98,7 @@ def update(options: argparse.Namespace) -> None:
 
     def row(old: str, new: str) -> list[str]:
         base, apart = base_of(old), cdist(wedge, chart(new).tones)
-        strip, others = select(chart(new), apart.argmin(axis=1)), select(chart(new), apart.min(axis=0) > 0)
+        strip, others = chart(new).select(apart.argmin(axis=1)), chart(new).select(apart.min(axis=0) > 0)
         started = time.process_time()
         correction = fit_correction(base, [strip])
         seconds = time.process_time() - started

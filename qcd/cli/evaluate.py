@@ -30,8 +30,8 @@ _FILE = click.Path(path_type=Path)
     help="Also this many five-fold runs on CHART, testing the first model against each other one.",
 )
 @click.option("--plots", type=click.Path(path_type=Path, dir_okay=False), help="Write plots to this HTML file.")
-@click.option("--patches", type=click.IntRange(100), help="Train on only this many distinct patches.")
-@click.option("--layout", type=_FILE, help="Nominal CMYK for files that carry none.")
+@click.option("--patches", type=click.IntRange(20), help="Train on only this many distinct patches.")
+@click.option("--layout", type=_FILE, help="Nominal tones for files that carry none.")
 @click.option("--mode", type=click.Choice(["M0", "M1", "M2", "M3"]), help="For files with several modes.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Chooses the split and seeds the models.")
 @json_option
@@ -50,16 +50,17 @@ def evaluate(
 ) -> None:
     """Measure how well models predict patches that they were not trained on.
 
-    A fifth of the chart's distinct CMYK values is held out, unless --test is given. Needs no configuration.
+    A fifth of the chart's distinct colours is held out, unless --test is given. Needs no configuration.
 
     Example: qcd evaluate chart.txt --model sesp --model yule-nielsen --plots errors.html
     """
-    from qcd.models.fitness import require_fit
+    from qcd.models.training import trainable
 
     if plots and (plots.suffix.lower() not in (".html", ".htm") or not plots.parent.is_dir()):
         raise InputError(f"--plots needs the name of an .html file in a folder that exists, not {plots}")
     measured, tested = read_sheet(chart, layout, mode), read_sheet(test, layout, mode) if test else None
-    require_fit(measured)
+    measured = trainable([measured])
+    tested = tested and _in_inks_of(measured, tested)
 
     from qcd.models.paper import evaluation
 
@@ -97,15 +98,22 @@ def read_sheet(path: Path, layout: Path | None, mode: str | None) -> "Sheet":
     reading = fitting[0]
     try:
         formats.require_measurements(reading)
-        if layout and reading.cmyk is None:
+        if layout and reading.tones is None:
             reading = formats.apply_layout(reading, formats.read_layout(layout))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    if reading.cmyk is None:
-        raise InputError(f"{path} has no CMYK values: give them with --layout")
-    if reading.spectra is None:
-        raise InputError(f"{path} has Lab only, and a model needs spectra: export it with spectral data")
+    if reading.tones is None:
+        raise InputError(f"{path} has no CMYK values or other tones: give them with --layout")
     return to_sheet(reading)
+
+
+def _in_inks_of(trained_on: "Sheet", test: "Sheet") -> "Sheet":
+    from qcd.models.charts import joined, within_inks
+
+    inks = trained_on.layout.inks
+    if not len(known := within_inks(joined([test]), inks)):
+        raise InputError(f"the test file is of {', '.join(test.layout.inks)}, and the chart of {', '.join(inks)}")
+    return known
 
 
 def _print_result(result: Mapping[str, Any]) -> None:
@@ -114,7 +122,7 @@ def _print_result(result: Mapping[str, Any]) -> None:
     if result["misread_patches"]:
         say(f"{result['misread_patches']} misread patches were left out of training.")
     if result["test_patches_with_trained_cmyk"]:
-        say(f"{result['test_patches_with_trained_cmyk']} test patches have a CMYK value that was also trained on.")
+        say(f"{result['test_patches_with_trained_cmyk']} test patches have a colour that was also trained on.")
     spread = ("min", "mean", "p95", "max")
     _section(
         "ΔE00",
@@ -124,10 +132,11 @@ def _print_result(result: Mapping[str, Any]) -> None:
             for light, errors in figures["illuminants"].items()
         ],
     )
-    _section(
-        "RMSE, 400 to 700 nm (the same under every illuminant)",
-        [{"model": name} | {kind: figures[f"{kind}_rmse"] for kind in spread} for name, figures in models.items()],
-    )
+    if all(figures["mean_rmse"] is not None for figures in models.values()):
+        _section(
+            "RMSE, 400 to 700 nm (the same under every illuminant)",
+            [{"model": name} | {kind: figures[f"{kind}_rmse"] for kind in spread} for name, figures in models.items()],
+        )
     _section(
         "Seconds",
         [{"model": name, "train": f["train_seconds"], "predict": f["predict_seconds"]} for name, f in models.items()],

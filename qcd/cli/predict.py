@@ -1,17 +1,26 @@
 """`qcd predict`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
 from qcd.cli.output import json_option, print_json, print_table, progress
 from qcd.errors import InputError
+from qcd.inks import Inks
+
+if TYPE_CHECKING:
+    from qcd.layout import Layout
+    from qcd.models.base import Prediction
+    from qcd.sheet import Reading
+    from qcd.store.records import ModelVersion
 
 
 @click.command()
-@click.argument("colours", nargs=-1, metavar="[C,M,Y,K]...")
+@click.argument("colours", nargs=-1, metavar="[TONES]...")
 @click.option("--layout", type=options.PATH, help="Predict every patch of this file.")
 @click.option("--output", type=options.PATH, help="Write a measurement file: Argyll's for .ti3, else CGATS.")
 @click.option("--version", type=options.ID, help="This version in place of the active one.")
@@ -27,11 +36,12 @@ def predict(
 ) -> None:
     """Predict spectra with the active model.
 
+    A colour is a percentage for each of the model's inks, in their order.
+
     Example: qcd predict 100,0,0,0 50,40,40,0
     """
     if bool(colours) == (layout is not None):
         raise InputError("give either colours such as 50,40,40,0 or --layout FILE")
-    cmyk = [_colour(text) for text in colours]
     config = options.read_config()
     condition = config.condition_named(condition)
 
@@ -39,16 +49,20 @@ def predict(
 
     from qcd import formats
     from qcd.cli.inspect import readings_json
-    from qcd.sheet import Reading
+    from qcd.layout import Layout
 
     models = options.open_models(config)
     model = models.version(condition, version) if version else models.current(condition)
-    numbered = Reading(tuple(str(n + 1) for n in range(len(cmyk))), tones=np.array(cmyk))
-    reading, prediction = model.predict_reading(formats.read_layout(layout) if layout else numbered)
+    inks = model.inks
+    wanted = _patches_of(layout, inks) if layout else Layout.of(np.array([_colour(c, inks) for c in colours]), inks)
+    prediction = model.predict_patches(wanted.tones)
+    reading = _as_measured(wanted, prediction, model.version)
     if output is not None:
         write = formats.write_ti3 if output.suffix.lower() == ".ti3" else formats.write_cgats
         output.write_bytes(write(reading))
         progress(f"Wrote {len(reading.ids)} patches to {output}")
+    if prediction.from_lab:
+        progress("The model was trained on Lab only, so it predicts Lab and no spectra.")
     if prediction.outside.any():
         progress(f"Patches outside what the model was trained on: {prediction.outside.sum()}")
     if output is not None and not as_json:
@@ -60,19 +74,48 @@ def predict(
     if as_json:
         print_json(result)
         return
+    heading = ("" if all(len(ink) == 1 for ink in inks) else ",").join(inks)
     print_table([
-        {"id": patch["id"], "CMYK": ",".join(f"{value:g}" for value in patch["cmyk"])}
+        {"id": patch["id"], heading: ",".join(f"{value:g}" for value in patch["tones"])}
         | dict(zip(("L*", "a*", "b*"), (round(value, 1) for value in patch["lab"]), strict=True))
         | {"95 % within ΔE00": patch["de00_95"], "outside": patch["outside"]}
         for patch in patches
     ])  # fmt: skip
 
 
-def _colour(text: str) -> list[float]:
+def _colour(text: str, inks: Inks) -> list[float]:
     try:
         values = [float(part) for part in re.split("[,/]", text)]
     except ValueError:
         values = []
-    if len(values) != 4 or not all(0 <= value <= 100 for value in values):
-        raise InputError(f"{text!r} is not four percentages from 0 to 100, such as 50,40,40,0")
+    if len(values) != len(inks) or not all(0 <= value <= 100 for value in values):
+        example = ",".join(["50", "40", "40", *"0" * len(inks)][: len(inks)])
+        raise InputError(f"{text!r} is not a percentage from 0 to 100 for each of {', '.join(inks)}, such as {example}")
     return values
+
+
+def _patches_of(path: Path, inks: Inks) -> "Layout":
+    """The file's patches in the model's inks, less its spots."""
+    from qcd import formats
+    from qcd.models.charts import printable
+
+    layout = formats.read_layout(path).layout
+    assert layout is not None
+    known, _ = printable(layout, inks)
+    if not len(known):
+        raise InputError(f"{path} is for {', '.join(layout.inks)}, and the model is for {', '.join(inks)}")
+    if len(known) < len(layout):
+        progress(f"Patches left out, because the model lacks their inks: {len(layout) - len(known)}")
+    return known
+
+
+def _as_measured(layout: "Layout", prediction: "Prediction", version: "ModelVersion") -> "Reading":
+    """Over the bands that the version's chart had. Estimated spectra are kept back, lest they pass for real ones."""
+    from qcd.colorimetry.cie import spectra_to_lab
+    from qcd.sheet import WAVELENGTHS, Reading
+
+    reading = Reading(layout.ids, layout.names, mode=version.mode).laid_out(layout)
+    if prediction.from_lab:
+        return replace(reading, lab=spectra_to_lab(prediction.spectra))
+    bands = (version.first_nm <= WAVELENGTHS) & (version.last_nm >= WAVELENGTHS)
+    return replace(reading, wavelengths=WAVELENGTHS[bands], spectra=prediction.spectra[:, bands])

@@ -20,13 +20,9 @@ class Prediction:
     # For each patch, whether the model does not know its colour: nothing like it was measured.
     outside: Mask
     # For each patch, the part of de00_95 that is the model's own error and not a reading's noise. They add in squares.
-    doubt_de00: Floats = None  # type: ignore[assignment]
+    doubt_de00: Floats
     # The model saw only Lab, so the spectra are estimates: their colour holds, but an RMSE from them means nothing.
     from_lab: bool = False
-
-    def __post_init__(self) -> None:
-        if self.doubt_de00 is None:
-            object.__setattr__(self, "doubt_de00", 0 * self.de00_95)
 
 
 class PressModel(Protocol):

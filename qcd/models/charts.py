@@ -67,10 +67,6 @@ def spectra_of(chart: Sheet) -> Floats:
     return chart.spectra
 
 
-def select(chart: Sheet, rows: Mask | Positions) -> Sheet:
-    return chart.select(rows)
-
-
 def joined(charts: Sequence[Sheet]) -> Sheet:
     """As one, with every ink that any has, and less the patches that state no tones. Lab only, if any of them is."""
     if not charts:
@@ -102,6 +98,20 @@ def joined(charts: Sequence[Sheet]) -> Sheet:
 def has_tones(tones: Floats) -> Mask:
     """A spot's patch may state none."""
     return np.asarray(~np.isnan(tones).any(axis=1))
+
+
+def printable(layout: Layout, inks: Inks) -> tuple[Layout, Mask]:
+    """The patches that these inks alone can print, with a tone for each of the inks, and which patches they are."""
+    foreign = [ink not in inks for ink in layout.inks]
+    rows = has_tones(layout.tones) & ~(layout.tones[:, foreign] > 0).any(axis=1)
+    rows &= not all(foreign) and layout.is_rgb == (inks == RGB)
+    kept = layout.select(rows)
+    return replace(kept, inks=inks, tones=kept.tones_of(inks)), rows
+
+
+def within_inks(chart: Sheet, inks: Inks) -> Sheet:
+    layout, rows = printable(chart.layout, inks)
+    return replace(chart.select(rows), layout=layout)
 
 
 def averaged(chart: Sheet, first: Positions, group: Positions) -> Sheet:

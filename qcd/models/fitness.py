@@ -1,7 +1,6 @@
 """Whether measurements can be trained on at all, and for which inks."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -44,8 +43,7 @@ def modelled(chart: Sheet) -> Sheet:
         kept = np.array(inks) == "K"
     if kept.all() or not kept.any():
         return chart
-    layout = replace(chart.layout, inks=tuple(np.array(inks)[kept].tolist()), tones=chart.tones[:, kept])
-    return replace(chart, layout=layout).select(~coverage[:, ~kept].any(axis=1))
+    return charts.within_inks(chart, tuple(np.array(inks)[kept].tolist()))
 
 
 def _lacking(coverage: Floats) -> str | None:

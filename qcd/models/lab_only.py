@@ -4,6 +4,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from qcd.colorimetry.cie import lab_to_xyz, spectra_to_xyz
+from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.neugebauer import fit_prior, from_root, to_root
@@ -30,9 +31,13 @@ _NEWTON_STEPS = 30
 _PRIOR_PATCHES = 400
 
 
-def usual_density(ink: str) -> Floats:
-    """On WAVELENGTHS. An ink that is none of the process four is taken as a grey."""
-    return np.asarray(PchipInterpolator(_KNOTS, _USUAL_INKS.get(ink, (1.0,) * len(_KNOTS)))(WAVELENGTHS))
+def usual_spectra(coverage: Floats, inks: Inks) -> Floats:
+    """As an ordinary coated sheet would print. An ink that is none of the process four is taken as a grey."""
+    grey = (1.0,) * len(_KNOTS)
+    densities = [_USUAL_INKS.get(ink, grey) for ink in (CMYK[:3] if inks == RGB else inks)]
+    solids = 10 ** (-PchipInterpolator(_KNOTS, densities, axis=1)(WAVELENGTHS) / 2)
+    printed = coverage + 0.2 * coverage * (1 - coverage)
+    return np.asarray(_SURFACE + _USUAL_PAPER * (1 - printed[..., None] * (1 - solids)).prod(axis=1) ** 2)
 
 
 def with_spectra(chart: Sheet) -> Sheet:
@@ -40,10 +45,7 @@ def with_spectra(chart: Sheet) -> Sheet:
     if chart.spectra is not None:
         return chart
     coverage, xyz = charts.coverage_of(chart), lab_to_xyz(chart.lab).clip(1e-4)
-    inks = ("C", "M", "Y") if chart.layout.is_rgb else chart.layout.inks
-    solids = 10 ** (-np.array([usual_density(ink) for ink in inks]) / 2)
-    printed = coverage + 0.2 * coverage * (1 - coverage)
-    guess = _SURFACE + _USUAL_PAPER * (1 - printed[..., None] * (1 - solids)).prod(axis=1) ** 2
+    guess = usual_spectra(coverage, chart.layout.inks)
     # Each round takes the inks' shapes from the last one's spectra.
     some = charts.spread_out(100 * coverage, _PRIOR_PATCHES)
     for _ in range(2):

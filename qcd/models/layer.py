@@ -7,7 +7,7 @@ import numpy as np
 
 from qcd.layout import Floats
 from qcd.models import charts
-from qcd.models.gp.process import Effort, fit_process
+from qcd.models.gp.process import EXHAUSTIVE, THOROUGH, Effort, fit_process
 from qcd.models.stack import Blend, Learner, Reflectance, Residual, Stack
 from qcd.models.uncertainty import MOST_DE00, Familiarity, fit_errors
 from qcd.sheet import Sheet
@@ -31,7 +31,8 @@ class Layer:
     variance: Floats
 
     @classmethod
-    def of_process(cls, chart: Sheet, seed: int, effort: Effort) -> "Layer":
+    def of_process(cls, chart: Sheet, seed: int, effort: Effort | None = None) -> "Layer":
+        effort = effort or (EXHAUSTIVE if chart.layout.is_rgb else THOROUGH)
         coverage, spectra = charts.coverage_of(chart), charts.spectra_of(chart)
         space = Residual.fit(coverage, spectra)
         fit = fit_process(

@@ -26,8 +26,6 @@ def corners(inks: int) -> Floats:
     return np.array(list(product((0.0, 1.0), repeat=inks)))
 
 
-CORNERS = corners(4)
-
 # How much each band counts in a fit. The eye barely sees the ends, and some instruments read only noise there.
 BAND_WEIGHTS: Floats = np.interp(
     WAVELENGTHS, (380, 390, 400, 420, 650, 680, 700, 730), (0.01, 0.03, 0.2, 1, 1, 0.3, 0.1, 0.01)
@@ -83,9 +81,12 @@ class Prior(msgspec.Struct, frozen=True, eq=False):
         return np.asarray(areas @ (primaries * np.log(primaries)) - root * np.log(root))
 
     def lightness(self, coverage: Floats) -> Floats:
-        """A logarithmic scale that is zero near a midtone."""
-        mean = np.average(self.root(coverage), axis=1, weights=BAND_WEIGHTS)
-        return np.asarray(np.log(mean.clip(0.02) / 0.45))
+        return lightness_of(self.root(coverage))
+
+
+def lightness_of(root: Floats) -> Floats:
+    """A logarithmic scale that is zero near a midtone."""
+    return np.asarray(np.log(np.average(root, axis=1, weights=BAND_WEIGHTS).clip(0.02) / 0.45))
 
 
 def printed_coverage(coverage: Floats, gains: Floats) -> Floats:

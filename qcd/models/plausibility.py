@@ -51,25 +51,18 @@ def spread(inks: Inks) -> Floats:
     return _spread(inks)[0]
 
 
-SPREAD = spread(CMYK)
-
-
-def _inks(model: PressModel) -> Inks:
-    return getattr(model, "inks", CMYK)
-
-
 def distance(a: PressModel, b: PressModel) -> Variation:
     """Over the inks that both have."""
-    shared = tuple(ink for ink in _inks(a) if ink in _inks(b))
-    if not shared or (_inks(a) == RGB) != (_inks(b) == RGB):
+    shared = tuple(ink for ink in a.inks if ink in b.inks)
+    if not shared or (a.inks == RGB) != (b.inks == RGB):
         raise InputError("the two models have no ink in common")
     layout = Layout.of(spread(shared), shared)
-    return variation(delta_e00(*(spectra_to_lab(model.predict(layout.tones_of(_inks(model)))) for model in (a, b))))
+    return variation(delta_e00(*(spectra_to_lab(model.predict(layout.tones_of(model.inks))) for model in (a, b))))
 
 
 def implausible(model: PressModel) -> str | None:
     """Why no press prints as this model says, or None."""
-    inks = _inks(model)
+    inks = model.inks
     tones, ramps = _spread(inks)
     spectra = model.predict(tones)
     possible = (spectra >= 0).all(axis=1) & ~too_bright(spectra)

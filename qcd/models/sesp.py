@@ -10,7 +10,6 @@ from qcd.layout import Floats
 from qcd.models import charts
 from qcd.models.base import Prediction, Progress
 from qcd.models.estimator import SpectralEstimator
-from qcd.models.gp.process import THOROUGH
 from qcd.models.layer import FULL_STACK_COLOURS, UNBLENDED, Layer
 from qcd.models.learners import BoostingRecipe, ForestRecipe, Recipe, SvrRecipe
 from qcd.models.stack import Blend, Learner, Reflectance, Stack, expand
@@ -48,7 +47,7 @@ class Stacking(SpectralEstimator):
 
     def _fit(self, chart: Sheet, progress: Progress) -> None:
         if len(chart) < FULL_STACK_COLOURS:
-            self._layer = Layer.of_process(chart, self.random_state, THOROUGH)
+            self._layer = Layer.of_process(chart, self.random_state)
         else:
             self._layer = self._fit_layer(chart, progress)
         names = list(self._layer.learners)
@@ -136,7 +135,7 @@ class Sesp(Stacking):
 
     def _fit_layer(self, chart: Sheet, progress: Progress) -> Layer:
         progress("fitting the prior and the Gaussian process")
-        layer, coverage = Layer.of_process(chart, self.random_state, THOROUGH), charts.coverage_of(chart)
+        layer, coverage = Layer.of_process(chart, self.random_state), charts.coverage_of(chart)
         targets = layer.space.targets(coverage, charts.spectra_of(chart))[:, :_COMPONENTS]
         learners, out_of_fold = self._fit_recipes(_RESIDUAL_RECIPES, coverage, targets, _RESIDUAL_FOLDS, progress)
         return replace(layer, learners=learners | layer.learners, out_of_fold=out_of_fold | layer.out_of_fold)

@@ -14,7 +14,7 @@ from qcd.inks import Inks
 from qcd.layout import Floats
 from qcd.models import charts, fitness
 from qcd.models.base import PressModel, Progress
-from qcd.models.gp.process import QUICK, THOROUGH
+from qcd.models.gp.process import QUICK
 from qcd.models.lab_only import with_spectra
 from qcd.models.layer import AS_MEASURED_COLOURS, FULL_STACK_COLOURS, Layer
 from qcd.models.misreads import false_papers, find_misreads
@@ -89,7 +89,7 @@ def _held_out_errors(
 def _fit(chart: Sheet, kind: str, seed: int, progress: Progress) -> tuple[Stack, Floats]:
     """The model, and each colour's spectrum as predicted without it."""
     if len(chart) < FULL_STACK_COLOURS:
-        layer = Layer.of_process(chart, seed, THOROUGH)
+        layer = Layer.of_process(chart, seed)
         return layer.stack(), layer.held_out()
     # Imported late, so that strips are trained, and a chart refused, without waiting for scikit-learn and XGBoost.
     from qcd.models.sesp import Sesp, SespPaper
@@ -110,12 +110,17 @@ def model_of_aim(aim: Sheet) -> PressModel:
     return msgspec.structs.replace(model, coverage=coverage, from_lab=aim.spectra is None)
 
 
+def trainable(sheets: Sequence[Sheet]) -> Sheet:
+    """The sheets as one, less their spots. Raises an InputError if no model could be trained on them."""
+    chart = fitness.modelled(charts.joined(sheets))
+    fitness.require_fit(chart)
+    return chart.select(~false_papers(chart))
+
+
 def screened(sheets: Sequence[Sheet], seed: int = 0) -> tuple[Sheet, tuple[str, ...]]:
     """The sheets as one, less their spots and misread patches, and a description of each misread."""
     numbered = [_numbered(sheet, number) for number, sheet in enumerate(sheets, 1)] if len(sheets) > 1 else sheets
-    chart = fitness.modelled(charts.joined(numbered))
-    fitness.require_fit(chart)
-    chart = chart.select(~false_papers(chart))
+    chart = trainable(numbered)
     found = find_misreads(chart, seed)
     if len(found) > _MAX_MISREAD_SHARE * len(chart):
         raise InputError(

@@ -27,4 +27,4 @@ class Formula:
         return self.predict_patches(tones).spectra
 
     def predict_patches(self, tones):
-        return Prediction(self.spectra(tones), np.ones(len(tones)), np.zeros(len(tones), bool))
+        return Prediction(self.spectra(tones), np.ones(len(tones)), np.zeros(len(tones), bool), np.zeros(len(tones)))

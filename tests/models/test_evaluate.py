@@ -9,7 +9,7 @@ from qcd import formats
 from qcd.cli.evaluate import MODELS, evaluate
 from qcd.errors import InputError
 from qcd.models.baselines import AnnBp, ClapperYule, PcaIpsoDnn, YuleNielsen
-from qcd.models.neugebauer import CORNERS, demichel
+from qcd.models.neugebauer import corners, demichel
 from qcd.models.paper import evaluation
 from qcd.models.paper.swarm import minimise
 from qcd.simulator import layouts
@@ -78,12 +78,12 @@ def test_bad_input(tmp_path, changes, options, cause):
 
 
 def test_yule_nielsen_recovers_its_own_law(chart):
-    spectra = (demichel(chart.tones / 100) @ Press().spectra(CORNERS * 100) ** (1 / 1.7)) ** 1.7
+    spectra = (demichel(chart.tones / 100) @ Press().spectra(corners(4) * 100) ** (1 / 1.7)) ** 1.7
     assert YuleNielsen().fit(chart.tones, spectra).predict(chart.tones) == pytest.approx(spectra, abs=1e-6)
 
 
 def test_clapper_yule_recovers_its_own_law(chart):
-    areas, through = demichel(chart.tones / 100), np.prod(1 - CORNERS[..., None] * np.linspace(0.1, 0.8, 36), axis=1)
+    areas, through = demichel(chart.tones / 100), np.prod(1 - corners(4)[..., None] * np.linspace(0.1, 0.8, 36), axis=1)
     spectra = 0.95 * 0.4 * 0.9 * (areas @ through) ** 2 / (1 - 0.6 * 0.9 * areas @ through**2)
     assert ClapperYule().fit(chart.tones, spectra).predict(chart.tones) == pytest.approx(spectra, abs=1e-6)
 

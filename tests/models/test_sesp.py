@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 from qcd.models import charts
 from qcd.models.gp.effects import fit_effects
 from qcd.models.gp.kernel import Tuner
-from qcd.models.neugebauer import CORNERS, demichel
+from qcd.models.neugebauer import corners, demichel
 from qcd.models.plausibility import implausible
 from qcd.models.sesp import Sesp, SespPaper
 from qcd.sheet import WAVELENGTHS
@@ -16,7 +16,7 @@ from tests.models.support import errors, sheet_of
 
 
 def test_demichel_areas():
-    assert np.array_equal(demichel(CORNERS), np.eye(16))
+    assert np.array_equal(demichel(corners(4)), np.eye(16))
     areas = demichel(np.array([[0.1, 0.2, 0.3, 0.4]]))[0]
     assert areas.sum() == pytest.approx(1)
     assert areas[0b1010] == pytest.approx(0.1 * 0.8 * 0.3 * 0.6)
@@ -50,7 +50,7 @@ def test_a_prediction_does_not_depend_on_its_companions(sesp, unseen):
 
 
 def test_a_chart_with_an_ink_limit_and_no_corners_flags_what_it_lacks(unseen):
-    part = charts.select(unseen, (unseen.tones.sum(axis=1) < 240) & ~charts.is_corner(unseen.tones / 100))
+    part = unseen.select((unseen.tones.sum(axis=1) < 240) & ~charts.is_corner(unseen.tones / 100))
     model = Sesp().fit(part.tones[:200], part.spectra[:200])
     prediction = model.predict_patches(np.array([[40.0, 30, 30, 20], [100, 100, 100, 100]]))
     assert prediction.outside.tolist() == [False, True]
@@ -69,7 +69,7 @@ def test_the_papers_stack_beats_its_trees(chart, unseen):
     alone = {name: errors(model.restack([name]), unseen).mean() for name in model.stack_.learners}
     assert list(alone) == ["svr", "rf", "xgboost"]
     assert errors(model, unseen).mean() < min(alone["rf"], alone["xgboost"])
-    assert model.predict(CORNERS * 100).min() >= 0
+    assert model.predict(corners(4) * 100).min() >= 0
 
 
 def test_misuse_is_named(sesp, chart):

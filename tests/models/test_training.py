@@ -38,7 +38,7 @@ def test_of_two_readings_of_a_colour_only_the_misread_one_goes(chart):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda c: charts.select(c, c.tones[:, 3] < 80), "no patch with solid black"),
+        (lambda c: c.select(c.tones[:, 3] < 80), "no patch with solid black"),
         (lambda c: replace(c, spectra=c.spectra * np.nan), "not a number"),
         (lambda c: replace(c, spectra=c.spectra * 100), "not spectra of a print"),
         (lambda c: sheet_of(c.tones, c.spectra[::-1]), "check the layout"),

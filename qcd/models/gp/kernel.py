@@ -149,6 +149,17 @@ def _tables(settings: Floats) -> Floats:
     return np.asarray(np.stack(terms, axis=1) * outer(np.exp(plain["tilt"] * (tone - 0.5)))[:, None] + 1e-7)
 
 
+def usual_kernel(inks: int, warp: float) -> Kernel:
+    """Before any measurement. A positive `warp` expects colour to change faster in the highlights."""
+    settings = np.array([[warp if name == "warp" else usual] * inks for name, (usual, _) in _INK_SETTINGS.items()])
+    return Kernel(_tables(_per_ink(inks) * settings[None])[0], *(usual for usual, _ in _OVERALL_SETTINGS.values()))
+
+
+def _per_ink(inks: int) -> Floats:
+    """A factor for each setting. A term's size is a product over the inks, and the usual values are for four."""
+    return np.array([[4 / inks if name in _TERM_SIZES else 1.0] for name in _INK_SETTINGS])
+
+
 class Tuner:
     """Searches for settings. Each search goes on from `start`, in units of how far presses differ."""
 
@@ -160,8 +171,7 @@ class Tuner:
         inks = coverage.shape[1]
         # A setting is a part common to the inks plus a part of each ink's own.
         self._to_inks = np.vstack([np.ones(inks), _INK_SHARE * np.eye(inks)])
-        # A term's size is a product over the inks, and the usual values are for four.
-        self._per_ink = np.array([[4 / inks if name in _TERM_SIZES else 1.0] for name in _INK_SETTINGS])
+        self._per_ink = _per_ink(inks)
         self.size = len(_OVERALL_SETTINGS) + (1 + inks) * len(_INK_SETTINGS)
 
     def search(self, targets: Floats, trials: int, start: Floats | None = None) -> Floats:

@@ -29,7 +29,9 @@ class Effort:
     own_trials: int
 
 
-THOROUGH = Effort(700, 6, 14)
+THOROUGH = Effort(450, 6, 14)
+# The physics says little of what an RGB printer's driver does, so more rests on the kernels.
+EXHAUSTIVE = Effort(1000, 8, 20)
 QUICK = Effort(250, 6, 0)
 
 
@@ -84,19 +86,19 @@ class ProcessFit:
     variance: Floats
 
 
-def _inputs(coverage: Floats, rgb: bool) -> Floats:
+def kernel_inputs(coverage: Floats, rgb: bool) -> Floats:
     """An RGB printer's driver changes inks towards the greys, so the distance from them is an input too."""
     return np.c_[coverage, np.ptp(coverage, axis=1)] if rgb else coverage
 
 
 def _sites(coverage: Floats, prior: Prior, rgb: bool) -> Sites:
-    return Sites(_inputs(coverage, rgb), prior.lightness(coverage))
+    return Sites(kernel_inputs(coverage, rgb), prior.lightness(coverage))
 
 
 def fit_process(
     coverage: Floats, targets: Floats, prior: Prior, axes: Floats, seed: int, effort: Effort, rgb: bool = False
 ) -> ProcessFit:
-    lightness, inputs, known = prior.lightness(coverage), _inputs(coverage, rgb), list(ways(prior, coverage))
+    lightness, inputs, known = prior.lightness(coverage), kernel_inputs(coverage, rgb), list(ways(prior, coverage))
     main = axes[:, :_EFFECT_COMPONENTS]
     effects = np.concatenate([(way.direction @ main)[..., None] * way.shapes[:, None] for way in known], axis=2)
     kinds = np.concatenate([np.full(way.shapes.shape[1], way.kind) for way in known])
@@ -145,7 +147,7 @@ class PlainProcess:
     def __init__(self, coverage: Floats, targets: Floats, prior: Prior, seed: int, rgb: bool) -> None:
         self._targets, self._prior, self._rgb = targets, prior, rgb
         sample = corners_first(coverage, seed)[: QUICK.patches]
-        tuner = Tuner(_inputs(coverage[sample], rgb), prior.lightness(coverage[sample]))
+        tuner = Tuner(kernel_inputs(coverage[sample], rgb), prior.lightness(coverage[sample]))
         self._kernel = tuner.kernel(tuner.search(targets[sample, :_TUNED_COMPONENTS, None], QUICK.shared_trials))
         self._known = _sites(coverage, prior, rgb)
         self._inverse = invert(self._kernel.covariance(self._known))[0]

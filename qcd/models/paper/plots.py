@@ -1,6 +1,7 @@
 """The paper's figures as one HTML page that needs no network."""
 
 from collections.abc import Mapping
+from html import escape
 
 import numpy as np
 import plotly.graph_objects as go
@@ -9,9 +10,8 @@ from plotly.subplots import make_subplots
 from scipy.spatial.distance import cdist
 
 from qcd.colorimetry.cie import rmse
-from qcd.models.charts import spectra_of, tones_text
+from qcd.models.charts import coverage_of, spectra_of, tones_text
 from qcd.models.paper.evaluation import Trial
-from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import WAVELENGTHS, Sheet
 
 # The paper's twelve: four solids, red, green, blue, four midtones and a midtone red.
@@ -23,7 +23,8 @@ _COLOURS = np.vstack(
 def page(trials: Mapping[str, Trial]) -> str:
     """Trials of any models on one test set."""
     colours = dict(zip(trials, qualitative.D3, strict=False))
-    figures = [_histograms(trials, colours), _spectra(trials, colours)]
+    spectral = all(trial.test.spectra is not None for trial in trials.values())
+    figures = [_histograms(trials, colours, spectral), *([_spectra(trials, colours)] if spectral else [])]
     body = "".join(
         figure.update_layout(template="plotly_white").to_html(
             full_html=False, include_plotlyjs=figure is figures[0], config={"displaylogo": False}
@@ -33,11 +34,12 @@ def page(trials: Mapping[str, Trial]) -> str:
     return f'<!doctype html><html lang="en"><meta charset="utf-8"><title>qcd evaluate</title>{body}</html>'
 
 
-def _histograms(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.Figure:
-    figure = make_subplots(cols=2, specs=[[{"secondary_y": True}] * 2], horizontal_spacing=0.15)
-    for column, (title, measure) in enumerate((("RMSE", rmse), ("ΔE00 (D50)", spectral_de00)), 1):
+def _histograms(trials: Mapping[str, Trial], colours: Mapping[str, str], spectral: bool) -> go.Figure:
+    titles = ("RMSE", "ΔE00 (D50)") if spectral else ("ΔE00 (D50)",)
+    figure = make_subplots(cols=len(titles), specs=[[{"secondary_y": True}] * len(titles)], horizontal_spacing=0.15)
+    for column, title in enumerate(titles, 1):
         for name, trial in trials.items():
-            errors = np.sort(measure(spectra_of(trial.test), trial.predicted))
+            errors = np.sort(trial.de00 if title == titles[-1] else rmse(spectra_of(trial.test), trial.predicted))
             bars = go.Histogram(
                 x=errors, bingroup=title, opacity=0.5, marker_color=colours[name], showlegend=column == 1
             )
@@ -62,7 +64,9 @@ def _histograms(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.F
 def _nearest(test: Sheet) -> list[int]:
     """The solids always train, so the test patch nearest to each of the twelve stands in for it."""
     rows: list[int] = []
-    for distances in cdist(_COLOURS, test.tones)[: len(test)]:
+    # Other inks take the place of C, M, Y and K in their order.
+    colours = np.pad(_COLOURS, ((0, 0), (0, len(test.layout.inks))))[:, : len(test.layout.inks)]
+    for distances in cdist(colours, 100 * coverage_of(test))[: len(test)]:
         distances[rows] = np.inf
         rows.append(int(distances.argmin()))
     return rows
@@ -71,8 +75,8 @@ def _nearest(test: Sheet) -> list[int]:
 def _spectra(trials: Mapping[str, Trial], colours: Mapping[str, str]) -> go.Figure:
     first = next(iter(trials.values()))
     rows, measured = _nearest(first.test), spectra_of(first.test)
-    de00 = spectral_de00(measured, first.predicted)
-    titles = [f"{tones_text(first.test.tones[row], first.test.layout.inks)}: {de00[row]:.2f}" for row in rows]
+    de00, inks = first.de00, first.test.layout.inks
+    titles = [f"{escape(tones_text(first.test.tones[row], inks))}: {de00[row]:.2f}" for row in rows]
     figure = make_subplots(3, 4, subplot_titles=titles, x_title="Wavelength (nm)", y_title="Reflectance")
     curves = {"measured": measured} | {name: trial.predicted for name, trial in trials.items()}
     for place, row in enumerate(rows):
