@@ -1,7 +1,5 @@
 """`qcd simulate`: a press and instruments for trying a set-up. Nothing here needs a configuration."""
 
-import re
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,17 +13,16 @@ import click
 
 from qcd.cli.output import json_option, print_json, progress, say
 from qcd.errors import InputError
+from qcd.host.processes import stop_as_on_ctrl_c
+from qcd.inks import CMYK, MOST_INKS, RGB, Inks
 
 if TYPE_CHECKING:
+    from qcd.layout import Layout
     from qcd.sheet import Reading
-    from qcd.simulator.press import Fault
 
 Command = Callable[..., None]
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-# The largest change that each kind of fault may ask for: about what the simulated press can print.
-_FAULT_LIMITS = {"density": 0.8, "tvi": 20.0, "b": 10.0}
-_FAULT_FORMS = "C:density=-0.2, M:tvi=+6, paper:b=-3 or K:missing"
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -37,17 +34,35 @@ def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
+_inks_option = click.option(
+    "--inks",
+    type=click.Choice(["cmyk", "cmykogv", "k", "rgb"], case_sensitive=False),
+    default="cmyk",
+    show_default=True,
+)
+_strip_options = _options(
+    _inks_option,
+    click.option("--spot", "spots", multiple=True, metavar="NAME", help="Add a spot's solid and tint."),
+    click.option("--zones", type=click.IntRange(4, 64), help="A colour bar across so many ink keys."),
+    click.option("--both-sides", is_flag=True, help="With --zones: a bar on the front and on the back."),
+)
 _printing = _options(
-    click.option("--fault", "faults", multiple=True, metavar="FAULT", help=f"Such as {_FAULT_FORMS}."),
+    click.option(
+        "--fault", "faults", multiple=True, metavar="FAULT", help="Such as M:tvi=+6, C:density=-0.2@7-9 or K:missing."
+    ),
     click.option("--mode", type=click.Choice(["M0", "M1", "M2"]), help="Default: M1, or the instrument's own."),
     click.option("--seed", type=click.IntRange(0), help="Repeat the same noise. qcd counts a repeat once."),
     json_option,
 )
 _running = _options(
-    click.option("--layout", type=_FILE, help="The patches to print. Default: the simulator's 72-patch strip."),
+    click.option("--layout", type=_FILE, help="The patches to print. Default: the simulator's own strip."),
+    _strip_options,
     click.option("--sheets", type=click.IntRange(0), default=10, show_default=True, help="0 for no end."),
     click.option("--every", type=click.FloatRange(0, 86_400), default=2.0, show_default=True, help="Seconds."),
     click.option("--good", type=click.IntRange(0), default=0, help="Good sheets before the faults begin."),
+    click.option("--side", type=click.Choice(["front", "back"]), help="The one side that has the faults."),
+    click.option("--job-sheets", type=click.IntRange(1), help="Set the press up anew after so many sheets."),
+    click.option("--other-instrument", is_flag=True, help="Measure with one that reads a little differently."),
     _printing,
 )
 
@@ -65,9 +80,10 @@ def simulate() -> None:
 @simulate.command()
 @click.argument("output", type=_FILE)
 @click.option("--patches", type=click.IntRange(16, 50_000), default=400, show_default=True)
+@_inks_option
 @_printing
 def chart(
-    output: Path, patches: int, faults: tuple[str, ...], mode: str | None, seed: int | None, as_json: bool
+    output: Path, patches: int, inks: str, faults: tuple[str, ...], mode: str | None, seed: int | None, as_json: bool
 ) -> None:
     """Write a measured training chart.
 
@@ -76,21 +92,26 @@ def chart(
     """
     from qcd.simulator import layouts
     from qcd.simulator.press import Press
+    from qcd.simulator.typed import parse_faults
 
-    reading = Press(seed).chart(layouts.chart(patches), _fault(faults), _now(), mode or "M1")
-    _write(output, reading, as_json)
+    laid_out = layouts.chart_of(_inks(inks), patches)
+    _write(output, Press(seed).chart(laid_out, parse_faults(faults, laid_out), _now(), mode or "M1"), as_json)
 
 
 @simulate.command()
 @click.argument("output", type=_FILE)
+@_strip_options
 @json_option
-def layout(output: Path, as_json: bool) -> None:
-    """Write the simulator's 72-patch strip as a layout, for a source's `layout`.
+def layout(output: Path, as_json: bool, **strip: Any) -> None:
+    """Write the simulator's strip or bar as a layout, for a source's `layout`.
 
     \b
     qcd simulate layout strip.txt
     """
-    _write(output, _layout(None), as_json)
+    from qcd.sheet import Reading
+
+    patches = _layout(None, **strip)
+    _write(output, Reading(patches.ids, patches.names).laid_out(patches), as_json)
 
 
 @simulate.command()
@@ -101,34 +122,36 @@ def folder(path: Path, as_json: bool, **run: Any) -> None:
 
     \b
     qcd simulate folder exports --sheets 8 --good 5 --fault C:density=-0.2
+    qcd simulate folder exports --zones 32 --good 5 --fault C:density=+0.2@17
     """
-    for sheet in _run(**run):
-        _write(path / f"simulated-{sheet.measured_at:%Y%m%d-%H%M%S-%f}_{sheet.mode}.txt", sheet, as_json)
+    for number, sheet in enumerate(_run(**run)):
+        job = f"job{1 + number // run['job_sheets']}_" if run["job_sheets"] else ""
+        _write(path / f"{job}simulated-{sheet.measured_at:%Y%m%d-%H%M%S-%f}_{sheet.mode}.txt", sheet, as_json)
 
 
 @simulate.command()
 @click.argument("protocol", type=click.Choice(["cgats", "lines", "dtp41", "spectrolino"]))
 @click.option("--link", type=click.Path(path_type=Path), help="A name for the port, to put in the configuration.")
+@click.option("--socket", type=click.IntRange(0, 65_535), help="Listen on this local TCP port, or on any for 0.")
 @_running
-def serial(protocol: str, link: Path | None, as_json: bool, mode: str | None, **run: Any) -> None:
+def serial(protocol: str, link: Path | None, socket: int | None, as_json: bool, mode: str | None, **run: Any) -> None:
     """Be a serial instrument. Prints the port, measures once qcd listens, and stays until Ctrl-C.
 
     \b
     qcd simulate serial dtp41 --link /tmp/dtp41 --fault K:tvi=+7
+    qcd simulate serial cgats --socket 7001
     """
-    try:
-        from qcd.simulator.instruments import INSTRUMENTS
-    except ModuleNotFoundError:
-        raise InputError("simulated serial instruments need pseudo-terminals, which Windows lacks") from None
+    from qcd.simulator.instruments import INSTRUMENTS
 
     kind = INSTRUMENTS[protocol]
     if kind.mode and mode not in (None, kind.mode):
         raise InputError(f"the simulated {protocol} measures in {kind.mode} only")
+    if link is not None and socket is not None:
+        raise InputError("give --link or --socket, not both")
     sheets = _run(mode=mode or kind.mode, **run)
-    with kind(link) as instrument, suppress(KeyboardInterrupt):
+    with kind(link or socket) as instrument, suppress(KeyboardInterrupt):
         # However it is stopped, the link must go: its target's name passes to the next terminal.
-        for stop in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(stop, signal.default_int_handler)
+        stop_as_on_ctrl_c()
         print_json({"port": instrument.port, "protocol": protocol}) if as_json else say(instrument.port)
         for number, sheet in enumerate(sheets, 1):
             if not instrument.is_ready():
@@ -150,50 +173,65 @@ def _run(
     every: float,
     good: int,
     faults: tuple[str, ...],
+    side: str | None,
+    job_sheets: int | None,
+    other_instrument: bool,
     mode: str | None,
     seed: int | None,
+    **strip: Any,
 ) -> Iterator["Reading"]:
     """Checks the options at once, and then prints each sheet when it is asked for and due."""
-    from qcd.simulator.press import Press
+    from qcd.simulator.press import Press, Spectro
+    from qcd.simulator.typed import parse_faults
 
-    press, patches, fault = Press(seed), _layout(layout), _fault(faults)
+    press, patches = Press(seed), _layout(layout, **strip)
+    fault = replace(parse_faults(faults, patches), side=side)
+    spectro = Spectro("other", white=0.01, black=0.002, shift_nm=1) if other_instrument else Spectro()
     if every != every:
         raise InputError("--every must be a number of seconds")
+    if side not in (None, *(patches.sides or ())):
+        raise InputError(f"the layout has no {side}: see --both-sides")
 
     def pull(number: int) -> "Reading":
-        assert patches.cmyk is not None
         time.sleep(every if number else 0)
-        sheet = press.pull(patches.cmyk, fault if number >= good else None, _now(), mode or "M1")
-        return replace(sheet, ids=patches.ids, names=patches.names)
+        if job_sheets and number % job_sheets == 0:
+            press.set_up()
+        return press.pull(patches, fault if number >= good else None, _now(), mode or "M1", spectro)
 
     return map(pull, islice(count(), sheets or None))
 
 
-def _layout(path: Path | None) -> "Reading":
+def _inks(name: str) -> Inks:
+    from qcd.simulator.layouts import SEVEN_INKS
+
+    return {"cmyk": CMYK, "cmykogv": SEVEN_INKS, "k": ("K",), "rgb": RGB}[name]
+
+
+def _layout(path: Path | None, inks: str, spots: tuple[str, ...], zones: int | None, both_sides: bool) -> "Layout":
+    import numpy as np
+
     from qcd import formats
-    from qcd.sheet import Reading
-    from qcd.simulator.layouts import strip
+    from qcd.simulator import layouts
 
-    return formats.read_layout(path) if path else Reading(formats.Positions.of(len(strip())), tones=strip())
-
-
-def _fault(texts: tuple[str, ...]) -> "Fault":
-    from qcd.simulator.press import Fault
-
-    changes: dict[str, dict[str, float]] = {kind: {} for kind in _FAULT_LIMITS}
-    missing = []
-    for text in texts:
-        if found := re.fullmatch(r"([cmyk]):missing", text.strip().lower()):
-            missing.append(found[1].upper())
-            continue
-        found = re.fullmatch(r"([cmyk]:density|[cmyk]:tvi|paper:b)=([-+]?\d*[.,]?\d+)", text.strip().lower())
-        if found is None:
-            raise InputError(f"--fault {text!r} is not of the form {_FAULT_FORMS}")
-        (subject, kind), size = found[1].split(":"), float(found[2].replace(",", "."))
-        if abs(size) > _FAULT_LIMITS[kind]:
-            raise InputError(f"--fault {text!r} is past the limit of {_FAULT_LIMITS[kind]:g} either way")
-        changes[kind][subject.upper()] = size
-    return Fault(changes["density"], changes["tvi"], changes["b"].get("PAPER", 0.0), tuple(missing))
+    if path and (zones or inks != "cmyk"):
+        raise InputError("--layout gives the inks and the zones, so leave out --inks and --zones")
+    if both_sides and not zones:
+        raise InputError("--both-sides needs --zones")
+    if path:
+        patches = formats.placed(formats.read_layout(path)).layout
+        assert patches is not None
+        if np.isnan(patches.tones).any():
+            raise InputError(f"{path} has patches with no tones, which cannot be printed: add a spot with --spot")
+    elif zones:
+        patches = layouts.bar(zones, _inks(inks), ("front", "back") if both_sides else ())
+    else:
+        patches = layouts.strip_of(_inks(inks))
+    if patches.is_rgb and (spots or zones):
+        raise InputError("an RGB printer has neither spots nor zones")
+    all_inks = [ink.lower() for ink in (*patches.inks, *spots)]
+    if len(set(all_inks)) < len(all_inks) or len(all_inks) > MOST_INKS:
+        raise InputError(f"with its spots a sheet can have up to {MOST_INKS} inks, each with its own name")
+    return layouts.with_spots(patches, spots) if spots else patches
 
 
 def _now() -> datetime:

@@ -37,7 +37,29 @@ def test_faults_begin_after_the_good_sheets(tmp_path):
     assert bad[25, 3] < 0.15 < 1.5 < good[25, 3]
 
 
-@pytest.mark.parametrize("fault", ["X:tvi=3", "C:tvi", "C:density=5", "paper:tvi=1", "C:tvi=nan"])
+def test_a_bar_s_fault_is_in_its_zones_and_on_its_side(tmp_path):
+    bar = ["--zones", 6, "--both-sides", "--side", "back", "--fault", "M:density=+0.3@2-3", "--job-sheets", 2]
+    run("folder", tmp_path, *bar, "--sheets", 2, "--good", 1, "--every", 0, "--seed", 1)
+    good, bad = (formats.read_file(path)[0] for path in sorted(tmp_path.glob("job1_*")))
+    moved = (densities(bad.spectra) - densities(good.spectra))[:, 1] > 0.2
+    magenta = (bad.tones == [0, 100, 0, 0]).all(axis=1)
+    assert [(bad.sides[row], bad.zones[row]) for row in (moved & magenta).nonzero()[0]] == [("back", 2), ("back", 3)]
+
+
+@pytest.mark.parametrize(
+    ("options", "inks"),
+    [
+        (["--inks", "RGB", "--fault", "paper:surface=1"], ("R", "G", "B")),
+        (["--inks", "k", "--spot", "House Green", "--fault", "house green:tvi=3"], ("K", "House Green")),
+        (["--inks", "cmykogv", "--fault", "violet:shadows=3"], ("C", "M", "Y", "K", "Orange", "Green", "Violet")),
+    ],
+)
+def test_other_inks_are_written_as_such(tmp_path, options, inks):
+    run("folder", tmp_path, "--sheets", 1, *options)
+    assert [formats.read_file(path)[0].inks for path in tmp_path.iterdir()] == [inks]
+
+
+@pytest.mark.parametrize("fault", ["X:tvi=3", "C:tvi", "C:density=5", "paper:tvi=1", "C:tvi=nan", "C:density=.1@3"])
 def test_a_bad_fault_is_refused_before_anything_is_written(tmp_path, fault):
     with pytest.raises(InputError, match="--fault"):
         run("folder", tmp_path, "--fault", fault)
