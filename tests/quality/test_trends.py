@@ -187,13 +187,20 @@ def test_a_signal_ends_after_three_good_sheets_and_not_on_a_lull():
     assert (room.opened, room.ended, room.under_alert) == (["M tvi"], [("M tvi", Ending.BACK)], 16)
 
 
+def test_a_fault_that_comes_and_goes_is_not_an_alert_each_time():
+    room = Room()
+    for faulty in room.random.random(300) < 0.25:
+        room.pull(1, "A", tvi={"M": 8 * faulty})
+    assert 1 <= len(room.opened) <= 2
+
+
 @pytest.mark.parametrize("good_sheets", [0, 10], ids=["from the start", "during the run"])
 def test_an_overcorrection_turns_the_advice_round_at_once_and_is_never_back(good_sheets):
     room = Room()
     for job in range(6):
         room.pull(5, str(job))
     room.pull(good_sheets, "A")
-    room.pull(6, "A", density={"M": 0.10 if good_sheets else 0.14})
+    room.pull(6, "A", density={"M": 0.10 if good_sheets else 0.18})
     assert room.signal.direction == 1
     for _ in range(20):
         room.pull(1, "A", density={"M": -0.09})
@@ -344,7 +351,7 @@ def test_limits_start_wide_and_tighten():
     assert limits[0] > 2 * limits[1] > 2 and learned == [False, True]
 
 
-@pytest.mark.parametrize(("gain", "ended"), [(3, []), (0, [("M tvi", Ending.BACK)])])
+@pytest.mark.parametrize(("gain", "ended"), [(3, []), (0, [("M tvi", Ending.USUAL)])])
 def test_an_alert_of_release_0_1_stands_until_the_sheets_say_otherwise(gain, ended):
     noise = "[38,[3.0,3.1,2.9,3.0,3.1],0.2,0.4]"
     charts = f'"C tvi":[{noise},null,0.1],"M tvi":[{noise},["2027-01-04T09:00:00Z",1,8,0.0,true,3.0],0.0]'

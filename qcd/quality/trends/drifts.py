@@ -32,6 +32,8 @@ _FEWEST_SHARING = 3
 # A drift ends on this many good sheets, or on more, up to the second number, where noise could hide it for so long.
 GOOD_SHEETS, _MOST_GOOD_SHEETS = 3, 8
 _HIDDEN_BY_NOISE = 3.5
+# A fault that comes and goes is one alert: each time that it has returned, it must stay away so many sheets longer.
+_AFTER_A_RELAPSE = 25
 # A move that ends between where the job ran and where it should be is accepted after this many sheets.
 _SETTLING_SHEETS = 12
 
@@ -55,6 +57,8 @@ class Ending(StrEnum):
     BACK = "back"
     # Not where it ran before, but nearer to where it should be.
     SETTLED = "settled"
+    # As far out as a set-up can explain, and no more.
+    USUAL = "usual"
     ACCEPTED = "accepted"
     JOB_OVER = "job over"
     NOT_MEASURED = "not measured"
@@ -74,7 +78,11 @@ class Drift(Struct, frozen=True, array_like=True):
     # Whether the other inks moved with it.
     shared: bool = False
     course: Course = Course.OUT
+    # Its sheets in all, and those in a row that were not half as far out as it has been.
     sheets: int = 0
+    quiet_sheets: int = 0
+    # Across jobs: a sheet of the last job that showed it.
+    shown_at: int = 0
 
     @property
     def direction(self) -> int:
@@ -135,8 +143,8 @@ def opened(history: History, splits: Splits, row: int, column: int, columns: Col
     return drifts
 
 
-def follow(drift: Drift, run: History, sample: Sample, noise: Noise) -> Drift | Ending:
-    """The drift after the run's newest sheet, or why it is over."""
+def follow(drift: Drift, run: History, sample: Sample, noise: Noise, relapses: int) -> Drift | Ending:
+    """The drift after the run's newest sheet, or why it is over. It has ended `relapses` times before in this run."""
     column = sample.columns.index[drift.figure]
     if isnan(sample.values[column]):
         return drift
@@ -154,7 +162,12 @@ def follow(drift: Drift, run: History, sample: Sample, noise: Noise) -> Drift | 
     counts = range(GOOD_SHEETS, _MOST_GOOD_SHEETS)
     needed = next((n for n in counts if depth - near > _HIDDEN_BY_NOISE * deviation(n)), _MOST_GOOD_SHEETS)
     good = outs[-needed:]
-    if len(good) == needed and max(good) - min(good) < max(least, 4 * deviation(1)):
+    quiet_sheets = drift.quiet_sheets + 1 if outs[-1] < max(depth / 2, near) else 0
+    if (
+        len(good) == needed
+        and quiet_sheets >= relapses * _AFTER_A_RELAPSE
+        and max(good) - min(good) < max(least, 4 * deviation(1))
+    ):
         if behind < fmean(good) < near:
             return Ending.BACK
         has_waited = drift.sheets >= _SETTLING_SHEETS or fmean(good) < depth / 2
@@ -162,7 +175,10 @@ def follow(drift: Drift, run: History, sample: Sample, noise: Noise) -> Drift | 
             return Ending.SETTLED
 
     now = _newest_level(outs, max(least, 3 * deviation(1)))
-    out, drift = fmean(now), replace(drift, seen=run.rows[-1].number, sheets=drift.sheets + 1)
+    out, drift = (
+        fmean(now),
+        replace(drift, seen=run.rows[-1].number, sheets=drift.sheets + 1, quiet_sheets=quiet_sheets),
+    )
     if out < min(behind, aim + behind, -3 * deviation(len(now))):
         turned = replace(drift, first=run.rows[-len(now)].number, since=run.rows[-len(now)].at, sheets=0)
         return replace(turned, size=direction * out, depth=direction * out, course=Course.OVERCORRECTED)

@@ -8,15 +8,20 @@ from msgspec.structs import replace
 
 from qcd.layout import Floats
 from qcd.quality.diagnosis.records import Cause
-from qcd.quality.trends.drifts import Course, Drift, Ending, Scope, find, follow, opened
+from qcd.quality.trends.drifts import Drift, Ending, Scope, find, follow, opened
 from qcd.quality.trends.figures import Columns, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
-from qcd.quality.trends.runs import SETTLING_IN, Ends, Run, squared_thresholds, standing
+from qcd.quality.trends.runs import LEVEL_SHEETS, SETTLING_IN, Ends, Run, standing, zone_allowance
 
 # Standard deviations at which a move counts, where a job has _USUAL_SHEETS. It rises for shorter jobs, which
 # have more chances of a false alert in the same number of sheets.
-_THRESHOLD, _USUAL_SHEETS = 3.7, 20
+_THRESHOLD, _USUAL_SHEETS = 4.3, 20
+# A press has only the one baseline to be unlucky with; and OK sheets count only three at a time.
+_FROM_THE_BASELINE, _OF_OK_SHEETS = 3.3, 3.75
+# Once sheets are failing, an alert costs less and is worth more. So for the figure that is furthest out, the square
+# of the threshold is lower by the first of these where one job shows the move, and by the second where three do.
+_FAILING = (4, 8)
 # The baseline was a set-up like any other, so it counts as one job. An instrument that came later may read
 # differently by any amount, so for it the baseline counts for next to nothing.
 _BASELINE_WEIGHT, _LATER_INSTRUMENT_WEIGHT = 1.0, 0.05
@@ -26,8 +31,10 @@ _EDGE_OF_SHEET = 2.7
 FEWEST_OK_SHEETS = 3
 # A fault has outlived its job if the next one is at least this many set-ups out the same way.
 _STILL_OUT = 1.5
-# A drift of fewer set-ups than this can be hidden by one job's set-up, so it takes two good jobs to end it.
-_HIDDEN_BY_A_SET_UP = 3.0
+# One job's set-up can hide this many set-ups of a drift. Unless a job is better by more, it takes two to end it.
+_HIDDEN_BY_A_SET_UP = 1.6
+# A job shows a drift if it is out by this share of it. One that does not, and is within so many set-ups, is usual.
+_SHOWN, _MOST_USUAL = 0.6, 2.5
 
 
 class Jobs(Struct, frozen=True, array_like=True):
@@ -85,13 +92,8 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a
     columns, history, splits = sample.columns, jobs.history, jobs.history.splits()
     if any(drift.figure.cause is Cause.SURFACE for drift in (*jobs.drifts, *run.drifts)):
         return jobs
-    threshold = sqrt(_THRESHOLD**2 + 2 * log(max(_USUAL_SHEETS / sheets_a_job, 1)))
-    scores = _scores(splits, noise, len(run.history.rows)) / squared_thresholds(threshold, columns)
-    signed_off = [index for index, row in enumerate(history.rows) if row.signed_off]
-    if signed_off:
-        scores[max(len(history.rows) - FEWEST_OK_SHEETS + 1, 0) : signed_off[-1] + 1] = 0
-    if not run.settled and not history.rows[-1].signed_off:
-        scores[-(2 if run.job is not None else 2 * SETTLING_IN) :] = 0
+    level_sheets = min(len(run.history.rows), LEVEL_SHEETS)
+    scores = _scores(splits, noise, level_sheets) / _squared_thresholds(history, splits, run, sample, sheets_a_job)
     drifts = {drift.figure: drift for drift in jobs.drifts}
     scope = Scope.OK_SHEETS if history.rows[-1].signed_off else Scope.JOBS
     for row, column in find(history, splits, scores, sample, 1, standing((*jobs.drifts, *run.drifts), columns)):
@@ -100,8 +102,27 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a
         # A press that has come nearer to its baseline has been put right.
         is_outwards = columns.figures[column].is_spot or abs(before + move) > abs(before)
         if is_outwards and all((value - before) / move > 0.25 for value in lately):
-            drifts = {drift.figure: drift for drift in opened(history, splits, row, column, columns, scope)} | drifts
+            found = opened(history, splits, row, column, columns, scope)
+            drifts = {drift.figure: replace(drift, shown_at=run.last.number) for drift in found} | drifts
     return replace(jobs, drifts=tuple(drifts.values()))
+
+
+def _squared_thresholds(history: History, splits: Splits, run: Run, sample: Sample, sheets_a_job: float) -> Floats:
+    """(rows, figures), and infinite where it is too early to tell."""
+    is_signed_off = history.rows[-1].signed_off
+    is_failing = [row.failed for row in run.history.rows[-2:]] == [True, True]
+    usual = _OF_OK_SHEETS if is_signed_off else sqrt(_THRESHOLD**2 + 2 * log(max(_USUAL_SHEETS / sheets_a_job, 1)))
+    thresholds = np.where(splits.before_count == _BASELINE_WEIGHT, _FROM_THE_BASELINE, usual) ** 2
+    if is_failing and not is_signed_off:
+        worst = np.nan_to_num(np.abs(sample.values - sample.aims)).argmax()
+        lower = usual**2 - np.interp(splits.after_count[:, worst], [1, 3], _FAILING)
+        thresholds[:, worst] = np.minimum(thresholds[:, worst], lower)
+    if signed_off := [index for index, row in enumerate(history.rows) if row.signed_off]:
+        thresholds[max(len(history.rows) - FEWEST_OK_SHEETS + 1, 0) : signed_off[-1] + 1] = inf
+    if not (run.settled or is_signed_off or (is_failing and run.job is not None)):
+        # With no names, each step of a make-ready looks like one more job.
+        thresholds[-(2 if run.job is not None else 2 * SETTLING_IN) :] = inf
+    return np.asarray(thresholds + zone_allowance(sample.columns))
 
 
 def _scores(splits: Splits, noise: Noise, sheets: int) -> Floats:
@@ -118,21 +139,31 @@ def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, 
     columns, kept, ends = sample.columns, [], []
     sample = Sample(columns, sample.values, sample.doubts, np.where([f.is_spot for f in columns.figures], np.nan, 0))
     for drift in jobs.drifts:
-        outcome = follow(drift, run.history, sample, noise)
-        if isinstance(outcome, Ending) and _may_be_hidden(drift, jobs.history, run, columns):
-            outcome = replace(drift, seen=run.last.number, course=Course.EASING)
+        outcome = follow(drift, run.history, sample, noise, run.mended.count(drift.figure))
+        is_turned = isinstance(outcome, Drift) and outcome.direction != drift.direction
+        if drift.shown_at < run.start.number and not is_turned:
+            outcome = _in_a_later_job(drift, outcome, jobs.history, run, columns)
         if isinstance(outcome, Drift):
-            kept.append(outcome)
+            kept.append(replace(outcome, shown_at=run.last.number) if is_turned else outcome)
         else:
             ends.append((drift, outcome))
             jobs, run = jobs.forget(drift, columns), run.forget(drift, outcome, columns)
     return replace(jobs, drifts=tuple(kept)), run, ends
 
 
-def _may_be_hidden(drift: Drift, history: History, run: Run, columns: Columns) -> bool:
-    """Whether only this job's set-up speaks against a small drift: the job before showed it, and this never did."""
+def _in_a_later_job(
+    drift: Drift, outcome: Drift | Ending, history: History, run: Run, columns: Columns
+) -> Drift | Ending:
+    """Until a job has shown the drift itself, its level is what counts, since its set-up hides or feigns a part."""
     column, depth = columns.index[drift.figure], abs(drift.depth)
-    if depth >= _HIDDEN_BY_A_SET_UP or len(history.rows) < 2 or isnan(history.values[-2, column]):
-        return False
-    outs = [drift.direction * (value - drift.centre) for value in (history.values[-2, column], run.level()[column])]
-    return bool(outs[0] > depth / 2 and drift.first < run.start.number and outs[1] > -depth / 2)
+    levels = history.latest(column)
+    if isnan(run.history.values[-1, column]) or not levels:
+        return drift
+    outs = [drift.direction * (level - drift.centre) for level in levels[-2:]]
+    seen = replace(outcome if isinstance(outcome, Drift) else drift, depth=drift.depth, seen=run.last.number)
+    if not run.settled and run.job is None:
+        return seen
+    if outs[-1] > depth * _SHOWN:
+        return replace(seen, shown_at=run.last.number) if run.settled else seen
+    is_good_alone = run.settled and outs[-1] < depth - _HIDDEN_BY_A_SET_UP
+    return Ending.USUAL if outs[-1] < _MOST_USUAL and (is_good_alone or max(outs) < depth * _SHOWN) else seen

@@ -8,16 +8,14 @@ from functools import cache
 import numpy as np
 from msgspec import Struct
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Mask
 from qcd.quality.trends.figures import Columns, rearranged
 from qcd.quality.trends.history import MOST_EARLIER, ROWS, Splits
 
 # Old differences fade after about this many.
 _MEMORY = 300
-# A figure's noise is taken to be like that of its kind until it has about this many differences of its own.
-_LIKE_ITS_KIND = 40
 # One difference counts as no more than this many variances, since it may be a fault's first sheet.
-_MOST_VARIANCES = 10
+_MOST_VARIANCES = 7
 # A variance from n differences is widened by this over n: at our thresholds, that is about Student's t.
 _CAUTION = 8
 
@@ -38,10 +36,11 @@ class Spread(Struct, frozen=True, array_like=True):
     variance: Floats
 
     @classmethod
-    def of(cls, totals: Floats, columns: Columns, guess: float, guess_weight: float) -> "Spread":
+    def of(cls, totals: Floats, columns: Columns, guess: float, guess_weight: float, kind_weight: float) -> "Spread":
+        """Each figure leans on those of its kind, and they on the guess. A weight is a number of differences."""
         count = np.bincount(columns.kind, totals[0])[columns.kind] + guess_weight
         alike = (np.bincount(columns.kind, totals[1])[columns.kind] + guess * guess_weight) / count
-        own = (totals[1] + _LIKE_ITS_KIND * alike) / (totals[0] + _LIKE_ITS_KIND)
+        own = (totals[1] + kind_weight * alike) / (totals[0] + kind_weight)
         return cls(totals, own * (1 + _CAUTION / count))
 
     def totals_after(self, differences: Floats) -> Floats:
@@ -65,18 +64,19 @@ class Noise(Struct, frozen=True, array_like=True):
         pulls, jobs = (rearranged(spread.totals, old, new, 0) for spread in (self.pulls, self.jobs))
         return Noise(_pulls(pulls, new), _jobs(jobs, new), self.lags)
 
-    def after_pull(self, values: Floats, columns: Columns) -> "Noise":
-        """`values` is a run's (sheets, figures), of which the last is new."""
+    def after_pull(self, values: Floats, moving: Mask, columns: Columns) -> "Noise":
+        """`values` is a run's (sheets, figures), of which the last is new. `moving` figures may have just stepped."""
         if len(values) < 2:
             return self
         near, lags = values[-1] - values[-2], self.lags
         if len(values) > _LAG:
             halves = np.square([near, values[-1] - values[-1 - _LAG]]) / (2 * self.pulls.variance)
-            # A pair that spans a step says nothing of the noise. NaN fails the comparison too.
-            usual = columns.is_set_for_each_job & (halves[1] < 2 * _MOST_VARIANCES) & (halves[0] < _MOST_VARIANCES)
+            # NaN fails the comparison too.
+            usual = columns.is_set_for_each_job & ~moving & (halves.max(axis=0) < 3 * _MOST_VARIANCES)
             new = (int(np.count_nonzero(usual)), *halves[:, usual].sum(axis=1).tolist())
             count, near_sum, far_sum = (old * (1 - 1 / _MEMORY) + more for old, more in zip(lags, new, strict=True))
             lags = count, near_sum, far_sum
+        near = np.where(moving & (near * near > 2 * _MOST_VARIANCES * self.pulls.variance), np.nan, near)
         return Noise(_pulls(self.pulls.totals_after(near), columns), self.jobs, lags)
 
     def after_job(self, levels: Floats, columns: Columns) -> "Noise":
@@ -112,11 +112,11 @@ class Noise(Struct, frozen=True, array_like=True):
 
 def _pulls(totals: Floats, columns: Columns) -> Spread:
     """At first as on a noisy press: 0.02 D with a correlation of 0.5."""
-    return Spread.of(totals, columns, guess=0.22, guess_weight=4)
+    return Spread.of(totals, columns, guess=0.22, guess_weight=2, kind_weight=60)
 
 
 def _jobs(totals: Floats, columns: Columns) -> Spread:
-    return Spread.of(totals, columns, guess=0.9, guess_weight=60)
+    return Spread.of(totals, columns, guess=1.0, guess_weight=80, kind_weight=200)
 
 
 @cache

@@ -10,20 +10,23 @@ from msgspec.structs import replace
 from qcd.layout import Floats, Mask
 from qcd.quality.diagnosis.records import Cause
 from qcd.quality.trends.drifts import GOOD_SHEETS, Drift, Ending, Scope, find, follow, opened
-from qcd.quality.trends.figures import Columns, Sample
+from qcd.quality.trends.figures import Columns, Figure, Sample
 from qcd.quality.trends.history import History, Row, Splits
 from qcd.quality.trends.noise import Noise
 
 # Standard deviations at which a move counts. By simulation, a strip then gives about one false alert in 3,000 sheets.
 THRESHOLD = 4.5
+# A run with no job name may have a set-up in it that was too slight to be recognised.
+_WITH_NO_NAME = 5.2
 # A sheet that lies this many standard deviations outside both of its neighbours is a wild one.
 _WILD = 5
 # The operator goes on adjusting for up to this many sheets after a job's first one that is in tolerance.
 SETTLING_IN = 3
-# A move towards the aim from this many set-ups away is the operator's doing too: the sheets advised it.
-_PLAINLY_OFF = 3.0
+# A move towards the aim from this many set-ups away, or from a failing sheet, is the operator's doing too.
+_PLAINLY_OFF = 3.4
 # A job's level is the mean of this many of its latest sheets.
-_LEVEL_SHEETS = 8
+LEVEL_SHEETS = 8
+_MENDED_KEPT = 8
 
 Ends = list[tuple[Drift, Ending]]
 
@@ -41,6 +44,8 @@ class Run(Struct, frozen=True, array_like=True):
     coming_in: bool = False
     # Since its job began, as far as that is known.
     sheets: int = 0
+    # The figures of the last few drifts that have ended.
+    mended: tuple[Figure, ...] = ()
 
     @property
     def last(self) -> Row:
@@ -67,7 +72,7 @@ class Run(Struct, frozen=True, array_like=True):
 
     def level(self) -> Floats:
         """(figures,)"""
-        latest = self.history.values[-_LEVEL_SHEETS:]
+        latest = self.history.values[-LEVEL_SHEETS:]
         known = latest == latest
         count = known.sum(axis=0)
         return np.asarray(np.where(known, latest, 0).sum(axis=0) / np.where(count, count, np.nan))
@@ -79,7 +84,7 @@ class Run(Struct, frozen=True, array_like=True):
         history = history.forget(faulty, ~standing(self.drifts, columns))
         if ending is Ending.SETTLED or drift.scope is not Scope.RUN:
             history = history.restart(-GOOD_SHEETS, column)
-        return replace(self, history=history)
+        return replace(self, history=history, mended=(*self.mended, drift.figure)[-_MENDED_KEPT:])
 
 
 def standing(drifts: Iterable[Drift], columns: Columns) -> Mask:
@@ -89,19 +94,21 @@ def standing(drifts: Iterable[Drift], columns: Columns) -> Mask:
     return found
 
 
-def squared_thresholds(threshold: float, columns: Columns) -> Floats:
-    """(figures,). A zone's is higher by just enough that all the zones raise no more false alerts than one figure."""
-    return np.asarray(threshold**2 + 2 * log(max(np.count_nonzero(columns.is_zone), 1)) * columns.is_zone)
+def zone_allowance(columns: Columns) -> Floats:
+    """(figures,). Added to a squared threshold, so that all the zones raise no more false alerts than one figure."""
+    return np.asarray(2 * log(max(int(columns.is_zone.sum()), 1)) * columns.is_zone)
 
 
 def with_new_drifts(run: Run, splits: Splits, variance: Floats, sample: Sample, known: Iterable[Drift]) -> Run:
     """`known` are the drifts that stand across jobs, and need not be found again."""
     columns, history, drifts = sample.columns, run.history, {drift.figure: drift for drift in run.drifts}
-    scores = splits.moves * splits.moves / (variance * squared_thresholds(THRESHOLD, columns))
-    lasting = 3 if run.job is None else 2
+    threshold, lasting = (_WITH_NO_NAME, 3) if run.job is None else (THRESHOLD, 2)
+    scores = splits.moves * splits.moves / (variance * (threshold**2 + zone_allowance(columns)))
     for row, column in find(run.history, splits, scores, sample, lasting, standing((*run.drifts, *known), columns)):
         before, after = (abs(mean[row, column] - sample.aims[column]) for mean in (splits.before, splits.after))
-        if after < 0.7 * before and (splits.before_count[row, column] <= SETTLING_IN or before > _PLAINLY_OFF):
+        is_early = splits.before_count[row, column] <= SETTLING_IN
+        was_advised = before > _PLAINLY_OFF or (before > _PLAINLY_OFF / 2 and run.history.rows[max(row - 1, 0)].failed)
+        if (is_early and after < 0.7 * before) or (was_advised and after < max(1, before / 4)):
             history = history.restart(row, column)
             continue
         drifts = {
@@ -116,7 +123,9 @@ def with_new_drifts(run: Run, splits: Splits, variance: Floats, sample: Sample, 
 def followed(run: Run, sample: Sample, noise: Noise) -> tuple[Run, Ends]:
     if not run.drifts:
         return run, []
-    outcomes = [(drift, follow(drift, run.history, sample, noise)) for drift in run.drifts]
+    outcomes = [
+        (drift, follow(drift, run.history, sample, noise, run.mended.count(drift.figure))) for drift in run.drifts
+    ]
     ends = [(drift, outcome) for drift, outcome in outcomes if isinstance(outcome, Ending)]
     run = replace(run, drifts=tuple(outcome for _, outcome in outcomes if isinstance(outcome, Drift)))
     for drift, ending in ends:

@@ -40,6 +40,7 @@ _CHECKS = {
 _ENDINGS = {
     Ending.BACK: "is back where it ran before",
     Ending.SETTLED: "now runs steadily, nearer to where it should be",
+    Ending.USUAL: "is again within what is usual for this press",
     Ending.ACCEPTED: "was accepted with the job's OK sheet",
     Ending.JOB_OVER: "moved in a job that has ended, and the next job does not show it",
     Ending.NOT_MEASURED: "is no longer being measured as it was, so it cannot be followed",

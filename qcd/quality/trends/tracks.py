@@ -26,6 +26,10 @@ _CHANCE_WHILE_SETTLING = 0.3
 # Above the first chance of a set-up, no move is called a fault. At the second a new run begins once it has three
 # sheets, and at the third at once.
 _POSSIBLE, _LIKELY, _CERTAIN = 0.15, 0.6, 0.99
+# A figure that has lately moved by this many standard deviations may have stepped, which is not noise.
+_MOVING = 3.2
+# While all is well, a job's level is compared with other jobs' only once in so many sheets.
+_LEVEL_EVERY = 4
 # Sheets that go on failing for longer than this after a set-up are no longer taken for make-ready.
 _LONGEST_MAKE_READY = 6
 
@@ -98,9 +102,13 @@ def after_sheet(
     if run.coming_in:
         run = replace(run, coming_in=False) if failed else run.come_in()
     elif chance < _POSSIBLE:
-        track = replace(track, noise=track.noise.after_pull(run.history.values, columns))
+        moving = (splits.moves * splits.moves / variance)[-5:].max(axis=0) > _MOVING**2
+        if run.settled:
+            track = replace(track, noise=track.noise.after_pull(run.history.values, moving, columns))
         run = runs.with_new_drifts(run, splits, variance, sample, track.jobs.drifts)
     run, run_ends = runs.followed(run, sample, track.noise)
+    if run.sheets % _LEVEL_EVERY and run.settled and not (failed or run_ends or run.drifts or track.jobs.drifts):
+        return _with_run(track, run), []
     track, run, job_ends = _across_jobs(track, run, sample, signed_off)
     return _with_run(track, run), run_ends + job_ends
 
