@@ -86,7 +86,7 @@ class Press:
     def spectra(self, patches: Floats | Layout, fault: Fault | None = None, mode: str = "M1") -> Floats:
         """The true spectra on WAVELENGTHS, with no noise."""
         layout = _layout(patches)
-        return _print(layout, _by_side(layout, fault), mode)
+        return self._print(layout, _by_side(layout, fault), mode)
 
     def pull(
         self,
@@ -100,7 +100,7 @@ class Press:
         layout, fresh = _layout(patches), self._cmyk_draws()
         faults = {side: own + self._noise(layout, side, fresh) for side, own in _by_side(layout, fault).items()}
         self.last_change = next(iter(faults.values()))
-        return self._measure(layout, _print(layout, faults, mode), measured_at, mode, spectro)
+        return self._measure(layout, self._print(layout, faults, mode), measured_at, mode, spectro)
 
     def chart(
         self,
@@ -112,6 +112,17 @@ class Press:
     ) -> Reading:
         """A sheet with patch noise only, as if the press stood exactly at its mean."""
         return self._measure(_layout(patches), self.spectra(patches, fault, mode), measured_at, mode, spectro)
+
+    def print_side(self, layout: Layout, fault: Fault, mode: str) -> Floats:
+        """The true spectra of patches on one side. A press with other physics replaces this."""
+        return _print_side(layout, fault, mode)
+
+    def _print(self, layout: Layout, faults: Mapping[str | None, Fault], mode: str) -> Floats:
+        spectra = np.empty((len(layout), len(WAVELENGTHS)))
+        for side, fault in faults.items():
+            rows = np.array(layout.sides or [None] * len(layout)) == side
+            spectra[rows] = self.print_side(layout if rows.all() else layout.select(rows), fault, mode)
+        return spectra
 
     def _cmyk_draws(self) -> dict[_UnitName, Floats]:
         return {(None, ink): draw for ink, draw in zip(CMYK, self._random.standard_normal((2, 4)).T, strict=True)}
@@ -167,14 +178,6 @@ def _by_side(layout: Layout, fault: Fault | None) -> dict[str | None, Fault]:
     if unknown := fault.inks.difference(_inks(layout)):
         raise ValueError(f"no ink {min(unknown)!r}; the inks are {', '.join(_inks(layout))}")
     return {side: fault.on(side) for side in dict.fromkeys(layout.sides or (None,))}
-
-
-def _print(layout: Layout, faults: Mapping[str | None, Fault], mode: str) -> Floats:
-    spectra = np.empty((len(layout), len(WAVELENGTHS)))
-    for side, fault in faults.items():
-        rows = np.array(layout.sides or [None] * len(layout)) == side
-        spectra[rows] = _print_side(layout if rows.all() else layout.select(rows), fault, mode)
-    return spectra
 
 
 def _print_side(layout: Layout, fault: Fault, mode: str) -> Floats:
