@@ -36,15 +36,13 @@ class Readout:
         self._paper = papers.sum(axis=0) / (len(papers) or np.nan)
         self.paper = self._paper[:3] if len(papers) else None
         self._steps = self.ramps.mean(readings, kept)
-        self.step_lab = self._steps[:, :3]
-        self._is_solid = self.ramps.solids == np.arange(len(self._steps))
-        self.is_tint = (self.ramps.solids >= 0) & ~self._is_solid
-        self.step_inks = [kinds.inks[column] for column in self.ramps.inks.tolist()]
+        self.step_lab, self.is_tint = self._steps[:, :3], self.ramps.is_tint
+        self.step_inks = [ink for ink, _ in self.ramps.labels]
 
     @cached_property
     def solid_steps(self) -> dict[str, int]:
         """For each ink whose solid was read."""
-        read = self._is_solid & ~np.isnan(self._steps[:, 0])
+        read = self.ramps.is_solid & ~np.isnan(self._steps[:, 0])
         return {self.step_inks[step]: step for step in np.flatnonzero(read).tolist()}
 
     def solid(self, ink: str) -> tuple[Floats, Floats] | None:
@@ -59,11 +57,11 @@ class Readout:
         if not self.has_spectra or not len(self._steps):
             return np.full(len(self._steps), np.nan), np.full(len(self._steps), np.nan)
         spectra, paper = self._steps[:, 3:], self._paper[3:]
-        solids = dict(zip(self.step_inks, spectra[self.ramps.solids], strict=True))
         white = np.ones(len(paper)) if self.paper is None else paper
+        solids = {ink: spectra[step] for ink, step in self.solid_steps.items()}
         weights = np.array([ink_filter(ink, white, solids.get(ink, white), self.status) for ink in self.kinds.inks])
-        own = density_through(spectra, weights.T)[np.arange(len(spectra)), self.ramps.inks]
-        return own, density_through(paper, weights.T)[self.ramps.inks]
+        read = density_through(np.concatenate([spectra, paper[None]]), weights.T)
+        return read[np.arange(len(spectra)), self.ramps.inks], read[-1, self.ramps.inks]
 
     @cached_property
     def sctv(self) -> Floats:
@@ -117,19 +115,17 @@ class Readout:
 
     def _by_ink(self, values: Floats) -> dict[str, dict[str, float]]:
         table: dict[str, dict[str, float]] = {}
-        for ink, tone, value in zip(self.step_inks, self.ramps.tones.tolist(), values.round(1).tolist(), strict=True):
+        for (ink, tone), value in zip(self.ramps.labels, values.round(1).tolist(), strict=True):
             if value == value:
-                table.setdefault(ink, {})[f"{tone:g}"] = value
+                table.setdefault(ink, {})[tone] = value
         return table
 
     def _grey_balance(self, reference_lab: Floats) -> GreyBalance | None:
-        casts = (self.lab - reference_lab)[self.kinds.greys, 1:]
-        casts = casts[~np.isnan(casts[:, 0])]
-        if not len(casts):
+        casts = [complex(da, db) for _, da, db in (self.lab - reference_lab)[self.kinds.greys].tolist() if da == da]
+        if not casts:
             return None
-        dch = np.hypot(casts[:, 0], casts[:, 1])
-        values = (dch.sum() / len(dch), dch.max(), *(casts.sum(axis=0) / len(dch)))
-        return GreyBalance(*(round(float(value), 2) for value in values))
+        dch, cast = list(map(abs, casts)), sum(casts) / len(casts)
+        return GreyBalance(*(round(value, 2) for value in (sum(dch) / len(dch), max(dch), cast.real, cast.imag)))
 
 
 def read_whole(sheet: Sheet, status: Status) -> Readout:

@@ -84,8 +84,7 @@ def _sorted(sheet: Sheet, standard: Standard, job: JobSetup) -> Sorted | OtherIn
 def _with_false_paper(patches: Sorted, standard: Standard) -> Sorted:
     if standard.paper is None or not len(patches.process):
         return patches
-    bare = PatchKinds(patches.process.tones, patches.process.layout.inks).paper
-    coloured = false_paper(patches.process, bare, standard.paper)
+    coloured = false_paper(patches.process, standard.paper)
     return patches.with_false_paper(coloured) if coloured.any() else patches
 
 

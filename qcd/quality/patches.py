@@ -49,12 +49,23 @@ class Ramps:
     inks: Positions
     tones: Floats
     solids: Positions
+    is_solid: Mask
+    # A tint counts only where its ink has a solid.
+    is_tint: Mask
+    # Each step's ink, and its tone as text.
+    labels: tuple[tuple[str, str], ...]
     # The patches, step by step, and where each step starts among them.
     _positions: Positions
     _starts: Positions
 
+    @property
+    def has_repeats(self) -> bool:
+        return len(self._positions) > len(self._starts)
+
     def mean(self, values: Floats, kept: Mask) -> Floats:
         """(steps, columns) from `values` (patches, columns): each step's mean over its kept patches, or NaN."""
+        if not self.has_repeats and kept.all():
+            return values[self._positions]
         used = kept[self._positions, None]
         sums = np.add.reduceat(np.where(used, values[self._positions], 0), self._starts)
         counts = np.add.reduceat(used, self._starts, dtype=float)
@@ -101,7 +112,10 @@ class PatchKinds:
         solid = np.flatnonzero(tones >= 100 - SAME_TONE)
         solid_of[inks[solid]] = solid
         positions = single[np.argsort(group.ravel(), kind="stable")]
-        return Ramps(inks, tones, solid_of[inks], positions, repeats.cumsum() - repeats)
+        solids, steps = solid_of[inks], np.arange(len(inks))
+        labels = tuple((self.inks[ink], f"{tone:g}") for ink, tone in zip(inks.tolist(), tones.tolist(), strict=True))
+        is_tint = (solids >= 0) & (solids != steps)
+        return Ramps(inks, tones, solids, solids == steps, is_tint, labels, positions, repeats.cumsum() - repeats)
 
     @cached_property
     def g7_greys(self) -> Mask:

@@ -77,7 +77,7 @@ def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -
         standard.limits.run_share if standard.limits and run_checks else None,
     )
     judgement = replace(judgement, findings=structs.replace(judgement.findings, from_ok_sheet=from_ok_sheet))
-    drift = baseline.diagnoser.diagnose(baseline.diagnoser.fit(sheet), tolerances)
+    drift = baseline.diagnoser.figures(baseline.diagnoser.fit(sheet))
     return _with_drift(judgement, sheet, expected, _Errors.of(sheet, baseline.lab, baseline.spectra), drift)
 
 
@@ -100,7 +100,7 @@ def _decide(patches: Sorted, case: Case, errors: _Errors, diagnosis: Diagnosis) 
         reasons.append(wording.AGAINST_AIM)
 
     figures = readout.figures(case.reference.lab)
-    solids = _solids(case, diagnosis)
+    solids = _solids(case, errors, diagnosis)
     notices = [
         unknown and wording.unknown(unknown, len(case.kept)),
         misread and wording.misread(misread),
@@ -158,7 +158,7 @@ def _ids(patches: Sorted, rows: Mask) -> list[str]:
     return [patches.process.ids[row] for row in np.flatnonzero(rows).tolist()]
 
 
-def _solids(case: Case, diagnosis: Diagnosis) -> dict[str, Solid]:
+def _solids(case: Case, errors: _Errors, diagnosis: Diagnosis) -> dict[str, Solid]:
     """Beside the aim's solids if the condition has an aim, and else the baseline's."""
     readout, standard = case.aim.readout, case.aim.standard
     wanted = case.expected.baseline.lab if standard.aim is None else standard.aim_lab(case.aim.layout)
@@ -168,7 +168,12 @@ def _solids(case: Case, diagnosis: Diagnosis) -> dict[str, Solid]:
     rows = list(steps.values())
     lab, aims = readout.step_lab[rows], readout.ramps.mean(wanted, case.kept)[rows]
     solids = {}
-    figures = lab.round(2).tolist(), aims.round(2).tolist(), delta_e00(lab, aims).tolist()
+    if wanted is case.reference.lab and not readout.ramps.has_repeats:
+        # Already worked out, for the verdict.
+        differences = readout.ramps.mean(errors.de00[:, None], case.kept)[rows, 0]
+    else:
+        differences = delta_e00(lab, aims)
+    figures = lab.round(2).tolist(), aims.round(2).tolist(), differences.tolist()
     for ink, own, aim, de00 in zip(steps, *figures, strict=True):
         match = None
         if de00 > _WORTH_MATCHING and not diagnosis.inks[ink].missing and (spectra := readout.solid(ink)):

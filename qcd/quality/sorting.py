@@ -9,7 +9,7 @@ import numpy as np
 from qcd.inks import CMYK, RGB, Inks, ink_title
 from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.models.charts import has_tones
-from qcd.quality.patches import SAME_TONE
+from qcd.quality.patches import SAME_TONE, PatchKinds
 from qcd.sheet import Sheet
 
 # In ΔE*ab. No lot of paper is this far from another, and all but the faintest tint of a spot is further.
@@ -159,9 +159,10 @@ def _add(spots: dict[str, SpotPatches], name: str, row: int, tone: float) -> Spo
     return spot
 
 
-def false_paper(process: Sheet, paper: Mask, expected_paper: Floats) -> Mask:
+def false_paper(process: Sheet, expected_paper: Floats) -> Mask:
     """The patches that claim to be bare paper and are strongly coloured. Coloured stock is its sheet's lightest."""
-    found = paper.copy()
-    for white in (expected_paper, process.lab[process.lab[:, 0].argmax()]):
-        found[found] = np.square(process.lab[found] - white).sum(axis=1) > COLOURED**2
-    return found
+    found = np.square(process.lab - expected_paper).sum(axis=1) > COLOURED**2
+    found &= PatchKinds(process.tones, process.layout.inks).paper
+    if found.any():
+        found &= np.square(process.lab - process.lab[process.lab[:, 0].argmax()]).sum(axis=1) > COLOURED**2
+    return np.asarray(found)

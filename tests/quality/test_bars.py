@@ -19,7 +19,7 @@ BOTH_SIDES = layouts.bar(8, sides=("front", "back"))
 TILT = Fault(keys={"M": tilt(16, 0.22)})
 
 
-@pytest.mark.parametrize(("change", "verdict"), [(0.05, "pass"), (0.135, "warn"), (0.2, "fail"), (-0.6, "fail")])
+@pytest.mark.parametrize(("change", "verdict"), [(0.05, "pass"), (0.128, "warn"), (0.2, "fail"), (-0.6, "fail")])
 def test_the_worst_zone_decides(standard, change, verdict):
     found = judge(printed(Fault(keys={"C": {11: change}}), BAR, noise=0.1), standard)
     (check,) = (check for check in found.findings.checks if check.kind is CheckKind.DENSITY)
