@@ -47,14 +47,15 @@ class Forwarder:
         self._database, self._outage = database, config.state_dir / _OUTAGE_NAME
         self._state = HubState()
         self._stopping = threading.Event()
+        if station:
+            # A restart neither hides an outage nor ends its alert.
+            with suppress(OSError, msgspec.DecodeError):
+                self._state = msgspec.json.decode(self._outage.read_bytes(), type=HubState)
 
     def start(self) -> None:
         """Also after `stop`, as when a reload fails."""
         self.stop()
         if self._sender is not None:
-            # A restart neither hides an outage nor ends its alert.
-            with suppress(OSError, msgspec.DecodeError):
-                self._state = msgspec.json.decode(self._outage.read_bytes(), type=HubState)
             self._stopping = threading.Event()
             threading.Thread(target=self._run, args=(self._sender, self._stopping), name="hub", daemon=True).start()
 

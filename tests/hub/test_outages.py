@@ -45,10 +45,7 @@ def test_the_daemon_judges_alone_says_so_and_catches_up(leeds, server, running, 
             wait_for(hub_alerts)
         # The outage is remembered through a restart.
         with closing(open_database(leeds.state)) as database:
-            restarted = forwarder.Forwarder(leeds.config, database)
-            restarted.start()
-            restarted.stop()
-            assert restarted.state().overdue
+            assert forwarder.Forwarder(leeds.config, database).state().overdue
     with running(leeds):
         leeds.export(MAGENTA)
         leeds.wait_for_sheets(2)
