@@ -107,6 +107,11 @@ def _tell_g7(before: "Greys", after: "Greys") -> None:
             f"{before.scale} {figure}: mean {now.mean():.2f} and maximum {now.max():.2f} now, "
             f"{then.mean():.2f} and {then.max():.2f} predicted with the curves"
         )
+    if cast := before.strong_cast:
+        progress(
+            f"The overprint of the three solids is ΔCh {cast:.0f} from neutral, so the curves rise steeply near 100 %. "
+            "For smoother curves, balance the solids' densities first."
+        )
     if before.guessed:
         progress(f"The model has not seen the {before.scale} grey scale: measure a P2P chart for exact curves.")
 

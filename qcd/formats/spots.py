@@ -81,9 +81,14 @@ def _named_tints(reading: Reading) -> Iterator[tuple[str, Tint]]:
                 yield name, Tint(tone, lab[at], None if spectra is None else spectra[at])
 
 
-def _by_name(label: str) -> tuple[str, float]:
+def name_and_tone(label: str) -> tuple[str, float]:
+    """Of a label such as "House Green 50%". With no tone in it, the patch is a solid."""
     found = _TINT_IN_NAME.fullmatch(label[:200])
-    name, tone = (found[1], float(found[2].replace(",", "."))) if found else (label, 100.0)
+    return (found[1], float(found[2].replace(",", "."))) if found else (label, 100.0)
+
+
+def _by_name(label: str) -> tuple[str, float]:
+    name, tone = name_and_tone(label)
     return ("", 0.0) if name.casefold() in _SUBSTRATES else (" ".join(name.split()), tone)
 
 

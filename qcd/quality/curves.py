@@ -87,6 +87,12 @@ class Greys:
         return g7_aim(self.scale, STEPS, self.lab[0], self.lab[-1])
 
     @property
+    def strong_cast(self) -> float | None:
+        """The ΔCh of the darkest patch, where it is more than curves can lead up to smoothly."""
+        cast = float(np.hypot(*self.lab[-1, 1:]))
+        return cast if self.scale == "CMY" and cast > _MOST_CAST else None
+
+    @property
     def errors(self) -> Floats:
         """wΔL* and wΔCh of the tints: (2, steps - 2)."""
         return g7_errors(STEPS, self.lab, self.aim)[:, 1:-1]

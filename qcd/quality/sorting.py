@@ -1,11 +1,11 @@
 """Sorts a sheet's patches into those that the model judges, those of spots, and those that are set aside."""
 
-import re
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from qcd.formats.spots import name_and_tone
 from qcd.inks import CMYK, RGB, Inks, ink_title
 from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.models.charts import has_tones
@@ -15,7 +15,6 @@ from qcd.sheet import Sheet
 # In ΔE*ab. No lot of paper is this far from another, and all but the faintest tint of a spot is further.
 COLOURED = 12.0
 
-_TINT_NAME = re.compile(r"(.*?\S)[ _@-]+(\d{1,3}(?:\.\d+)?) ?%")
 _PROCESS_NAMES = {ink_title(ink).casefold(): ink.casefold() for ink in CMYK}
 
 
@@ -67,7 +66,7 @@ class Sorted:
         spots = dict(self.spots)
         labels = self.whole.layout.names or self.whole.ids
         for row in self.rows[false_paper].tolist():
-            name, tone = _name_and_tone(labels[row] or self.whole.ids[row])
+            name, tone = name_and_tone(labels[row] or self.whole.ids[row])
             _add(spots, name, row, tone).as_paper = True
         return replace(self, process=self.process.select(~false_paper), rows=self.rows[~false_paper], spots=spots)
 
@@ -105,7 +104,7 @@ def sort_patches(sheet: Sheet, inks: Inks, job_inks: Inks, library: Container[st
         named = _library_name(layout, row, library)
         if named is None and stated[row]:
             continue
-        spot, tone = named or _name_and_tone((layout.names or layout.ids)[row] or layout.ids[row])
+        spot, tone = named or name_and_tone((layout.names or layout.ids)[row] or layout.ids[row])
         process[row] = False
         if not declared or plain_name(spot) in declared:
             _add(spots, spot, row, tone)
@@ -141,15 +140,10 @@ def _library_name(layout: Layout, row: int, library: Container[str]) -> tuple[st
     """The spot and the tone that a patch's name gives. A patch called Cyan is the process ink's, in any library."""
     if not layout.names or not layout.names[row]:
         return None
-    for name, tone in ((layout.names[row], 100.0), _name_and_tone(layout.names[row])):
+    for name, tone in ((layout.names[row], 100.0), name_and_tone(layout.names[row])):
         if plain_name(name) in library and plain_name(name) not in _PROCESS_NAMES.values():
             return name, tone
     return None
-
-
-def _name_and_tone(label: str) -> tuple[str, float]:
-    tint = _TINT_NAME.fullmatch(label.strip())
-    return (tint[1], float(tint[2])) if tint and 0 < float(tint[2]) <= 100 else (label, 100.0)
 
 
 def _add(spots: dict[str, SpotPatches], name: str, row: int, tone: float) -> SpotPatches:

@@ -46,10 +46,10 @@ def paper_of(patches: Sorted, standard: Standard) -> Paper | None:
 
 def judge_spots(patches: Sorted, standard: Standard, ok_sheet: Sorted | None) -> tuple[list[Spot], list[Check]]:
     spots, checks = [], []
-    paper = paper_of(patches, standard)
+    paper, signed_paper = paper_of(patches, standard), ok_sheet and paper_of(ok_sheet, standard)
     for key, printed in patches.spots.items():
         named = standard.library.get(key)
-        signed = _on_ok_sheet(key, ok_sheet, standard)
+        signed = _on_ok_sheet(key, ok_sheet, signed_paper)
         colour = signed if named is None else _in_library(named, paper, signed)
         spot, own = _judge_spot(named.name if named else printed.name, printed, patches, paper, colour, standard)
         spots.append(spot)
@@ -111,12 +111,12 @@ def _tone_values(printed: SpotPatches, patches: Sorted, paper: Paper | None) -> 
     return {tone: float(sctv(lab[tones == tone].mean(axis=0), paper.lab, solid)) for tone in tints}
 
 
-def _on_ok_sheet(key: str, ok_sheet: Sorted | None, standard: Standard) -> _Colour | None:
+def _on_ok_sheet(key: str, ok_sheet: Sorted | None, paper: Paper | None) -> _Colour | None:
     printed = None if ok_sheet is None else ok_sheet.spots.get(key)
     if ok_sheet is None or printed is None or not _solids(printed):
         return None
     lab = ok_sheet.whole.lab[_solids(printed)].mean(axis=0)
-    return _Colour("ok sheet", lab, _tone_values(printed, ok_sheet, paper_of(ok_sheet, standard)))
+    return _Colour("ok sheet", lab, _tone_values(printed, ok_sheet, paper))
 
 
 def _in_library(named: NamedColour, paper: Paper | None, signed: _Colour | None) -> _Colour:
