@@ -16,8 +16,8 @@ from qcd.quality.diagnosis.records import Advice, Cause, Pattern
 from qcd.quality.diagnosis.reference import Reference
 
 # Two faults can hide each other, and then curing one makes the sheet worse. A step is advised only if it takes
-# this much ΔE00 off, which is more than the forecast is out by.
-_LEAST_GAIN = 0.03
+# this much ΔE00 off. That is little, as a black solid is only a few of a strip's patches.
+_LEAST_GAIN = 0.01
 # The operator is shown no more steps than this.
 SHOWN = 2
 

@@ -13,6 +13,8 @@ SAME_TONE = 0.25
 _NEAR = (3.0, 10.0, 5.0)
 # How far a fitted density and the three tone values may lie from the ink's own patches: about twice their noise.
 _LEEWAY = np.array([0.015, 1.0, 0.9, 0.8])
+# A patch's reference is well known if it makes the patch no more than this many times as uncertain.
+_WELL_KNOWN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,9 @@ class OwnPatches:
         self._inks = steps[:, 0].astype(np.intp)
         doubts = self._means @ (1 / weights)
 
-        # (inks, tints)
+        # (inks, tints): those near 50 % whose reference is well known.
         self.mid_tones = (self._inks == np.arange(count)[:, None]) & (np.abs(steps[:, 1] - READ_AT[1]) <= _NEAR[1])
+        self.mid_tones &= doubts[1 + count :] < _WELL_KNOWN
         # (inks, READ_AT, tints): interpolates along each ramp.
         self._along = np.zeros((count, len(READ_AT), len(steps)))
         # (inks, 4), infinite where the ink has no patch for the figure.

@@ -1,6 +1,7 @@
 """What each patch of a layout should measure, and how well that is known."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from qcd.sheet import Sheet
 PATCH_NOISE = 0.25
 # An error of one unit in each axis lies within about this ΔE00 19 times in 20.
 _DE00_95 = 2.4
+# In a strong colour, the same ΔE00 is a larger distance in Lab: by about this much for each unit of chroma.
+_PER_CHROMA = 0.03
+# A model errs alike in like colours, so its errors do not average out as noise does. However many patches it has
+# guessed at, together they count as no more than this many.
+_SEPARATE_GUESSES = 4.0
 # A chart's patch this far from its own model was misread, and says nothing of the model's steady error.
 _MISREAD_DE00 = 5.0
 
@@ -76,10 +82,12 @@ class Reference:
             self.is_ok_sheet,
         )
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """(patches,): 1 for a patch that is known as well as it can be measured, and less for a guess."""
-        return np.asarray(PATCH_NOISE / np.hypot(PATCH_NOISE, self.doubt / _DE00_95))
+        variances = (self.doubt * (1 + _PER_CHROMA * np.hypot(*self.lab[:, 1:].T)) / _DE00_95) ** 2
+        guesses = float((variances / (variances + PATCH_NOISE**2)).sum())
+        return np.asarray(PATCH_NOISE / np.sqrt(PATCH_NOISE**2 + variances * max(guesses / _SEPARATE_GUESSES, 1)))
 
 
 def _tones_and_places(layout: Layout, inks: Inks, sides: list[str | None]) -> Floats:
