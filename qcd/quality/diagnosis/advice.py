@@ -1,8 +1,10 @@
 """The steps that put a sheet's faults right, in the order of what they gain, and what is said of each."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from qcd.colorimetry.cie import delta_e00
 from qcd.inks import Inks
@@ -12,14 +14,15 @@ from qcd.quality.diagnosis.changes import Changes
 from qcd.quality.diagnosis.faults import NOTABLE, Fault
 from qcd.quality.diagnosis.fit import Fitter
 from qcd.quality.diagnosis.gauges import lab_of
-from qcd.quality.diagnosis.records import Advice, Cause, Pattern
+from qcd.quality.diagnosis.records import Advice, Cause, Diagnosis, Pattern
 from qcd.quality.diagnosis.reference import Reference
 
 # Two faults can hide each other, and then curing one makes the sheet worse. A step is advised only if it takes
 # this much ΔE00 off. That is little, as a black solid is only a few of a strip's patches.
 _LEAST_GAIN = 0.01
+_NO_MATTER = 0.03
 # The operator is shown no more steps than this.
-SHOWN = 2
+_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,19 @@ def forecast(
     both = ((now - alone) * np.vstack([shares, shares[unsure]])).sum(axis=1)
     gains = both[: len(faults)]
     gains[unsure] = np.minimum(gains[unsure], both[len(faults) :])
-    order = np.argsort(-gains)
+    # A step that brings a figure back within its tolerance is worth more than any that only improves the colour.
+    order = np.lexsort((-gains, [fault.of_limit <= 1 for fault in faults], gains < _LEAST_GAIN))
     in_turn = np.array([now, alone[order[0]]])
     if len(faults) > 1:
         in_turn = np.vstack([in_turn, de00(cures[order].cumsum(axis=0)[1:])])
     later_gains = (-np.diff(in_turn, axis=0) * shares[order]).sum(axis=1)
-    later_gains[0] = gains[order[0]]
-    # From the first step that would not help, the forecasts of the rest no longer hold.
-    safe = int(np.argmin(np.append(later_gains >= _LEAST_GAIN, False)))
+    # The first step must help by itself.
+    later_gains[0] = gains[order[0]] if gains.max() >= _LEAST_GAIN else -np.inf
+    # A step that changes next to nothing is passed over. After one that would do harm, the forecasts no longer hold.
+    taken = np.flatnonzero((later_gains >= _LEAST_GAIN) & np.logical_and.accumulate(later_gains > -_NO_MATTER)).tolist()
     means = (in_turn @ weights / weights.sum()).tolist()
-    steps = [(faults[position], gain) for position, gain in zip(order[:safe], later_gains.tolist(), strict=False)]
-    return Forecast(steps, means[0], means[min(safe, SHOWN)], means[-1])
+    steps = [(faults[order[turn]], float(later_gains[turn])) for turn in taken]
+    return Forecast(steps, means[0], means[taken[:_SHOWN][-1] + 1 if taken else 0], means[-1])
 
 
 class Teller:
@@ -74,10 +79,48 @@ class Teller:
         self._inks, self._changes, self._side, self._zones = inks, changes, side, zones
         self._of = dict(zip(inks, changes.inks, strict=True))
 
-    def advice(self, fault: Fault, gain: float) -> list[Advice]:
+    def tell(self, figures: Diagnosis, faults: list[Fault], ahead: Forecast) -> Diagnosis:
+        """The figures, with what moved and what to do."""
+        advised = [fault for fault, _ in ahead.steps]
+        # What is near its tolerance is said first, whatever the order of the steps.
+        in_order = sorted([*advised, *(f for f in faults if f not in advised)], key=lambda fault: not fault.near_limit)
+        correction = _first([self._step(fault) for fault in advised])
+        if not advised and len(faults) > 1 and ahead.unexplained < ahead.now / 2:
+            correction = wording.together([self._step(fault) for fault in faults[:_SHOWN]])
+        elif not advised and in_order[0].near_limit:
+            correction = wording.MADE_UP_FOR
+        cause, ink = _blame(faults)
+        return replace(
+            figures,
+            cause=cause,
+            ink=ink,
+            text=_first([self._describe(fault, faults) for fault in in_order]),
+            correction=correction,
+            de00_after_correction=round(ahead.after_shown, 2) if advised else None,
+            advice=tuple(step for fault, gain in ahead.steps for step in self._advice(fault, gain)),
+        )
+
+    def with_missing(self, told: Diagnosis, on_sheet: list[bool]) -> Diagnosis:
+        """An ink that did not print comes before everything else."""
+        missing = tuple(name for name, ink in self._of.items() if ink.missing)
+        printing = tuple(name for name, on in zip(self._inks, on_sheet, strict=True) if on and name not in missing)
+        lost = {ink: round(self._of[ink].density_change or 0.0, 3) for ink in missing}
+        text = wording.missing_step(missing)
+        advice = (*(Advice(ink, Cause.DENSITY, lost[ink], self._side, text=text) for ink in missing), *told.advice)
+        return replace(
+            told,
+            cause="ink",
+            ink=missing[0] if len(missing) == 1 else None,
+            text=". ".join(filter(None, (wording.describe_missing(missing, printing), told.text))),
+            correction=_first([step.text for step in advice]),
+            de00_after_correction=None,
+            advice=advice,
+        )
+
+    def _advice(self, fault: Fault, gain: float) -> list[Advice]:
         """A cause that only some inks share has an entry for each of them, in the same words."""
         zones = tuple(self._zones[position] for position in fault.zones)
-        digits, text = 3 if fault.cause is Cause.DENSITY else 2, self.step(fault)
+        digits, text = 3 if fault.cause is Cause.DENSITY else 2, self._step(fault)
         changes = {fault.ink: fault.change}
         if len(fault.inks) > 1 and not fault.all_inks:
             changes = {ink: self._of[ink].change(fault.cause) or 0.0 for ink in fault.inks}
@@ -86,7 +129,7 @@ class Teller:
             for ink, change in sorted(changes.items(), key=lambda pair: -abs(pair[1]))
         ]
 
-    def step(self, fault: Fault) -> str:
+    def _step(self, fault: Fault) -> str:
         profile, zones = self._changes.profile, [self._zones[position] for position in fault.zones]
         if zones and profile is not None:
             column = self._inks.index(fault.inks[0])
@@ -102,7 +145,7 @@ class Teller:
         checks = {Cause.PAPER: wording.PAPER_ADVICE, Cause.SURFACE: wording.SURFACE_ADVICE}
         return wording.sentence(checks.get(fault.cause, wording.PRINTER_ADVICE))
 
-    def describe(self, fault: Fault, faults: list[Fault]) -> str:
+    def _describe(self, fault: Fault, faults: list[Fault]) -> str:
         changes = self._changes
         if len(fault.inks) > 1:
             figures = {ink: self._of[ink].change(fault.cause) or 0.0 for ink in fault.inks}
@@ -128,3 +171,18 @@ class Teller:
         steady = density is not None and abs(density) < NOTABLE[Cause.DENSITY]
         steady &= not any(other.cause is Cause.DENSITY and ink in other.inks for other in faults)
         return wording.describe_tone(ink, fault.cause, fault.change) + ", solid steady" * steady
+
+
+def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str | None]:
+    """The ink is that of the largest fault, if no other cause comes near it."""
+    largest = max(faults, key=lambda fault: fault.size)
+    if all(fault.cause is Cause.PAPER for fault in faults):
+        return "paper", None
+    if max((f for f in faults if f.cause is not Cause.PAPER), key=lambda fault: fault.size).ink is None:
+        return "sheet", None
+    alone = all(fault.ink == largest.ink or fault.size < largest.size / 2 for fault in faults)
+    return "ink", largest.ink if alone else None
+
+
+def _first(sentences: list[str]) -> str | None:
+    return ". ".join(list(dict.fromkeys(sentences))[:_SHOWN]) or None

@@ -92,9 +92,9 @@ class ChangeReader:
         self._own = OwnPatches(gauges, tones, np.ones(len(tones), bool), reference.weights)
         self._before = self._own.read(self._logs, reference.gauges)
         self._start = gauges.ink_figures(reference.gauges)
-        self.prints: list[bool] = (tones > SAME_TONE).any(axis=0).tolist()
+        self.prints: list[bool] = [bool(ink.max() > SAME_TONE) for ink in tones.T]
         tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
-        self._shows = (tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0).tolist()
+        self._shows = np.asarray((tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0))
 
         parts = gauges.responses.parts
         # Everything; all but the paper, so that a new one is not blamed on the inks; with its hue, which a brightener
@@ -195,7 +195,7 @@ class ChangeReader:
             most = film_reach * max(1 - _STEADY_DENSITY / abs(density), 0)
             brought = round(copysign(min(most, abs(tvi)), tvi), 2)
         (highlights, highlights_doubt), (shadows, shadows_doubt) = (
-            figure(part, _VAGUE_TONE, 2) if None not in (density, tvi) and self._shows[ink][part - 1] else (None, None)
+            figure(part, _VAGUE_TONE, 2) if None not in (density, tvi) and self._shows[ink, part - 1] else (None, None)
             for part in (Part.HIGHLIGHTS, Part.SHADOWS)
         )
         return InkChange(

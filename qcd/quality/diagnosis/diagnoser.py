@@ -3,7 +3,6 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,14 +14,14 @@ from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.models.base import Prediction
 from qcd.models.physics import InkPhysics, Part
 from qcd.quality.diagnosis import wording
-from qcd.quality.diagnosis.advice import SHOWN, Teller, forecast
+from qcd.quality.diagnosis.advice import Teller, forecast
 from qcd.quality.diagnosis.changes import PLAINLY, ChangeReader, Changes
-from qcd.quality.diagnosis.faults import NOTABLE, Fault, FaultFinder
+from qcd.quality.diagnosis.faults import NOTABLE, FaultFinder
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.misreads import Misreads
 from qcd.quality.diagnosis.own_patches import SAME_TONE
-from qcd.quality.diagnosis.records import Advice, Cause, Diagnosis, Zone, ZoneInk
+from qcd.quality.diagnosis.records import Cause, Diagnosis, Zone, ZoneInk
 from qcd.quality.diagnosis.reference import Reference
 from qcd.sheet import Sheet
 
@@ -135,47 +134,26 @@ class Diagnoser:
         return Fit(sheet, leftover, misread, solution, changes, logs, kept, self._zones)
 
     def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:
-        inks, changes = self._physics.inks, fit.changes
-        figures = self.figures(fit)
-        faults = FaultFinder(inks, self._gauges, changes, tolerances).find()
-        teller = Teller(inks, changes, self._side, self._zones)
-        weights = self._reference.weights * fit.kept
-        steps: list[Advice] = []
-        after, explained = None, fit.solution.leftover @ weights**2 <= _UNEXPLAINED * weights.sum()
+        figures, weights = self.figures(fit), (self._reference.weights * fit.kept) ** 2
+        faults = FaultFinder(self._physics.inks, self._gauges, fit.changes, tolerances).find()
+        teller = Teller(self._physics.inks, fit.changes, self._side, self._zones)
+        explained = fit.solution.leftover @ weights <= _UNEXPLAINED * np.sqrt(weights).sum()
+        told = figures
         if faults:
             fitter = self._comparison(fit.logs.shape[1] > 3)[0]
-            ahead = forecast(faults, fit.sheet.lab, fit.logs, fit.solution.keys, weights**2, fitter, self._reference)
-            explained = ahead.unexplained <= max(_UNEXPLAINED, (1 - _EXPLAINED_SHARE) * ahead.now) or explained
-            steps = [step for fault, gain in ahead.steps for step in teller.advice(fault, gain)]
-            after = round(ahead.after_shown, 2) if steps else None
-            advised = [fault for fault, _ in ahead.steps]
-            faults = advised + [fault for fault in faults if fault not in advised]
-        # What is beyond its tolerance is said first, whatever the order of the steps.
-        said = [teller.describe(fault, faults) for fault in sorted(faults, key=lambda fault: not fault.near_limit)]
-
-        if missing := tuple(name for name, ink in figures.inks.items() if ink.missing):
-            printing = tuple(name for name, on in zip(inks, self._reader.prints, strict=True) if on)
-            said.insert(0, wording.describe_missing(missing, tuple(ink for ink in printing if ink not in missing)))
-            lost = [figures.inks[ink].density_change or 0.0 for ink in missing]
-            ink = missing[0] if len(missing) == 1 else None
-            step = Advice(ink, Cause.DENSITY, round(max(lost), 3), self._side, text=wording.missing_step(missing))
-            return _with_words(replace(figures, cause="ink", ink=ink), said, [step, *steps])
+            ahead = forecast(faults, fit.sheet.lab, fit.logs, fit.solution.keys, weights, fitter, self._reference)
+            explained |= ahead.unexplained <= max(_UNEXPLAINED, (1 - _EXPLAINED_SHARE) * ahead.now)
+            told = teller.tell(figures, faults, ahead)
+        if any(ink.missing for ink in fit.changes.inks):
+            return teller.with_missing(told, self._reader.prints)
         if not explained:
             advice = wording.sentence(wording.SHEET_ADVICE)
             return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
-        unseparated = self._unseparated(fit)
-        if unseparated and not any(fault.inks for fault in faults):
+        if not any(fault.inks for fault in faults) and (unseparated := self._unseparated(fit)):
             ink, heavier = unseparated
-            text = ". ".join([wording.describe_unseparated(ink, heavier), *said[:1]])
-            correction = wording.unseparated_step(ink)
-            return replace(figures, cause="ink", ink=ink, text=text, correction=correction, advice=tuple(steps))
-        if not faults:
-            return figures
-        cause, ink = _blame(faults)
-        if not steps and len(faults) > 1 and ahead.unexplained < ahead.now / 2:
-            together = wording.together([teller.step(fault) for fault in faults[:SHOWN]])
-            return replace(_with_words(figures, said, []), cause=cause, ink=ink, correction=together)
-        return _with_words(replace(figures, cause=cause, ink=ink, de00_after_correction=after), said, steps)
+            text = ". ".join(filter(None, (wording.describe_unseparated(ink, heavier), told.text)))
+            return replace(told, cause="ink", ink=ink, text=text, correction=wording.unseparated_step(ink))
+        return told
 
     def figures(self, fit: Fit) -> Diagnosis:
         """The changes alone, with no cause and no advice."""
@@ -218,20 +196,3 @@ class Diagnoser:
                 if abs(weight) >= max(NOTABLE[Cause.DOT_GAIN], PLAINLY * doubt):
                     found.append((abs(weight), name, weight > 0))
         return max(found)[1:] if found else None
-
-
-def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str | None]:
-    """The ink is that of the largest fault, if no other cause comes near it."""
-    largest = max(faults, key=lambda fault: fault.size)
-    if all(fault.cause is Cause.PAPER for fault in faults):
-        return "paper", None
-    if max((f for f in faults if f.cause is not Cause.PAPER), key=lambda fault: fault.size).ink is None:
-        return "sheet", None
-    alone = all(fault.ink == largest.ink or fault.size < largest.size / 2 for fault in faults)
-    return "ink", largest.ink if alone else None
-
-
-def _with_words(diagnosis: Diagnosis, said: list[str], steps: list[Advice]) -> Diagnosis:
-    text = ". ".join(list(dict.fromkeys(said))[:SHOWN])
-    correction = ". ".join(list(dict.fromkeys(step.text for step in steps))[:SHOWN]) or None
-    return replace(diagnosis, text=text, correction=correction, advice=tuple(steps))

@@ -54,11 +54,16 @@ class Fault:
     # Positions among the sheet's zones. Empty for the whole sheet.
     zones: tuple[int, ...] = ()
     pattern: Pattern = Pattern.WHOLE_SHEET
-    near_limit: bool = False
+    # The share of its tolerance that it uses, where it has one.
+    of_limit: float = 0.0
     # Whether every ink on the sheet has moved this way.
     all_inks: bool = False
     # What would go instead if the tints followed the film, as they do on some presses and not on others.
     with_tints: Floats | None = None
+
+    @property
+    def near_limit(self) -> bool:
+        return self.of_limit >= WARN_SHARE
 
     @property
     def ink(self) -> str | None:
@@ -68,13 +73,13 @@ class Fault:
 class FaultFinder:
     def __init__(self, inks: Inks, gauges: Gauges, changes: Changes, tolerances: Tolerances) -> None:
         self._inks, self._gauges, self._changes = inks, gauges, changes
-        limits = (
+        self._limits = (
             tolerances.density_change,
             tolerances.highlights_change,
             tolerances.tvi_change,
             tolerances.shadows_change,
         )
-        self._warn_at = [WARN_SHARE * limit for limit in limits]
+        self._warn_at = [WARN_SHARE * limit for limit in self._limits]
 
     def find(self) -> list[Fault]:
         """The largest first."""
@@ -184,9 +189,9 @@ class FaultFinder:
             stays = (changes.from_film[ink] - changes.inks[ink].tvi_from_density) / slopes[dots[0]]
             amounts[dots[0]] += stays if part is Part.MID_TONES else -stays
         cause, change = _INK_CAUSES[part], _figure(changes.inks[ink], part)[0] or 0.0
-        near_limit = abs(change) >= self._warn_at[part]
+        of_limit = abs(change) / self._limits[part]
         size = abs(sign) / NOTABLE[cause]
-        return Fault(cause, (self._inks[ink],), change, size, amounts, near_limit=near_limit, with_tints=with_tints)
+        return Fault(cause, (self._inks[ink],), change, size, amounts, of_limit=of_limit, with_tints=with_tints)
 
     def _of_keys(self, ink: int, sign: float) -> list[Fault]:
         profile, responses = self._changes.profile, self._gauges.responses
@@ -208,7 +213,7 @@ class FaultFinder:
                     zones=tuple(group.zones.tolist()),
                     pattern=group.pattern,
                     with_tints=None,
-                    near_limit=bool(np.abs(profile.change[group.zones, ink]).max() >= self._warn_at[Part.FILM]),
+                    of_limit=float(np.abs(profile.change[group.zones, ink]).max()) / self._limits[Part.FILM],
                 )
             faults.append(whole)
         return faults
@@ -233,7 +238,7 @@ class FaultFinder:
             float(np.mean([fault.change for fault in sharing])),
             max(fault.size for fault in sharing),
             np.sum([fault.amounts for fault in sharing], axis=0),
-            near_limit=any(fault.near_limit for fault in sharing),
+            of_limit=max(fault.of_limit for fault in sharing),
             all_inks=len(moved) == len(signs),
         )
         return [shared, *(fault for fault in named if fault.ink not in inks)]

@@ -112,7 +112,8 @@ class Fitter:
         # Each round sets how far the variants may go from the sizes of fault that the last one found.
         sizes, variance = _COMMON[parts], PATCH_NOISE**2
         key_sizes = np.tile(_COMMON_KEY[parts[self._local]], (zones, 1))
-        keys, inverses = np.empty((0, len(self._local))), np.empty((0, len(self._local), len(self._local)))
+        keys: Floats = np.empty((0, len(self._local)))
+        inverses: Floats = np.empty((0, len(self._local), len(self._local)))
         for round_ in range(_MOST_ROUNDS):
             stiffness = variance / self._prior(slice(None), sizes, _WIDEST[parts]) ** 2
             matrix, wanted = equations.information + np.diag(stiffness), evidence
@@ -120,7 +121,7 @@ class Fitter:
                 # A zone's amounts meet no other zone's, so they are solved apart and taken out of the whole sheet's.
                 key_stiffness = variance / self._prior(self._local, key_sizes, 0.0) ** 2
                 own = equations.by_zone[..., self._local] + key_stiffness[..., None] * np.eye(len(self._local))
-                inverses = np.linalg.inv(own)
+                inverses = np.asarray(np.linalg.inv(own), float)
                 coupling = (inverses @ equations.by_zone).reshape(-1, len(parts))
                 matrix = matrix - equations.by_zone.reshape(coupling.shape).T @ coupling
                 wanted = evidence - key_evidence.ravel() @ coupling

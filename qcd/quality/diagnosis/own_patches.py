@@ -42,7 +42,7 @@ class OwnPatches:
         tints = np.zeros((len(steps), len(tones)), bool)
         tints[step.ravel(), patches] = True
         rows = np.vstack([~printed.any(axis=1) & kept, self.solids, tints])
-        self._has = rows.any(axis=1)
+        self._has: Mask = np.asarray(rows.any(axis=1))
         self._means = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
         self._inks = steps[:, 0].astype(np.intp)
         doubts = self._means @ (1 / weights)

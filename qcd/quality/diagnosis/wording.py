@@ -10,6 +10,7 @@ PAPER_ADVICE = "check the paper lot and the backing"
 SURFACE_ADVICE = "check the varnish, coating or laminate, and that the sheet is dry"
 SHEET_ADVICE = "check paper, coating, impression and the instrument"
 PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
+MADE_UP_FOR = "Other changes make up for this, so correcting it alone would not bring the colour nearer"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
 # One key seldom stands this far in density from both its neighbours, as the rollers spread its ink sideways.
@@ -43,10 +44,6 @@ def describe_density(ink: str, change: float, zones: Sequence[int] = ()) -> str:
 
 def describe_tone(ink: str, cause: Cause, change: float) -> str:
     return f"{ink_title(ink)} {_TONE_NAMES[cause]} {change:+.1f} at {_TONE_AT[cause]} %"
-
-
-def describe_tvi(ink: str, change: float) -> str:
-    return describe_tone(ink, Cause.DOT_GAIN, change)
 
 
 def describe_tilt(ink: str, first: tuple[int, float], last: tuple[int, float]) -> str:
@@ -97,10 +94,6 @@ def describe_unseparated(ink: str, heavier: bool) -> str:
 
 def tvi_advice(change: float) -> str:
     return "check water, temperature, blanket" if change > 0 else "check water, packing, plate wear"
-
-
-def density_advice(change: float) -> str:
-    return "check ink keys, ink feed" if change > 0 else "check ink feed, ink keys, water"
 
 
 def tone_advice(cause: Cause, change: float, shared: bool = False) -> str:
