@@ -10,10 +10,11 @@ from qcd.layout import Floats, Mask
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Solution
 from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of, lab_of
-from qcd.quality.diagnosis.own_patches import SAME_TONE, OwnPatches, Shown
+from qcd.quality.diagnosis.own_patches import OwnPatches, Shown
 from qcd.quality.diagnosis.records import InkChange, Lab
 from qcd.quality.diagnosis.reference import Reference
 from qcd.quality.diagnosis.zones import stale_levels
+from qcd.quality.patches import SAME_TONE
 
 # A figure less certain than this is given only when it plainly differs from nothing.
 _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7

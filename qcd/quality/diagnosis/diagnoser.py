@@ -20,9 +20,9 @@ from qcd.quality.diagnosis.faults import NOTABLE, FaultFinder
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.misreads import Misreads
-from qcd.quality.diagnosis.own_patches import SAME_TONE
 from qcd.quality.diagnosis.records import Cause, Diagnosis, Zone, ZoneInk
 from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.patches import SAME_TONE
 from qcd.sheet import Sheet
 
 # A mean colour difference that noise and a good run's wander do not leave, and the share of a sheet's difference

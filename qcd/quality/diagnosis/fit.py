@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dtrtrs
 
 from qcd.layout import Floats, Mask, Positions
 from qcd.models.physics import Part
@@ -36,15 +36,17 @@ class Solution:
     # (responses,), and (zones, responses that are by zone).
     amounts: Floats
     keys: Floats
-    # The inverse covariance of `amounts`; and of each zone's `keys`, the covariance if `amounts` were known.
-    precision: Floats
+    # The upper Cholesky factor of the inverse covariance of `amounts`. What lies below its diagonal means nothing.
+    factor: Floats
+    # For each zone, the covariance of its `keys` if `amounts` were known.
     key_covariance: Floats
     # (patches,): the distance in Lab that the fit leaves.
     leftover: Floats
 
     def spread(self, slopes: Floats) -> Floats:
         """The standard deviations of figures that have these slopes (figures, responses)."""
-        return np.asarray(np.sqrt(np.abs((slopes.T * dposv(self.precision, slopes.T)[1]).sum(axis=0))))
+        whitened = dtrtrs(self.factor, slopes.T, trans=1)[0]
+        return np.asarray(np.sqrt(np.einsum("rf,rf->f", whitened, whitened)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +127,7 @@ class Fitter:
                 coupling = (inverses @ equations.by_zone).reshape(-1, len(parts))
                 matrix = matrix - equations.by_zone.reshape(coupling.shape).T @ coupling
                 wanted = evidence - key_evidence.ravel() @ coupling
-            amounts = dposv(matrix, wanted)[1]
+            factor, amounts, _ = dposv(matrix, wanted)
             if zones:
                 keys = (inverses @ key_evidence[..., None])[..., 0] - (coupling @ amounts).reshape(zones, -1)
             left = observed - self.effect(amounts, keys)
@@ -139,7 +141,7 @@ class Fitter:
             if steady and (sizes < 1.5 * assumed).all() and (key_sizes < 2 * assumed_keys).all():
                 break
         leftover = np.sqrt(np.einsum("pc,pc->p", left[:, :3], left[:, :3]))
-        return Solution(amounts, keys, matrix / assumed_variance, inverses * assumed_variance, leftover)
+        return Solution(amounts, keys, factor / assumed_variance**0.5, inverses * assumed_variance, leftover)
 
     def _prior(self, responses: Positions | slice, sizes: Floats, widest: Floats | float) -> Floats:
         """The standard deviations of these responses' amounts, given the size of each one's main response."""

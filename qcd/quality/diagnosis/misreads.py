@@ -11,8 +11,10 @@ from qcd.quality.diagnosis.reference import Reference
 
 # A patch nearer than this ΔE00 to its colour is never left out.
 _SUSPECT_DE00 = 2.5
-# Nor is one that the fit leaves nearer than the first of these, unless it moved far enough to pull the fit along.
-_FITS, _PULLS = 1.0, 10.0
+# Nor is one that the fit leaves within this distance or this share of its move.
+_FITS, _ILL_FITTED = 1.0, 0.12
+# But one that has moved this far may have pulled the fit along.
+_PULLS = 11.0
 # A sheet may have one misread patch, and one more for each so many.
 _PATCHES_A_MISREAD = 200
 # The other patches must leave it this far off, this many times as far as is usual, and this share of its move.
@@ -45,7 +47,9 @@ class Misreads:
             np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
         )
         tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: most + 1], apart.argmax())
-        suspect = (apart[tried] > _SUSPECT_DE00) & ((solution.leftover[tried] > _FITS) | (apart[tried] > _PULLS))
+        ill_fitted = solution.leftover[tried] > np.maximum(_FITS, _ILL_FITTED * apart[tried])
+        pulls = apart[tried] > _PULLS
+        suspect = (apart[tried] > _SUSPECT_DE00) & (ill_fitted | pulls)
         if len(lab) < 3 * len(tried) or not suspect.any():
             return tried[:0]
         suspect &= delta_e00(lab[tried], reference.lab[tried]) > np.maximum(_SUSPECT_DE00, reference.de00_95[tried])

@@ -6,9 +6,8 @@ import numpy as np
 
 from qcd.layout import Floats, Mask
 from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of
+from qcd.quality.patches import SAME_TONE
 
-# Files round tones differently: 70 % may come back from eight bits as 70.2.
-SAME_TONE = 0.25
 # A tint stands for the highlights, mid-tones or shadows only this near to where they are read.
 _NEAR = (3.0, 10.0, 5.0)
 # How far a fitted density and the three tone values may lie from the ink's own patches: about twice their noise.
