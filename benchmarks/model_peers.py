@@ -3,9 +3,13 @@
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from sklearn.ensemble import RandomForestRegressor, StackingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
@@ -17,7 +21,8 @@ from xgboost import XGBRegressor
 
 from qcd import formats
 from qcd.colorimetry.cie import delta_e00
-from qcd.models.charts import spectra_of
+from qcd.layout import Layout, Positions
+from qcd.models.charts import distinct, spectra_of
 from qcd.models.neugebauer import demichel
 from qcd.models.paper.evaluation import Split
 from qcd.sheet import WAVELENGTHS, Reading
@@ -32,24 +37,36 @@ ARGYLL = {
 def argyll(tool: str, data: Split) -> tuple[float, float]:
     """The mean ΔE00 on the test patches, and the CPU seconds that fitting took."""
     fit, look_up = ARGYLL[tool]
+    train = data.train
     # mppprof -s refuses a file that names no instrument, which it wants only for optional brightener compensation.
-    reading = Reading(
-        data.train.ids,
-        tones=data.train.tones,
-        wavelengths=WAVELENGTHS,
-        spectra=data.train.spectra,
-        instrument="GretagMacbeth SpectroScan",
-    )
+    reading = Reading(train.ids, instrument="GretagMacbeth SpectroScan").laid_out(train.layout)
+    if train.spectra is None:
+        reading, fit = replace(reading, lab=train.lab), fit.replace(" -s", "")
+    else:
+        reading = replace(reading, wavelengths=WAVELENGTHS, spectra=train.spectra)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "chart.ti3").write_bytes(formats.write_ti3(reading))
-        started = sum(os.times()[2:4])
-        subprocess.run(fit.split(), cwd=folder, capture_output=True, check=True)
-        seconds = sum(os.times()[2:4]) - started
+        seconds = cpu_seconds(fit.split(), folder)
         colours = "".join(" ".join(map(str, row)) + "\n" for row in data.test.tones / 100)
         answer = subprocess.run(look_up.split(), input=colours, cwd=folder, capture_output=True, text=True, check=True)
     # Each line ends "-> L a b [Lab]".
     lab = np.array([line.split()[-4:-1] for line in answer.stdout.splitlines() if "->" in line], float)
     return float(delta_e00(data.test.lab, lab).mean()), seconds
+
+
+def cpu_seconds(command: Sequence[object], folder: str) -> float:
+    started = sum(os.times()[2:4])
+    subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, check=True)
+    return sum(os.times()[2:4]) - started
+
+
+def targen(layout: Layout, patches: int) -> Positions:
+    """Argyll's CMYK chart of that size, each patch replaced by the layout's nearest that is still free."""
+    with tempfile.TemporaryDirectory() as folder:
+        cpu_seconds(["targen", "-d4", "-e1", "-B0", f"-f{patches}", "chart"], folder)
+        wanted = formats.read_layout(Path(folder, "chart.ti1")).tones
+    first, _ = distinct(layout.tones)
+    return first[linear_sum_assignment(cdist(wanted, layout.tones[first], "sqeuclidean"))[1]]
 
 
 def plain_recipe(data: Split) -> Pipeline:

@@ -11,12 +11,14 @@ from qcd.models import charts
 from qcd.models.gp.kernel import Sites, usual_kernel
 from qcd.models.gp.process import kernel_inputs
 from qcd.models.lab_only import usual_spectra
-from qcd.models.neugebauer import corners, lightness_of, to_root
+from qcd.models.neugebauer import corners, fit_prior, to_root
 
 # How many colours to choose among. Time and memory grow with its square.
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1600, 3000
 # Dot gain makes a step in the highlights count for more than one in the shadows.
 _WARP = 0.5
+# The share of the kernel's usual noise that a careful chart has.
+_NOISE_SHARE = 0.4
 # An early choice may be poor beside later ones, so on a chart up to this size each is made again.
 _REVISED_PATCHES = 300
 # A chart with fewer patches than this for each ink might otherwise get no tint of one.
@@ -87,9 +89,10 @@ class _Doubt:
     def __init__(self, coverage: Floats, inks: Inks) -> None:
         inputs = kernel_inputs(coverage, inks == RGB)
         kernel = usual_kernel(inputs.shape[1], _WARP)
-        sites = Sites(inputs, lightness_of(to_root(usual_spectra(coverage, inks))))
+        prior = fit_prior(coverage, to_root(usual_spectra(coverage, inks)))
+        sites = Sites(inputs, prior.lightness(coverage))
         self._covariance = np.asfortranarray(kernel.between(sites, sites))
-        self._noise = kernel.variance(sites) - self._covariance.diagonal()
+        self._noise = _NOISE_SHARE * (kernel.variance(sites) - self._covariance.diagonal())
         self.measured: list[int] = []
 
     def best(self) -> int:

@@ -81,12 +81,9 @@ class Prior(msgspec.Struct, frozen=True, eq=False):
         return np.asarray(areas @ (primaries * np.log(primaries)) - root * np.log(root))
 
     def lightness(self, coverage: Floats) -> Floats:
-        return lightness_of(self.root(coverage))
-
-
-def lightness_of(root: Floats) -> Floats:
-    """A logarithmic scale that is zero near a midtone."""
-    return np.asarray(np.log(np.average(root, axis=1, weights=BAND_WEIGHTS).clip(0.02) / 0.45))
+        """A logarithmic scale that is zero near a midtone."""
+        mean = np.average(self.root(coverage), axis=1, weights=BAND_WEIGHTS)
+        return np.asarray(np.log(mean.clip(0.02) / 0.45))
 
 
 def printed_coverage(coverage: Floats, gains: Floats) -> Floats:

@@ -7,7 +7,9 @@ from click.testing import CliRunner
 
 from qcd import formats
 from qcd.cli.evaluate import MODELS, evaluate
+from qcd.colorimetry.cie import reading_lab
 from qcd.errors import InputError
+from qcd.inks import RGB
 from qcd.models.baselines import AnnBp, ClapperYule, PcaIpsoDnn, YuleNielsen
 from qcd.models.neugebauer import corners, demichel
 from qcd.models.paper import evaluation
@@ -47,6 +49,18 @@ def test_a_test_file_is_what_is_scored(tmp_path):
     same, moved = (json.loads(run(chart, "--test", f, "--model", "yule-nielsen", "--json")) for f in (chart, other))
     assert moved["models"]["yule-nielsen"]["mean_de00"] > 1.5 * same["models"]["yule-nielsen"]["mean_de00"]
     assert same["test_patches_with_trained_cmyk"] == 150
+
+
+def test_lab_alone_gives_no_rmse_and_a_small_chart_no_ablation(tmp_path):
+    reading = Press().chart(layouts.chart_of(RGB, 60))
+    path = tmp_path / "c.txt"
+    path.write_bytes(formats.write_cgats(replace(reading, lab=reading_lab(reading), spectra=None, wavelengths=None)))
+    result = json.loads(run(path, "--ablation", "--plots", tmp_path / "p.html", "--json"))
+    sesp = result["models"]["sesp"]
+    assert sesp["mean_de00"] < 3 and sesp["mean_rmse"] is None and list(sesp["illuminants"]) == ["D50"]
+    assert result["ablation"] == {}
+    with pytest.raises(InputError, match="test file is of C, M, Y, K"):
+        run(path, "--test", write(tmp_path / "t.txt"))
 
 
 def test_repeated_runs_as_text(tmp_path):

@@ -4,13 +4,16 @@ from scipy.optimize import approx_fprime
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from qcd.layout import Layout
 from qcd.models import charts
 from qcd.models.gp.effects import fit_effects
 from qcd.models.gp.kernel import Tuner
+from qcd.models.learners import ForestRecipe
 from qcd.models.neugebauer import corners, demichel
 from qcd.models.plausibility import implausible
 from qcd.models.sesp import Sesp, SespPaper
 from qcd.sheet import WAVELENGTHS
+from qcd.simulator import layouts
 from qcd.simulator.press import Press
 from tests.models.support import errors, sheet_of
 
@@ -70,6 +73,15 @@ def test_the_papers_stack_beats_its_trees(chart, unseen):
     assert list(alone) == ["svr", "rf", "xgboost"]
     assert errors(model, unseen).mean() < min(alone["rf"], alone["xgboost"])
     assert model.predict(corners(4) * 100).min() >= 0
+
+
+def test_trees_tell_apart_the_256_primaries_of_eight_inks():
+    inks = (*layouts.SEVEN_INKS, "House Green")
+    tones = layouts.chart_of(inks, 100).tones
+    spectra = Press().spectra(Layout.of(tones, inks))
+    trees = ForestRecipe(2, 1, 1.0).fit(tones / 100, spectra, 0)
+    expected = ForestRecipe(2, 1, 1.0).estimator(0).fit(demichel(tones / 100), spectra).predict(demichel(tones / 100))
+    assert trees.trees.feature.max() > 127 and trees.predict(tones / 100) == pytest.approx(expected, abs=1e-6)
 
 
 def test_misuse_is_named(sesp, chart):

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,6 +50,17 @@ def test_a_loaded_model_predicts_the_same(sesp, unseen):
     kept = stored.load_prediction(stored.dump_prediction(after))
     for name in ("spectra", "de00_95", "outside"):
         assert np.array_equal(getattr(kept, name), getattr(before, name))
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("formats").glob("*.npz")), ids=lambda path: path.stem)
+def test_what_every_release_stored_loads_and_predicts_the_same(path):
+    frozen = np.load(path)
+    prediction = stored.load(frozen["model"].tobytes()).predict_patches(frozen["tones"])
+    assert prediction.spectra == pytest.approx(frozen["spectra"], abs=1e-5)
+    assert prediction.de00_95 == pytest.approx(frozen["de00_95"], rel=0.01)
+    assert np.array_equal(prediction.outside, frozen["outside"])
+    chart = stored.load_chart(frozen["chart"].tobytes())
+    assert np.array_equal(chart.tones, frozen["chart_tones"]) and np.array_equal(chart.lab, frozen["chart_lab"])
 
 
 def test_charts_round_trip(chart):
