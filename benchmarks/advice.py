@@ -12,7 +12,7 @@ from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.colorimetry.density import densities
 from qcd.layout import Floats, Layout
 from qcd.quality import trends
-from qcd.quality.diagnosis import best_match
+from qcd.quality.diagnosis.best_match import best_match
 from qcd.quality.diagnosis.records import Advice
 from qcd.quality.judge import judge
 from qcd.simulator.press import Fault, Press

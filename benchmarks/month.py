@@ -4,7 +4,7 @@ The parts are alerts, starts, bars, inks and advice. Presses are numbered as in 
 """
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +37,7 @@ from qcd.simulator.press import Press
 JOBS = 64
 # In density and points: the steps that must be named with job names, and without.
 STEPS = {"small": (0.06, 2.5), "large": (0.12, 4.0)}
-NAMING = {True: "With job names", False: "Without"}
+NAMING = {True: "yes", False: "no"}
 
 
 def share(outcomes: Iterable[bool]) -> str:
@@ -55,25 +55,38 @@ def false_alerts(found: Score) -> tuple[str, str]:
 def months(
     plant: Plant, jobs: int, noises: Sequence, steps: dict, start: Start = from_chart, ramps: int = 0
 ) -> list[Month]:
-    """Each with a baseline of its own. Steps are laid over the months of usual noise."""
+    """Each with a baseline of its own. Steps are laid over the months of usual noise, and ramps over noisy ones too."""
     return [
-        play(Room(plant, noise, [number], start), jobs, steps if noise == USUAL else {}, ramps)
+        play(
+            Room(plant, noise, [number], start),
+            jobs,
+            steps if noise == USUAL else {},
+            ramps * (noise in (USUAL, NOISY)),
+        )
         for number, noise in enumerate(noises)
     ]
 
 
 def alerts(plants: Sequence[Plant], scale: float) -> None:
-    rows, never_in = {True: [], False: []}, []
-    for plant in plants:
-        noises = (USUAL, USUAL, QUIET, NOISY, WANDERING, AT_THE_GRIPPER)
-        played = months(plant, round(JOBS * scale), noises, STEPS, ramps=16)
-        never_in += [reported for month in played for reported in month.never_in]
-        for with_names, found in ((with_names, score(played, with_names)) for with_names in NAMING):
-            named = (share(found.named.get(kind, ())) for kind in ("small" if with_names else "large", *RAMPS))
-            rows[with_names].append((plant.name, f"{found.steady_sheets:,}", *false_alerts(found), *named))
-    for with_names, title in NAMING.items():
-        ramps = (f"Ramp {kind}" for kind in RAMPS)
-        table((title, "Steady sheets", "False in 1,000", "Under an alert", "Step named", *ramps), rows[with_names])
+    never_in, totals = [], {with_names: Score() for with_names in NAMING}
+
+    def row(name: str, with_names: bool, found: Score) -> tuple[str, ...]:
+        named = (share(found.named.get(kind, ())) for kind in ("small" if with_names else "large", *RAMPS))
+        return name, NAMING[with_names], f"{found.steady_sheets:,}", *false_alerts(found), *named
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        for plant in plants:
+            noises = (USUAL, USUAL, QUIET, NOISY, WANDERING, AT_THE_GRIPPER)
+            played = months(plant, round(JOBS * scale), noises, STEPS, ramps=8)
+            never_in.extend(reported for month in played for reported in month.never_in)
+            for with_names in NAMING:
+                found = score(played, with_names)
+                totals[with_names].add(found)
+                yield row(plant.name, with_names, found)
+        yield from (row("All", *total) for total in totals.items())
+
+    ramps = (f"Ramp {kind}" for kind in RAMPS)
+    table(("Press", "Job names", "Steady sheets", "False in 1,000", "Under an alert", "Step named", *ramps), rows())
     print(f"Jobs that never came in, reported: {share(never_in)}\n")
 
 
@@ -86,7 +99,7 @@ _NAMING_COLUMNS = ("False in 1,000", "Under an alert", "Named", "With no names: 
 
 
 def starts(plants: Sequence[Plant], scale: float) -> None:
-    rows = [
+    rows = (
         _naming_row(
             f"{plant.name}, {title}",
             months(plant, round(JOBS * scale), (USUAL, NOISY), {"large": STEPS["large"]}, start),
@@ -94,7 +107,7 @@ def starts(plants: Sequence[Plant], scale: float) -> None:
         )
         for title, start in (("three strips", from_strips), ("aim", from_aim))
         for plant in plants
-    ]
+    )
     table(("Start", *_NAMING_COLUMNS), rows)
 
 

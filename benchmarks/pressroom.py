@@ -71,8 +71,6 @@ class Trial:
     start: int
     cause: Cause
     sheets: list[Pulled]
-    # A ramp's, at its end, in set-ups.
-    size: float = 0.0
 
 
 @dataclass
@@ -198,7 +196,7 @@ def _ramp(room: Room, kind: str, start: int) -> Trial:
             else:
                 failures = 0
             if failures == 3 or size > 12:
-                return Trial(kind, start, cause, sheets, size)
+                return Trial(kind, start, cause, sheets)
 
 
 @dataclass
@@ -209,6 +207,13 @@ class Score:
     # By kind of trial: whether each was named in time, and whether that was with no other new alert.
     named: dict[str, list[bool]] = field(default_factory=dict)
     named_alone: dict[str, list[bool]] = field(default_factory=dict)
+
+    def add(self, other: "Score") -> None:
+        self.steady_sheets += other.steady_sheets
+        self.under_alert += other.under_alert
+        self.false_alerts += other.false_alerts
+        for kind, outcomes in other.named.items():
+            self.named.setdefault(kind, []).extend(outcomes)
 
 
 def score(months: Sequence[Month], with_names: bool) -> Score:

@@ -284,6 +284,13 @@ def test_drifting_zones_open_one_alert_that_names_them(keys, words):
     assert room.opened == ["C density"] and not room.signals
 
 
+def test_one_key_is_named_on_a_black_only_press_with_no_job_names_and_no_past():
+    room = Room((0.005, 0.12), inks=("K",), zones=18)
+    room.pull(8)
+    room.pull(5, keys={("K", 6): 0.07})
+    assert (room.signal.ink, room.signal.zones) == ("K", (6,))
+
+
 def test_each_side_has_its_own_trends():
     room = Room()
     for sheet in range(16):

@@ -36,6 +36,7 @@ SCALES = {
 }
 # What an operator sets anew for each job. The paper, the surface and the plate curves stay as they were.
 _SET_FOR_EACH_JOB = (Cause.DENSITY, Cause.DOT_GAIN, Cause.LIGHTNESS, Cause.CAST)
+_FIGURES_OF_CMYK = 8
 # With fewer zones than this, one key cannot be told from the rest.
 _FEWEST_ZONES = 3
 
@@ -62,6 +63,9 @@ class Columns:
     kind: Positions
     is_zone: Mask
     is_set_for_each_job: Mask
+    # Added to a squared threshold, so that all the zones raise no more false alerts than one figure, and seven inks
+    # no more than four.
+    allowance: Floats
     index: dict[Figure, int]
 
 
@@ -69,13 +73,16 @@ class Columns:
 def columns_of(figures: tuple[Figure, ...]) -> Columns:
     unit = np.array([SCALES[figure.cause].set_up for figure in figures])
     kinds = [(figure.cause, figure.zone is None, figure.is_spot) for figure in figures]
+    is_zone = np.array([figure.zone is not None for figure in figures], bool)
+    is_set = np.array([f.cause in _SET_FOR_EACH_JOB and f.zone is None and not f.is_spot for f in figures], bool)
     return Columns(
         figures,
         unit,
         np.array([SCALES[figure.cause].least for figure in figures]) / unit,
         np.array([kinds.index(kind) for kind in kinds], np.intp),
-        np.array([figure.zone is not None for figure in figures], bool),
-        np.array([f.cause in _SET_FOR_EACH_JOB and f.zone is None and not f.is_spot for f in figures], bool),
+        is_zone,
+        is_set,
+        2 * np.log(np.where(is_zone, is_zone.sum(), max(is_set.sum() / _FIGURES_OF_CMYK, 1))),
         {figure: column for column, figure in enumerate(figures)},
     )
 

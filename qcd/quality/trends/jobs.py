@@ -12,7 +12,7 @@ from qcd.quality.trends.drifts import Drift, Ending, Scope, find, follow, opened
 from qcd.quality.trends.figures import Columns, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
-from qcd.quality.trends.runs import LEVEL_SHEETS, SETTLING_IN, Ends, Run, standing, zone_allowance
+from qcd.quality.trends.runs import LEVEL_SHEETS, SETTLING_IN, Ends, Run, standing
 
 # Standard deviations at which a move counts, where a job has _USUAL_SHEETS. It rises for shorter jobs, which
 # have more chances of a false alert in the same number of sheets.
@@ -122,7 +122,7 @@ def _squared_thresholds(history: History, splits: Splits, run: Run, sample: Samp
     if not (run.settled or is_signed_off or (is_failing and run.job is not None)):
         # With no names, each step of a make-ready looks like one more job.
         thresholds[-(2 if run.job is not None else 2 * SETTLING_IN) :] = inf
-    return np.asarray(thresholds + zone_allowance(sample.columns))
+    return np.asarray(thresholds + sample.columns.allowance)
 
 
 def _scores(splits: Splits, noise: Noise, sheets: int) -> Floats:

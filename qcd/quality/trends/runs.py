@@ -1,7 +1,7 @@
 """Trends within a run: one job's sheets since the press was set up, against how that job has been running."""
 
 from collections.abc import Iterable
-from math import inf, log
+from math import inf
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +13,7 @@ from qcd.quality.trends.drifts import GOOD_SHEETS, Drift, Ending, Scope, find, f
 from qcd.quality.trends.figures import Columns, Figure, Sample
 from qcd.quality.trends.history import History, Row, Splits
 from qcd.quality.trends.noise import Noise
+from qcd.quality.trends.set_ups import SetUps
 
 # Standard deviations at which a move counts. By simulation, a strip then gives about one false alert in 3,000 sheets.
 THRESHOLD = 4.5
@@ -94,17 +95,16 @@ def standing(drifts: Iterable[Drift], columns: Columns) -> Mask:
     return found
 
 
-def zone_allowance(columns: Columns) -> Floats:
-    """(figures,). Added to a squared threshold, so that all the zones raise no more false alerts than one figure."""
-    return np.asarray(2 * log(max(int(columns.is_zone.sum()), 1)) * columns.is_zone)
-
-
-def with_new_drifts(run: Run, splits: Splits, variance: Floats, sample: Sample, known: Iterable[Drift]) -> Run:
+def with_new_drifts(
+    run: Run, splits: Splits, variance: Floats, set_ups: SetUps, sample: Sample, known: Iterable[Drift]
+) -> Run:
     """`known` are the drifts that stand across jobs, and need not be found again."""
     columns, history, drifts = sample.columns, run.history, {drift.figure: drift for drift in run.drifts}
     threshold, lasting = (_WITH_NO_NAME, 3) if run.job is None else (THRESHOLD, 2)
-    scores = splits.moves * splits.moves / (variance * (threshold**2 + zone_allowance(columns)))
+    scores = splits.moves * splits.moves / (variance * (threshold**2 + columns.allowance))
     for row, column in find(run.history, splits, scores, sample, lasting, standing((*run.drifts, *known), columns)):
+        if set_ups.may_explain(row, bool(columns.is_zone[column])):
+            continue
         before, after = (abs(mean[row, column] - sample.aims[column]) for mean in (splits.before, splits.after))
         is_early = splits.before_count[row, column] <= SETTLING_IN
         was_advised = before > _PLAINLY_OFF or (before > _PLAINLY_OFF / 2 and run.history.rows[max(row - 1, 0)].failed)

@@ -14,7 +14,7 @@ from qcd.quality.trends.history import History, Row
 from qcd.quality.trends.jobs import FEWEST_OK_SHEETS, Jobs
 from qcd.quality.trends.noise import Noise
 from qcd.quality.trends.runs import Ends, Run
-from qcd.quality.trends.set_ups import set_up_chances
+from qcd.quality.trends.set_ups import weigh_set_ups
 
 # How many jobs can take turns, and after how many sheets of others a run is no longer expected back.
 _MOST_RUNS, _FORGOTTEN = 6, 40
@@ -22,10 +22,8 @@ _MOST_RUNS, _FORGOTTEN = 6, 40
 _OVER = 4
 # A job that comes back after another's sheets, or after a long stop, may have been set up again.
 _LONG_STOP, _CHANCE_ON_RETURN = timedelta(hours=4), 0.1
+# And in a job's first sheets the operator is often still adjusting several inks.
 _CHANCE_WHILE_SETTLING = 0.3
-# Above the first chance of a set-up, no move is called a fault. At the second a new run begins once it has three
-# sheets, and at the third at once.
-_POSSIBLE, _LIKELY, _CERTAIN = 0.15, 0.6, 0.99
 # A figure that has lately moved by this many standard deviations may have stepped, which is not noise.
 _MOVING = 3.2
 # While all is well, a job's level is compared with other jobs' only once in so many sheets.
@@ -93,19 +91,18 @@ def after_sheet(
     track, run = _with_sheet(track, sample, pull, number, failed)
     splits = run.history.splits()
     variance = track.noise.of_moves(splits)
-    chances = set_up_chances(run.history, splits, variance, track.noise.of_a_job, columns)
-    row, chance = int(chances.argmax()), float(chances.sum())
-    if chance > (_LIKELY if len(run.history.rows) - row >= 3 else _CERTAIN):
+    set_ups = weigh_set_ups(run.history, splits, variance, track.noise.of_a_job, columns)
+    if (row := set_ups.first_row()) is not None:
         track, run = _set_up_anew(track, run, row)
     if run.coming_in and failed and len(run.history.rows) <= _LONGEST_MAKE_READY:
         return _with_run(track, run), []
     if run.coming_in:
         run = replace(run, coming_in=False) if failed else run.come_in()
-    elif chance < _POSSIBLE:
-        moving = (splits.moves * splits.moves / variance)[-5:].max(axis=0) > _MOVING**2
-        if run.settled:
+    elif row is None:
+        if run.settled and not set_ups.may_be_new():
+            moving = (splits.moves * splits.moves / variance)[-5:].max(axis=0) > _MOVING**2
             track = replace(track, noise=track.noise.after_pull(run.history.values, moving, columns))
-        run = runs.with_new_drifts(run, splits, variance, sample, track.jobs.drifts)
+        run = runs.with_new_drifts(run, splits, variance, set_ups, sample, track.jobs.drifts)
     run, run_ends = runs.followed(run, sample, track.noise)
     if run.sheets % _LEVEL_EVERY and run.settled and not (failed or run_ends or run.drifts or track.jobs.drifts):
         return _with_run(track, run), []
