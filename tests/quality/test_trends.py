@@ -170,6 +170,14 @@ def test_jobs_that_take_turns_keep_their_own_levels_and_alerts():
     assert room.opened == ["M density"] and room.signal.job == "A"
 
 
+def test_a_job_that_is_out_from_its_start_keeps_one_alert_while_it_takes_turns_with_a_good_one():
+    room = Room()
+    for _ in range(30):
+        room.pull(2, "A", density={"M": 0.25})
+        room.pull(2, "B")
+    assert room.opened == ["M density"] and room.signal.course is Course.OUT
+
+
 @pytest.mark.parametrize("shifts", [[0] * 50 + [0.9] * 100, [0] * 50 + [40] + [0] * 20], ids=["small", "wild"])
 def test_a_small_shift_or_one_wild_sheet_raises_nothing(shifts):
     room = Room((0.001, 0.01))

@@ -81,8 +81,8 @@ class Drift(Struct, frozen=True, array_like=True):
     # Its sheets in all, and those in a row that were not half as far out as it has been.
     sheets: int = 0
     quiet_sheets: int = 0
-    # Across jobs: a sheet of the last job that showed it.
-    shown_at: int = 0
+    # Across jobs: the numbers of the first and the newest sheet of the last run that showed it.
+    shown_by: tuple[int, int] = (0, 0)
 
     @property
     def direction(self) -> int:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from qcd.layout import Floats
 from qcd.quality.diagnosis.records import Cause
-from qcd.quality.trends.drifts import Drift, Ending, Scope, find, follow, opened
+from qcd.quality.trends.drifts import Course, Drift, Ending, Scope, find, follow, opened
 from qcd.quality.trends.figures import Columns, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
@@ -95,7 +95,8 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a
     level_sheets = min(len(run.history.rows), LEVEL_SHEETS)
     scores = _scores(splits, noise, level_sheets) / _squared_thresholds(history, splits, run, sample, sheets_a_job)
     drifts = {drift.figure: drift for drift in jobs.drifts}
-    scope = Scope.OK_SHEETS if history.rows[-1].signed_off else Scope.JOBS
+    signed_off = sum(row.signed_off for row in history.rows[-FEWEST_OK_SHEETS:])
+    scope = Scope.OK_SHEETS if signed_off > 1 else Scope.JOBS
     for row, column in find(history, splits, scores, sample, 1, standing((*jobs.drifts, *run.drifts), columns)):
         before, move = splits.before[row, column], splits.moves[row, column]
         lately = [*history.latest(column, row)[-FEWEST_OK_SHEETS:], *run.history.latest(column)[-2:]]
@@ -103,7 +104,7 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a
         is_outwards = columns.figures[column].is_spot or abs(before + move) > abs(before)
         if is_outwards and all((value - before) / move > 0.25 for value in lately):
             found = opened(history, splits, row, column, columns, scope)
-            drifts = {drift.figure: replace(drift, shown_at=run.last.number) for drift in found} | drifts
+            drifts = {drift.figure: _shown(drift, run) for drift in found} | drifts
     return replace(jobs, drifts=tuple(drifts.values()))
 
 
@@ -140,15 +141,24 @@ def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, 
     sample = Sample(columns, sample.values, sample.doubts, np.where([f.is_spot for f in columns.figures], np.nan, 0))
     for drift in jobs.drifts:
         outcome = follow(drift, run.history, sample, noise, run.mended.count(drift.figure))
-        is_turned = isinstance(outcome, Drift) and outcome.direction != drift.direction
-        if drift.shown_at < run.start.number and not is_turned:
+        first, newest = drift.shown_by
+        if first != run.start.number and run.last.number - newest <= run.expected_gap:
+            # The job that shows it is taking turns with this one.
+            outcome = drift
+        elif first == run.start.number or (isinstance(outcome, Drift) and outcome.direction != drift.direction):
+            outcome = _shown(outcome, run) if isinstance(outcome, Drift) else outcome
+        else:
             outcome = _in_a_later_job(drift, outcome, jobs.history, run, columns)
         if isinstance(outcome, Drift):
-            kept.append(replace(outcome, shown_at=run.last.number) if is_turned else outcome)
+            kept.append(outcome)
         else:
             ends.append((drift, outcome))
             jobs, run = jobs.forget(drift, columns), run.forget(drift, outcome, columns)
     return replace(jobs, drifts=tuple(kept)), run, ends
+
+
+def _shown(drift: Drift, run: Run) -> Drift:
+    return replace(drift, shown_by=(run.start.number, run.last.number))
 
 
 def _in_a_later_job(
@@ -160,10 +170,12 @@ def _in_a_later_job(
     if isnan(run.history.values[-1, column]) or not levels:
         return drift
     outs = [drift.direction * (level - drift.centre) for level in levels[-2:]]
-    seen = replace(outcome if isinstance(outcome, Drift) else drift, depth=drift.depth, seen=run.last.number)
+    if isinstance(outcome, Ending):
+        outcome = replace(drift, size=levels[-1] - drift.centre, course=Course.EASING)
+    seen = replace(outcome, depth=drift.depth, seen=run.last.number)
     if not run.settled and run.job is None:
         return seen
     if outs[-1] > depth * _SHOWN:
-        return replace(seen, shown_at=run.last.number) if run.settled else seen
+        return _shown(seen, run) if run.settled else seen
     is_good_alone = run.settled and outs[-1] < depth - _HIDDEN_BY_A_SET_UP
     return Ending.USUAL if outs[-1] < _MOST_USUAL and (is_good_alone or max(outs) < depth * _SHOWN) else seen

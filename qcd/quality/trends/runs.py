@@ -53,6 +53,11 @@ class Run(Struct, frozen=True, array_like=True):
         return self.history.rows[-1]
 
     @property
+    def expected_gap(self) -> int:
+        """For how many sheets of other runs this one may be away, and still be taking turns with them."""
+        return 3 * self.longest_gap
+
+    @property
     def settled(self) -> bool:
         return self.sheets > SETTLING_IN
 

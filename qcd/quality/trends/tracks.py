@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from qcd.quality.trends import jobs, runs
-from qcd.quality.trends.drifts import Drift, Ending, Scope
+from qcd.quality.trends.drifts import Drift, Ending
 from qcd.quality.trends.figures import Figure, Sample, columns_of
 from qcd.quality.trends.history import History, Row
 from qcd.quality.trends.jobs import FEWEST_OK_SHEETS, Jobs
@@ -18,7 +18,7 @@ from qcd.quality.trends.set_ups import weigh_set_ups
 
 # How many jobs can take turns, and after how many sheets of others a run is no longer expected back.
 _MOST_RUNS, _FORGOTTEN = 6, 40
-# A run's drifts are over after this many sheets of other runs, or three times its longest gap if that is more.
+# A run's drifts are over after this many sheets of other runs, unless it is taking turns with them.
 _OVER = 4
 # A job that comes back after another's sheets, or after a long stop, may have been set up again.
 _LONG_STOP, _CHANCE_ON_RETURN = timedelta(hours=4), 0.1
@@ -117,7 +117,7 @@ def after_ok_mark(track: Track, sample: Sample | None, pull: Pull, number: int) 
     history = track.jobs.history
     of_the_job = [d for d in track.jobs.drifts if len(history.rows) - history.row_of(d.first) < FEWEST_OK_SHEETS]
     ended = [*(drift for run in own for drift in run.drifts), *(of_the_job if own else ())]
-    lasting = (replace(drift, scope=Scope.OK_SHEETS) for drift in track.jobs.drifts if drift not in ended)
+    lasting = (drift for drift in track.jobs.drifts if drift not in ended)
     track, ends = replace(track, jobs=Jobs(history, tuple(lasting))), [(drift, Ending.ACCEPTED) for drift in ended]
     if sample is not None:
         track, more = after_sheet(track, sample, pull, number, failed=False, signed_off=True)
@@ -131,7 +131,7 @@ def with_idle_runs_ended(track: Track, number: int) -> tuple[Track, Ends]:
         return track, []
     columns, across, kept_runs, ends = columns_of(track.figures), track.jobs, [], []
     for run in track.runs:
-        patience = min(max(_OVER, 3 * run.longest_gap), _FORGOTTEN - 1)
+        patience = min(max(_OVER, run.expected_gap), _FORGOTTEN - 1)
         over = [drift for drift in run.drifts if number - drift.seen > patience]
         kept_runs.append(replace(run, drifts=tuple(drift for drift in run.drifts if drift not in over)))
         has_successor = run is not track.runs[-1]
