@@ -52,9 +52,10 @@ CREATE TABLE ink_figures (
 
 CREATE TABLE corrections (
     id INTEGER NOT NULL, time TEXT NOT NULL, who TEXT NOT NULL, action TEXT NOT NULL, condition TEXT, job TEXT,
-    sheet_id INTEGER, file_id INTEGER, message TEXT NOT NULL, note TEXT,
+    sheet_id INTEGER, file_id INTEGER, message TEXT NOT NULL, note TEXT, deleted_through TEXT,
     CONSTRAINT pk_corrections PRIMARY KEY (id)
 );
+CREATE INDEX corrections_by_job ON corrections (job);
 
 CREATE TABLE trend_checkpoints (
     condition TEXT NOT NULL, sheet_id INTEGER NOT NULL, trends TEXT NOT NULL,
@@ -164,7 +165,7 @@ JOIN layout_patches p ON p.layout_id = l.id, json_each(l.inks) i;
 CREATE VIEW job_history AS
 SELECT job, condition, first_at, last_at, sheets, make_ready, failed, held,
     1.0 * (sheets - failed) / nullif(sheets, 0) AS within_tolerance, ok_sheet_id,
-    CASE WHEN stage = 'abandoned' OR (sheets > 0 AND failed = sheets AND ok_sheet_id IS NULL) THEN 'failed'
+    CASE WHEN failed = sheets AND (stage = 'abandoned' OR (sheets > 0 AND ok_sheet_id IS NULL)) THEN 'failed'
         WHEN failed > 0 THEN 'partly within tolerance'
         WHEN sheets > 0 THEN 'within tolerance'
         WHEN ok_sheet_id IS NOT NULL THEN 'signed off'

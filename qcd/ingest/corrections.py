@@ -93,7 +93,7 @@ class Corrections:
             self._check_inks(tx.connection, condition, inks)
             stored = jobs.find_job(tx.connection, condition, job) or jobs.add_job(tx.connection, condition, job)
             jobs.save_job(tx.connection, stored, inks=inks)
-            message = f"Job {job} prints {'only ' + ' and '.join(map(ink_word, inks)) if inks else 'every ink'}."
+            message = f"Job {job} prints {'only ' + ', '.join(map(ink_word, inks)) if inks else 'every ink'}."
             self._log(tx, Correction.INKS_DECLARED, message, note, condition=condition, job=job)
             first = min(jobs.sheet_ids_of(tx.connection, job, condition), default=None)
             record = sheets.get_sheet(tx.connection, first) if first else None
@@ -104,9 +104,10 @@ class Corrections:
             doomed = jobs.sheet_ids_of(tx.connection, job, condition)
             if not doomed:
                 raise InputError(f"there is no job {job!r}: `qcd jobs list` has their names")
+            through = max(sheets.get_sheet(tx.connection, sheet_id).measured_at for sheet_id in doomed)
             jobs.delete_job(tx.connection, job, condition, [] if condition else self._rejected(tx.connection, job))
             message = f"Job {job} is deleted, with its {len(doomed)} sheet{'s' * (len(doomed) > 1)} and their files."
-            self._log(tx, Correction.DELETED, message, note, condition=condition, job=job)
+            self._log(tx, Correction.DELETED, message, note, condition=condition, job=job, deleted_through=through)
             for name in set(doomed.values()):
                 tx.alerts.resolve_all(name, AlertKind.JOB, "The job was deleted", job)
         # Its trends and its press's alerts stay as they are: those sheets were printed all the same.
@@ -128,8 +129,10 @@ class Corrections:
         """Judges again each sheet of these jobs whose reference or inks have changed, and says how many."""
         if record.condition is None:
             return ""
-        count = sum(follow_job(self._pipeline.standards, record.condition, name) for name in job_names if name)
-        recount(self._station, record.condition, job_names, earliest or record.id, why)
+        standards, condition = self._pipeline.standards, record.condition
+        rejudged = [sheet_id for name in job_names if name for sheet_id in follow_job(standards, condition, name)]
+        recount(self._station, condition, job_names, earliest or record.id, why, rejudged)
+        count = len(rejudged)
         return f" {count} {'sheets were' if count > 1 else 'sheet was'} judged again." if count else ""
 
     def _check_inks(self, connection: Connection, condition: str, inks: Inks) -> None:

@@ -15,8 +15,6 @@ from qcd.text import has_passed
 
 # The alert about a job that never came in stays until so many later ones have.
 _JOBS_TO_RESOLVE = 3
-# More than any make-ready, so that a job which fails on and on is not read whole for each pull.
-_MOST_PULLS = rules.MAKE_READY_SHEETS + 1
 
 
 def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: Inks) -> Role:
@@ -29,23 +27,19 @@ def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: In
     if record.job is None:
         return Role.PRODUCTION
     job = jobs.find_job(connection, condition, record.job) or jobs.add_job(connection, condition, record.job, inks)
-    pull = rules.JobPull(record.measured_at, verdict)
-    if job.stage == JobStage.RUNNING:
-        return rules.after_pull(job.stage, [], pull)[1]
-    earlier = [sheet for sheet in sheets.pulls_of(connection, job, _MOST_PULLS) if sheet.id != record.id]
-    pulls = [*map(_pull, earlier), pull]
-    if len(earlier) == _MOST_PULLS:
-        stage, role = rules.after_pull(job.stage, pulls[:-1], pull)
-    else:
-        stage, (*roles, role) = rules.replay(pulls, has_ended=False)
-        _give_roles(connection, earlier, roles)
+    record = record.with_changes(verdict=verdict)
+    if job.stage == JobStage.RUNNING and not (verdict == Verdict.FAIL and _may_be_make_ready(connection, job, record)):
+        return Role.PRODUCTION
+    pulls = _in_order([*(sheet for sheet in sheets.pulls_of(connection, job) if sheet.id != record.id), record])
+    stage, roles = rules.replay([*map(_pull, pulls)], has_ended=False)
+    _give_roles(connection, pulls, roles)
     _move_on(tx, job, stage, record)
-    return role
+    return roles[pulls.index(record)]
 
 
 def restage(tx: Transaction, job: StoredJob, has_ended: bool = False) -> None:
     """Works out the job's stage and its sheets' roles afresh."""
-    pulls = sheets.pulls_of(tx.connection, job)
+    pulls = _in_order(sheets.pulls_of(tx.connection, job))
     stage, roles = rules.replay([_pull(sheet) for sheet in pulls], has_ended or job.stage == JobStage.ABANDONED)
     _give_roles(tx.connection, pulls, roles)
     _move_on(tx, job, stage if pulls else JobStage.DECLARED, pulls[-1] if pulls else None)
@@ -55,11 +49,22 @@ def quiet_jobs(connection: Connection, now: datetime) -> list[StoredJob]:
     """Those in make-ready whose last pull is too long ago."""
     quiet = []
     for job in jobs.in_make_ready(connection):
-        pulls = sheets.pulls_of(connection, job)
+        pulls = sheets.pulls_of(connection, job, 1)
         last_at = max((pull.measured_at if pull.backlog else pull.received_at for pull in pulls), default=None)
         if has_passed(rules.QUIET, last_at, now):
             quiet.append(job)
     return quiet
+
+
+def _may_be_make_ready(connection: Connection, job: StoredJob, record: StoredSheet) -> bool:
+    """Though its job has come in: it may have been printed before that, or begin a reprint."""
+    return record.late or any(
+        rules.is_new_run(_pull(last), _pull(record)) for last in sheets.pulls_of(connection, job, 1)
+    )
+
+
+def _in_order(pulls: list[StoredSheet]) -> list[StoredSheet]:
+    return sorted(pulls, key=lambda pull: pull.measured_at) if any(pull.late for pull in pulls) else pulls
 
 
 def _pull(sheet: StoredSheet) -> rules.JobPull:
@@ -74,15 +79,15 @@ def _give_roles(connection: Connection, pulls: list[StoredSheet], roles: list[Ro
 
 
 def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet | None) -> None:
-    if stage == job.stage:
+    # An alert that stands is kept true, though the stage is the same.
+    if stage == job.stage and not tx.alerts.of(job.condition, AlertKind.JOB, job.name):
         return
     jobs.save_job(tx.connection, job, stage=stage)
     evidence = Evidence(last.id if last else None, job.name)
     if stage == JobStage.ABANDONED and last is not None:
         judgement = judgements.stored_judgement(tx.connection, last)
-        message = (
-            f"Job {job.name} never came into tolerance. Its last pull, sheet {last.id}, failed. {judgement.summary}"
-        )
+        message = f"Job {job.name} never came into tolerance. Its last pull, sheet {last.id}, failed. "
+        message += judgement.summary
         tx.alerts.report(Fault(job.condition, AlertKind.JOB, job.name, message), evidence)
     elif stage != JobStage.MAKE_READY:
         outcome = "came in after all" if stage == JobStage.RUNNING else "has no failed pull any more"

@@ -29,7 +29,7 @@ _PAST_BRIGHTENERS = _VISIBLE >= 520
 _MODES_RMSE = 0.004
 # For M3, and for files dated so closely that they cannot be two matching.
 _LOOSE_MODES_RMSE = 0.03
-_ONE_SAVE = timedelta(seconds=20)
+ONE_SAVE = timedelta(seconds=20)
 _LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
 
 
@@ -101,7 +101,7 @@ def _find_twin(connection: Connection, document: Document, new: StoredSheet, mod
         if None not in (condition, sheet.condition) and condition != sheet.condition:
             continue
         stored = {row.mode or mode: stored_reading(connection, row) for row in sheets.readings_of(connection, sheet.id)}
-        at_once = abs(sheet.measured_at - measured_at) <= _ONE_SAVE
+        at_once = abs(sheet.measured_at - measured_at) <= ONE_SAVE
         if all(_belongs(reading, stored, reading.mode or mode, at_once) for reading in document.readings.values()):
             return sheet.id
     return None

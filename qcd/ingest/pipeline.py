@@ -1,11 +1,13 @@
 """A sheet's way: prepare and judge it with no lock held, then record it and alert in one transaction."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
+from qcd.config import Config
 from qcd.errors import StoreUnavailable
 from qcd.ingest import alerting, jobs, matching, rejudging
 from qcd.ingest.documents import Document, new_sheet
@@ -16,7 +18,7 @@ from qcd.ingest.standards import Standards
 from qcd.ingest.timing import timing
 from qcd.station import Station, Transaction
 from qcd.store import files, sheets
-from qcd.store.jobs import deleted_by_person
+from qcd.store.jobs import deleted_by_person, deleted_through
 from qcd.store.records import StoredSheet
 from qcd.terms import Hold, Unjudged
 
@@ -90,14 +92,19 @@ class Pipeline:
         with self.station.transaction(quiet=backlog) as tx:
             for pending in queue:
                 document = pending.document
-                if passed_over := _pass_over(tx, document):
-                    receipts.append(passed_over)
+                # A deleted sheet's export looks new after a copy. Only `qcd ingest` brings back what retention deleted.
+                by_person = deleted_by_person(tx.connection, document.sha256)
+                if by_person or (by_person is not None and document.stamp):
+                    receipts.append(_pass_over(tx, document, by_person))
                     continue
                 if pending.judged is None:
                     receipts.append(_reject(tx, pending, backlog))
                     continue
                 found = matching.find_sheet(tx.connection, self.config, document, tx.now, backlog)
-                record = _rerouted(tx.connection, found, document)
+                if _was_deleted_with_its_job(tx.connection, found):
+                    receipts.append(_pass_over(tx, document, by_person=True))
+                    continue
+                record = _rerouted(tx.connection, self.config, found, document)
                 fuller = record.verdict is not None and _is_fuller(tx.connection, document, record)
                 wanted = fuller or not record.is_judged or record is not found
                 if wanted and not pending.judged.still_holds(tx.connection, record):
@@ -106,7 +113,7 @@ class Pipeline:
                 receipts.append(self._add(tx, pending, record, pending.judged if wanted else None, fuller))
                 moved += [(found, record)] if record is not found else []
         for was, now in moved:
-            rejudging.follow_move(self.station, was, now)
+            rejudging.follow_move(self.standards, was, now)
         if stale:
             stale.judged = judge_document(self.standards, stale.document, record)
         return receipts
@@ -158,22 +165,28 @@ def judge_document(standards: Standards, document: Document, record: StoredSheet
     return judge_readings(standards, record, list(document.readings.values()), document.destination)
 
 
-def _rerouted(connection: Connection, record: StoredSheet, document: Document) -> StoredSheet:
-    """A sheet that comes again for another condition was in the wrong folder, unless that copy is known already."""
+def _rerouted(connection: Connection, config: Config, record: StoredSheet, document: Document) -> StoredSheet:
+    """A sheet that comes again for another condition was in the wrong folder."""
     condition = document.destination.condition
     if condition in (None, record.condition):
         return record
-    copies = {(copy.source, copy.name) for copy in files.copies(connection, document.sha256)}
-    if record.is_judged and (document.origin.name, document.name) in copies:
-        return record
+    copies = {copy.id: copy for copy in files.copies(connection, document.sha256)}
+    if record.is_judged and (document.origin.name, document.name) in {(c.source, c.name) for c in copies.values()}:
+        # This copy is known. It takes the sheet back only if the file that was judged has left its folder.
+        judged = copies.get(matching.judged_reading(connection, record).file_id)
+        source = config.sources.get(judged.source) if judged else None
+        if judged is None or source is None or source.path is None or os.path.lexists(source.path / judged.name):
+            return record
     return rejudging.under_condition(record, condition)
 
 
-def _pass_over(tx: Transaction, document: Document) -> Receipt | None:
-    """A deleted sheet's export looks new after a copy. Only `qcd ingest` brings back what retention deleted."""
-    by_person = deleted_by_person(tx.connection, document.sha256)
-    if by_person is None or not (by_person or document.stamp):
-        return None
+def _was_deleted_with_its_job(connection: Connection, record: StoredSheet) -> bool:
+    """As with an export that was saved again, in other bytes. A sheet that was measured later is a reprint."""
+    last = deleted_through(connection, record.condition, record.job) if record.job and not record.id else None
+    return last is not None and record.measured_at <= last + matching.ONE_SAVE
+
+
+def _pass_over(tx: Transaction, document: Document, by_person: bool) -> Receipt:
     if document.stamp is not None:
         files.note_arrival(tx.connection, document.origin.name, document.name, document.stamp)
     return Receipt(

@@ -71,7 +71,7 @@ def record_and_alert(
     if counted:
         alerting.watch_sheet(tx, config, record, name, outcome)
     judgement = outcome.judgement
-    reason = "; ".join((*judgement.reasons, *judgement.findings.notices)) or None
+    reason = "; ".join(dict.fromkeys((*judgement.reasons, *judgement.findings.notices))) or None
     return Receipt(name, judgement.verdict, record.id, judgement.mean_de00, reason)
 
 

@@ -11,6 +11,7 @@ from qcd.config import Source
 from qcd.errors import InputError, StoreUnavailable
 from qcd.ingest import matching
 from qcd.ingest.documents import own_fault
+from qcd.ingest.jobs import restage
 from qcd.ingest.judging import Judged, judge_readings, read_basis
 from qcd.ingest.preparing import held
 from qcd.ingest.recording import Receipt, record_and_alert
@@ -18,10 +19,9 @@ from qcd.ingest.recounting import recount
 from qcd.ingest.routing import Destination, destination
 from qcd.ingest.standards import Standards
 from qcd.sheet import Reading
-from qcd.station import Station
 from qcd.store import jobs, layouts, sheets, versions
 from qcd.store.records import StoredReading, StoredSheet
-from qcd.terms import Hold, Role
+from qcd.terms import Correction, Hold, Role
 
 
 def rejudge(
@@ -49,14 +49,17 @@ def rejudge(
                     continue
                 row = stored[judged.outcome.reading]
                 receipts.append(record_and_alert(tx, station.config, record, row.id, row.file_name, judged))
+                changed = found.is_judged and found.verdict != receipts[-1].result and not same_versions
+                if changed and (job := jobs.find_job(tx.connection, record.condition, record.job)):
+                    restage(tx, job)
             if record is not found:
-                follow_move(station, found, record)
+                follow_move(standards, found, record)
             break
     return receipts
 
 
-def follow_job(standards: Standards, condition: str, name: str) -> int:
-    """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives how many."""
+def follow_job(standards: Standards, condition: str, name: str) -> list[int]:
+    """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives their ids."""
     with standards.station.reading() as connection:
         job, sheet_ids = (
             jobs.find_job(connection, condition, name),
@@ -70,7 +73,8 @@ def follow_job(standards: Standards, condition: str, name: str) -> int:
         can_be_judged = record.role != Role.VOID and record.verdict is not None and record.hold != Hold.MODEL
         return can_be_judged and (other_inks or reference != record.ok_sheet_id)
 
-    return len(rejudge(standards, sheet_ids, is_outdated, same_versions=True))
+    receipts = rejudge(standards, sheet_ids, is_outdated, same_versions=True)
+    return [receipt.sheet_id for receipt in receipts if receipt.sheet_id]
 
 
 def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:
@@ -80,15 +84,20 @@ def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:
     return record.with_changes(condition=condition, defect=record.defect if record.condition else None)
 
 
-def follow_move(station: Station, was: StoredSheet, now: StoredSheet) -> None:
+def follow_move(standards: Standards, was: StoredSheet, now: StoredSheet) -> None:
     """Takes a sheet out of its old condition's job, trends and alerts, and gives it its place in the new one's."""
     if not was.is_judged:
         return
-    if was.ok_marked_at:
-        with station.transaction() as tx:
+    rejudged, why = [], "A sheet was moved to another condition"
+    if was.ok_marked_at and was.condition and was.job:
+        with standards.station.transaction() as tx:
             sheets.save_sheet(tx.connection, was.id, ok_marked_at=None, ok_marked_by=None)
+            message = f"Sheet {was.id} is no longer the OK sheet of {was.job}."
+            about = {"condition": was.condition, "job": was.job, "sheet_id": was.id, "message": message, "note": why}
+            jobs.add_correction(tx.connection, time=tx.now, who="qcd", action=Correction.OK_CLEARED, **about)
+        rejudged = follow_job(standards, was.condition, was.job)
     for condition in filter(None, (was.condition, now.condition)):
-        recount(station, condition, [was.job], was.id, "A sheet was moved to another condition")
+        recount(standards.station, condition, [was.job], was.id, why, rejudged)
 
 
 def _readings(

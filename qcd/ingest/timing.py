@@ -52,7 +52,7 @@ def is_late(new: StoredSheet, modified: datetime | None, last: StoredSheet | Non
     """Whether it is older than its condition's last sheet. What arrives live counts in order of arrival."""
     if last is None or (last.source != new.source and new.received_at - new.measured_at <= _USUAL_DELAY):
         return False
-    live = not new.backlog and (modified is None or new.received_at - modified < _WRONG_CLOCK)
+    live = not new.backlog and (modified is None or new.received_at - modified <= _USUAL_DELAY)
     slack = _WRONG_CLOCK if live else timedelta(0)
     return new.measured_at < min(last.measured_at, new.received_at) - slack
 

@@ -88,6 +88,8 @@ def extend(pipeline: Pipeline, sheet_id: int, who: str) -> Training:
                 f"sheet {sheet_id} follows its job's OK sheet and not the baseline, so it cannot extend that"
             )
         specimen, findings = _specimen(connection, record), judgements.stored_judgement(connection, record).findings
+    if findings.advice:
+        raise InputError(f"sheet {sheet_id} has drifted, and the baseline would learn that: {findings.diagnosis}")
     old, new = _baseline_chart(pipeline, record.condition), specimen.sheet
     tones = new.layout.tones_of(old.layout.inks)
     sound = np.setdiff1d(np.flatnonzero(~np.isnan(tones).any(axis=1)), [*findings.misread, *findings.set_aside])

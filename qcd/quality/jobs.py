@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from qcd.terms import JobStage, Role, Verdict
 
@@ -11,6 +12,8 @@ MAKE_READY_SHEETS = 10
 MAKE_READY_TIME = timedelta(minutes=30)
 # A job in make-ready that sends no pull for this long has been given up.
 QUIET = timedelta(minutes=30)
+# After this long, the press has been washed up or has run other work, and is set up again.
+_BETWEEN_RUNS = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,25 @@ def after_pull(stage: JobStage, earlier: Sequence[JobPull], pull: JobPull) -> tu
 
 
 def replay(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Role]]:
-    """A whole job's stage, and the role of each pull. The OK mark ends make-ready too, however long that took."""
+    """The stage of a job's last run, and the role of each pull. A reprint has a make-ready of its own."""
+    starts = [number for number, pull in enumerate(pulls) if number and is_new_run(pulls[number - 1], pull)]
+    stage, roles = JobStage.MAKE_READY, list[Role]()
+    for start, end in pairwise([0, *starts, len(pulls)]):
+        stage, of_run = _replay_run(pulls[start:end], has_ended or end < len(pulls))
+        roles += of_run
+    return stage, roles
+
+
+def is_new_run(last: JobPull, pull: JobPull) -> bool:
+    return pull.measured_at - last.measured_at > _BETWEEN_RUNS
+
+
+def _replay_run(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Role]]:
+    """The OK mark ends make-ready too, however long that took."""
     stage, roles = JobStage.MAKE_READY, list[Role]()
     for number, pull in enumerate(pulls):
         if stage == JobStage.MAKE_READY and number and pull.measured_at - pulls[number - 1].measured_at > QUIET:
-            # This is another run of the job, which does not excuse the one that was given up.
+            # It was given up, and to take it up again excuses nothing.
             roles[-1] = Role.PRODUCTION
         stage, role = after_pull(stage, pulls[: min(number, MAKE_READY_SHEETS)], pull)
         roles.append(role)

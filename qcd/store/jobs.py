@@ -52,6 +52,11 @@ _OK_SHEET = select(sheets.c.id).where(
 _JOBS = select(jobs, _OK_SHEET.scalar_subquery().label("ok_sheet_id"))
 _JOB = _JOBS.where(jobs.c.name == bindparam("job"), jobs.c.condition == bindparam("condition"))
 _DELETED = select(deleted_files.c.by_person).where(deleted_files.c.sha256 == bindparam("sha256"))
+_DELETED_THROUGH = select(func.max(corrections.c.deleted_through)).where(
+    corrections.c.job == bindparam("job"),
+    corrections.c.action == Correction.DELETED,
+    corrections.c.condition.is_(None) | (corrections.c.condition == bindparam("condition")),
+)
 _IN_MAKE_READY = _JOBS.where(jobs.c.stage == JobStage.MAKE_READY).order_by(jobs.c.id)
 
 
@@ -74,9 +79,12 @@ def in_make_ready(connection: Connection) -> list[StoredJob]:
 
 
 def came_in_after(connection: Connection, job: StoredJob) -> int:
-    """How many of its condition's later jobs did."""
-    later = jobs.c.stage == JobStage.RUNNING, jobs.c.condition == job.condition, jobs.c.id > job.id
-    return connection.scalar(select(func.count()).where(*later)) or 0
+    """How many of its condition's jobs have been running since its last sheet."""
+    last = select(func.max(sheets.c.id)).where(sheets.c.job == job.name, sheets.c.condition == job.condition)
+    later = select(sheets.c.job).where(sheets.c.id > (connection.scalar(last) or 0))
+    names = later.where(sheets.c.condition == job.condition, ~sheets.c.late)
+    running = jobs.c.stage == JobStage.RUNNING, jobs.c.condition == job.condition, jobs.c.name.in_(names)
+    return connection.scalar(select(func.count()).where(*running)) or 0
 
 
 def latest_jobs(
@@ -132,6 +140,11 @@ def delete_job(connection: Connection, job: str, condition: str | None, rejected
     connection.execute(files.delete().where(files.c.id.in_(rejected_ids)))
     connection.execute(sheets.delete().where(*of_job))
     connection.execute(jobs.delete().where(jobs.c.name == job, *[jobs.c.condition == condition] * bool(condition)))
+
+
+def deleted_through(connection: Connection, condition: str | None, job: str) -> datetime | None:
+    """When the last of the job's deleted sheets was measured."""
+    return connection.execute(_DELETED_THROUGH, {"job": job, "condition": condition}).scalar()
 
 
 def deleted_by_person(connection: Connection, sha256: bytes) -> bool | None:

@@ -284,6 +284,9 @@ corrections = Table(
     Column("file_id", Integer),
     _needed("message", Text),
     Column("note", Text),
+    # For a deleted job: when its last sheet was measured.
+    Column("deleted_through", UtcTime),
+    Index("corrections_by_job", "job"),
 )
 
 conditions = Table(

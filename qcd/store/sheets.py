@@ -75,7 +75,7 @@ _PULLS = (
         sheets.c.role.in_((Role.PRODUCTION, Role.MAKE_READY)),
         judgements.c.verdict != Verdict.HELD,
     )
-    .order_by(sheets.c.id)
+    .order_by(sheets.c.id.desc())
     .limit(bindparam("count"))
 )
 
@@ -164,9 +164,9 @@ def last_arrival(connection: Connection, condition: str | None, source: str) -> 
     return first(connection, StoredSheet, query.order_by(sheets.c.id.desc()).limit(1))
 
 
-def pulls_of(connection: Connection, job: StoredJob, count: int = -1) -> list[StoredSheet]:
-    """Its judged make-ready and production sheets, from the first. By default all."""
-    return rows(connection, StoredSheet, _PULLS, job=job.name, condition=job.condition, count=count)
+def pulls_of(connection: Connection, job: StoredJob, last: int = -1) -> list[StoredSheet]:
+    """Its judged make-ready and production sheets, in order: all of them, or only the last few."""
+    return rows(connection, StoredSheet, _PULLS, job=job.name, condition=job.condition, count=last)[::-1]
 
 
 def save_sheet(connection: Connection, sheet_id: int, **values: object) -> None:
@@ -177,18 +177,12 @@ def exclude_sheet(connection: Connection, sheet_id: int, note: str) -> None:
     save_sheet(connection, get_sheet(connection, sheet_id).id, excluded=note)
 
 
-def failure_stands(connection: Connection, alert: Alert) -> bool:
-    """Whether the last sheet among the alert's events still fails in production, with no OK sheet from there on."""
+def late_failure_stands(connection: Connection, alert: Alert) -> bool:
+    """Whether the last sheet among the alert's events came out of its turn, and still fails in production."""
     last = connection.scalar(select(func.max(alert_events.c.sheet_id)).where(alert_events.c.alert_id == alert.id))
     sheet = first(connection, StoredSheet, _BY_ID, sheet_id=last)
-    if sheet is None or (sheet.condition, sheet.role, sheet.verdict) != (
-        alert.condition,
-        Role.PRODUCTION,
-        Verdict.FAIL,
-    ):
-        return False
-    signed = sheets.c.condition == alert.condition, sheets.c.id >= sheet.id, sheets.c.ok_marked_at.is_not(None)
-    return connection.scalar(select(sheets.c.id).where(*signed).limit(1)) is None
+    failing = alert.condition, Role.PRODUCTION, Verdict.FAIL
+    return sheet is not None and sheet.late and (sheet.condition, sheet.role, sheet.verdict) == failing
 
 
 def waiting_for_model(connection: Connection, condition: str, count: int) -> list[StoredSheet]:

@@ -61,6 +61,8 @@ def test_a_strip_moved_to_the_right_folder_is_judged_there(shop):
     assert shop.json("ingest", path)[0]["result"] == "duplicate"
     assert shop.query("SELECT condition, verdict FROM drift") == [{"condition": "silk", "verdict": "pass"}]
     assert shop.open_alerts() == []
+    (shop.exports / "silk" / path.name).unlink()
+    assert shop.json("ingest", path)[0]["result"] == "fail"
 
 
 def test_a_deleted_job_leaves_no_sheet_or_file_and_is_not_read_again(shop):
@@ -71,6 +73,8 @@ def test_a_deleted_job_leaves_no_sheet_or_file_and_is_not_read_again(shop):
     assert shop.run("jobs", "delete", "4711", input="n\n").returncode != 0
     assert len(shop.query("SELECT * FROM drift")) == 3
     shop.json("jobs", "delete", "4711", "--yes", "--who", "manager", "--note", "the customer asked")
+    again = shop.exports / "4711_0000.txt"
+    again.write_bytes(again.read_bytes().replace(b"\n", b"\r\n"))
     results = sorted(receipt["result"] for receipt in shop.json("ingest", shop.exports))
     assert results == ["deleted"] * 3 + ["duplicate"]
     assert shop.column("SELECT substr(name, 1, 4) FROM files") == shop.column("SELECT job FROM job_history") == ["4712"]
@@ -121,3 +125,40 @@ def test_an_export_has_every_pull_of_the_job_and_no_other(shop):
         path = shop.folder / f"export{suffix}"
         assert shop.json("jobs", "export", "4711", "--output", path)["pulls"] == 2
         assert formats.read_file(path)[0].spectra[:72] == pytest.approx(original.spectra, abs=1e-4)
+
+
+def test_an_alert_speaks_only_of_the_sheets_that_count(shop):
+    def message():
+        (alert,) = shop.query("SELECT * FROM alert_history WHERE kind = 'tolerance' AND resolved_at IS NULL")
+        return alert["message"]
+
+    shop.pull("4711", None, MAGENTA, Fault(tvi={"K": 9}))
+    shop.json("sheets", "void", 3, "--note", "the wrong sheet")
+    assert "Sheet 2 " in message() and "magenta" in message() and "black" not in message()
+    shop.pull("4711", None, None, None)
+    shop.json("sheets", "void", 5, "--note", "measured twice")
+    assert "after 1 more pass" in message()
+
+
+def test_a_closed_alert_stays_closed_when_an_earlier_job_is_corrected(shop):
+    shop.pull("4711", None, None)
+    shop.pull("4712", None, MAGENTA)
+    shop.json("alerts", "close", 1, "--note", "the job is over")
+    shop.json("sheets", "ok", 1)
+    assert shop.open_alerts() == []
+
+
+def test_a_job_follows_when_its_ok_sheet_leaves_or_its_limits_change(shop):
+    shop.name_jobs(more="[conditions.silk]")
+    shop.pull("4711", None, MAGENTA, None, None)
+    shop.json("sheets", "ok", 2)
+    assert "Raise magenta" in shop.json("alerts", "list", "--open")[-1]["message"]
+    shop.json("sheets", "rejudge", 2, "--condition", "silk")
+    assert shop.column("SELECT verdict FROM drift WHERE condition = 'coated'") == ["pass"] * 3
+    assert shop.column("SELECT action FROM correction_history") == ["ok marked", "ok cleared"]
+
+    shop.pull("4712", Fault(tvi={"K": 6}))
+    shop.name_jobs(condition="tolerances = { tvi_change = 9, shadows_change = 9 }")
+    shop.json("sheets", "rejudge", 5)
+    assert shop.column("SELECT outcome FROM job_history WHERE job = '4712'") == ["within tolerance"]
+    assert shop.open_alerts() == []

@@ -170,3 +170,33 @@ def test_a_job_that_only_seemed_over_gets_its_make_ready_back_but_a_rerun_does_n
     shop.clock += timedelta(minutes=pause)
     shop.pull("4711", None)
     assert (roles(shop), shop.open_alerts()) == ([first_role, "production"], [])
+
+
+def test_a_reprint_has_a_make_ready_of_its_own(shop):
+    shop.clock -= timedelta(days=30)
+    shop.pull("4711", None, None)
+    shop.clock += timedelta(days=30)
+    shop.pull("4711", MAGENTA, MAGENTA, MAGENTA, None)
+    assert (shop.events(), outcomes(shop)) == ([], {"4711": "within tolerance"})
+
+
+def test_a_job_declared_long_ago_is_reported_like_any_other(shop):
+    shop.json("jobs", "inks", "early", "C", "M", "Y", "K")
+    for job in "ABC":
+        shop.pull(job, None)
+    shop.pull("early", MAGENTA)
+    shop.pull("D", None)
+    assert shop.open_alerts() == [("job", "early")]
+
+
+def test_old_files_neither_end_a_jobs_alert_nor_turn_make_ready_into_failures(shop):
+    early = shop.export(MAGENTA, "A_first.txt")
+    shop.pull("A", None)
+    shop.json("ingest", early)
+    assert (roles(shop), shop.events()) == (["production", "make-ready"], [])
+    shop.pull("B", MAGENTA)
+    shop.pull("C", None)
+    shop.clock -= timedelta(days=100)
+    for job in "XYZ":
+        shop.pull(job, None)
+    assert shop.open_alerts() == [("job", "B")]

@@ -53,6 +53,9 @@ def test_old_exports_resolve_nothing(shop):
         copied = [send_dated(shop, f"05/11/2024 10:0{minute}") for minute in range(3)]
         moved_in = [send_dated(shop, "", age_days=400 - day) for day in range(3)]
         plain = [send(shop, days=30 - day) for day in range(3)]
+        for hours in (20, 19, 18):
+            stated = (datetime.now(UTC) - timedelta(hours=hours)).isoformat(timespec="seconds")
+            moved_in.append(send_dated(shop, stated, age_days=hours / 24))
         shop.exports = shop.folder / "german"
         assert send_dated(shop, "05/11/2024 12:00")["measured_at"].startswith("2024-11-05")
     assert {sheet["verdict"] for sheet in (*copied, *moved_in, *plain)} == {"pass"}

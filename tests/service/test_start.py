@@ -32,10 +32,13 @@ def test_a_good_sheet_extends_the_baseline_and_leaves_its_alerts_standing(empty_
     shop = empty_shop
     shop.json("train", shop.export(cmyk=layouts.strip()[:36]))
     before = shop.json("predict", "0,100,0,0")["readings"][0]["patches"][0]["lab"]
-    shop.ingest(Fault(density={"M": 0.04}), MAGENTA)
+    shop.ingest(Fault(density={"M": 0.03}), MAGENTA)
     assert shop.json("sheets", "show", 1)["unknown"]
     with pytest.raises(InputError, match="only a good sheet"):
         shop.invoke("train", "--extend", 2)
+    shop.ingest(Fault(tvi={"M": 3.5}))
+    with pytest.raises(InputError, match="has drifted"):
+        shop.invoke("train", "--extend", 3)
     assert shop.json("train", "--extend", 1)["is_baseline"]
     assert not shop.json("check", shop.export())["unknown"]
     assert shop.json("predict", "0,100,0,0")["readings"][0]["patches"][0]["lab"] == pytest.approx(before, abs=0.01)
