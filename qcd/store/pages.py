@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import islice
 
+import msgspec
 from sqlalchemy import Connection, bindparam, func, or_, select
 
 from qcd.config import Severity
@@ -82,6 +83,17 @@ class Raising(Record, frozen=True):
     sheet_id: int | None
     kind: AlertKind
     subject: str
+
+
+class InkFault(Record, frozen=True):
+    # None for a cause that the inks share.
+    ink: str | None
+    cause: str
+    side: str | None = None
+
+
+class _Advised(Record, frozen=True):
+    advice: tuple[InkFault, ...] = ()
 
 
 class ModelChange(Record, frozen=True):
@@ -196,8 +208,8 @@ def findings_used(connection: Connection, selection: Selection) -> Iterator[str]
         yield from found.scalars()
 
 
-def first_causes(connection: Connection, sheet_ids: Collection[int]) -> dict[int, str | None]:
-    """By sheet: the cause of its first step of advice."""
-    query = select(sheets.c.id, func.json_extract(findings.c.json, "$.advice[0].cause"))
-    query = query.join(findings, findings.c.judgement_id == sheets.c.judgement_id)
-    return dict(iter(connection.execute(query.where(sheets.c.id.in_(sheet_ids)))))
+def advised_faults(connection: Connection, sheet_ids: Collection[int]) -> dict[int, tuple[InkFault, ...]]:
+    """By sheet: what each step of its advice is about."""
+    query = select(sheets.c.id, findings.c.json).join(findings, findings.c.judgement_id == sheets.c.judgement_id)
+    found = connection.execute(query.where(sheets.c.id.in_(sheet_ids)))
+    return {sheet_id: msgspec.json.decode(text, type=_Advised).advice for sheet_id, text in found}

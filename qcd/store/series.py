@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Integer, case, cast, func
+from sqlalchemy import Connection, case, func
 
 from qcd.layout import Floats
 from qcd.store.schema import judgements, sheets
@@ -23,8 +23,8 @@ _CHARACTERS = func.char(
     case({name: _ZERO + n for n, name in enumerate(VERDICTS)}, value=judgements.c.verdict),
     *(func.ifnull(judgements.c[name] * steps + (_ZERO + 0.5), _UNKNOWN) for name, steps in _STEPS.items()),
 )
-_UNIX_EPOCH_DAY = 2440587.5
-_MILLISECONDS = cast((func.julianday(sheets.c.measured_at) - _UNIX_EPOCH_DAY) * 86_400_000 + 0.5, Integer)
+# Every stored time is as long as this, and is in UTC.
+_STORED_TIME = np.dtype([("clock", f"S{len('2027-03-01 06:00:00.000')}"), ("offset", f"S{len('+00:00')}")])
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,17 @@ class SheetSeries:
 
 def read_series(connection: Connection, selection: Selection) -> SheetSeries:
     """Of the judged production sheets."""
-    columns = func.group_concat(sheets.c.id), func.group_concat(_MILLISECONDS), func.group_concat(_CHARACTERS, "")
+    columns = func.group_concat(sheets.c.id), *(func.group_concat(c, "") for c in (sheets.c.measured_at, _CHARACTERS))
     query = selection.of(func.avg(judgements.c.mean_de00), *columns)
     mean, *texts = connection.execute(query.where(IS_PRODUCTION, judgements.c.verdict != Verdict.HELD)).one()
     id_text, time_text, characters = (text or "" for text in texts)
-    ids, times = (np.fromstring(text, np.int64, sep=",") for text in (id_text, time_text))
+    ids = np.fromstring(id_text, np.int64, sep=",")
+    times = np.frombuffer(time_text.encode(), _STORED_TIME)["clock"].astype("datetime64[ms]").astype(np.int64)
     order = np.lexsort((ids, times))
-    verdicts, *codes = np.frombuffer(characters.encode("utf-32-le"), "<i4").reshape(len(ids), 1 + len(_STEPS))[order].T
+    codes = np.frombuffer(characters.encode("utf-32-le"), "<i4").reshape(len(ids), 1 + len(_STEPS))
+    verdicts, *columns_of_codes = codes.T.take(order, axis=1)
     figures = {
         name: np.where(column < _LOWEST, np.nan, (column - _ZERO) / steps)
-        for (name, steps), column in zip(_STEPS.items(), codes, strict=True)
+        for (name, steps), column in zip(_STEPS.items(), columns_of_codes, strict=True)
     }
     return SheetSeries(ids[order], times[order] / 1000, verdicts - _ZERO, figures, mean)

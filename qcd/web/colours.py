@@ -1,5 +1,7 @@
 """The sRGB in which inks and patches are drawn."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from qcd.quality.diagnosis.records import Lab
@@ -13,6 +15,8 @@ _UNKNOWN: Lab = (50, 0, 0)
 _LIGHTEST_LINE = 66.0
 
 
+# Press asks for the same few twice a second, and each conversion takes a millisecond.
+@lru_cache(maxsize=256)
 def swatch(lab: Lab) -> str:
     return swatches(np.array([lab], float))[0]
 

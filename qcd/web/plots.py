@@ -71,11 +71,12 @@ def trend(series: Series, markers: Sequence[Marker], is_overall: bool) -> Figure
 
 def zones_over_time(keys: ZoneMap) -> Figure:
     """A column for each sheet, all as wide, so that a pause does not stretch the sheet before it."""
-    labels = [f"{time.astimezone():%d %b %H:%M}" for time in keys.times]
-    ticks = sorted({round(share * (len(labels) - 1)) for share in (0.12, 0.5, 0.88)})
+    columns = [f"sheet {sheet_id}" for sheet_id in keys.sheet_ids]
+    ticks = sorted({int(share * len(columns)) for share in (0.15, 0.8)})
+    labels = [f"{keys.times[tick].astimezone():%Y-%m-%d %H:%M}" for tick in ticks]
     cells = {
         "type": "heatmap",
-        "x": list(map(str, keys.sheet_ids)),
+        "x": columns,
         "y": keys.zones,
         "z": keys.changes,
         "zmin": -keys.tolerance,
@@ -83,9 +84,9 @@ def zones_over_time(keys: ZoneMap) -> Figure:
         "colorscale": _KEY_COLOURS,
         "showscale": False,
         "hoverongaps": False,
-        "hovertemplate": "<b>%{z:+.2f}</b> in zone %{y}, sheet %{x}<extra></extra>",
+        "hovertemplate": "<b>%{z:+.2f}</b> in zone %{y}, %{x}<extra></extra>",
     }
-    sheets = _axis(type="category", tickvals=ticks, ticktext=[labels[n] for n in ticks], tickangle=0, fixedrange=True)
+    sheets = _axis(type="category", tickvals=ticks, ticktext=labels, tickangle=0, fixedrange=True)
     return _figure([cells], margin=_TREND_MARGIN | {"b": 26}, xaxis=sheets, yaxis=_axis("Zone", tickformat="d"))
 
 

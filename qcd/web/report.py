@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from qcd.config import Config
+from qcd.errors import InputError
 from qcd.store import pages, selection
 from qcd.store.database import Database
 from qcd.store.selection import Selection
@@ -81,6 +82,8 @@ def run_report(site: Site, chosen: Selection) -> Report:
     """On a whole job, or on a period. Either has a part for each condition."""
     with site.database.reading() as connection:
         selection.check_condition(connection, site.config, chosen.condition)
+        if chosen.job and not pages.has_job(connection, chosen.job):
+            raise InputError(f"no sheets of the job {chosen.job!r} were found: `qcd jobs list` has the jobs' names")
     if chosen.job and not (chosen.since or chosen.until or chosen.verdict):
         job = job_report(site, chosen.job, chosen.condition)
         return _report(f"job {chosen.job}", "report_job.html", any(p.trends.sheets for p in job.parts), report=job)

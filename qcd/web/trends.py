@@ -21,9 +21,12 @@ from qcd.web.site import Site
 
 DEFAULT_PERIOD = timedelta(days=7)
 
-# By a step of advice's cause, or by the word for it in a trend alert's subject.
-_MEASURES: dict[str | None, Measure] = {Cause.DENSITY: "density", "tvi": "tvi", Cause.DOT_GAIN: "tvi"}
-_MEASURES |= {Cause.HIGHLIGHTS: "tvi", Cause.SHADOWS: "tvi"}
+# The causes that each plot shows. A trend alert's subject calls dot gain `tvi`.
+_CAUSES: dict[Measure | None, tuple[str, ...]] = {
+    "density": (Cause.DENSITY,),
+    "tvi": ("tvi", Cause.DOT_GAIN, Cause.HIGHLIGHTS, Cause.SHADOWS),
+    None: (),
+}
 
 
 class Marker(Struct, frozen=True):
@@ -32,16 +35,15 @@ class Marker(Struct, frozen=True):
     event: str
     message: str
     ink: str | None = None
-    measure: Measure | None = None
-    side: str | None = None
+    # The figures that an alert is about.
+    faults: Sequence[pages.InkFault] = ()
 
     def belongs_on(self, series: Series) -> bool:
         """Of an ink's or a spot's plot. A cause that the inks share belongs on all of theirs."""
-        if self.side not in (None, series.side):
-            return False
+        faults = [fault for fault in self.faults if fault.side in (None, series.side)]
         if series.measure == "spot":
-            return self.ink == series.ink
-        return self.measure is not None and self.measure == series.measure and self.ink in (None, series.ink)
+            return any(fault.ink == series.ink for fault in faults)
+        return any(fault.ink in (None, series.ink) and fault.cause in _CAUSES[series.measure] for fault in faults)
 
 
 class Trends(Struct, frozen=True):
@@ -156,16 +158,18 @@ def _trends(
 def _alerts(connection: Connection, chosen: Selection) -> list[Marker]:
     raisings = pages.raisings(connection, chosen)
     failed = [raising.sheet_id for raising in raisings if raising.kind == AlertKind.TOLERANCE and raising.sheet_id]
-    causes = pages.first_causes(connection, failed)
+    advice = pages.advised_faults(connection, failed)
     markers = []
     for raising in raisings:
-        cause = side = None
+        faults = []
         if raising.kind == AlertKind.TREND:
             # Its subject is the ink, the cause and the side, of which only the cause is always there.
             cause, _, side = raising.subject.removeprefix(raising.ink or "").strip().partition(" ")
-        elif raising.kind == AlertKind.TOLERANCE:
-            cause, side = causes.get(raising.sheet_id or 0) if raising.ink else None, raising.subject
-        markers.append(Marker(raising.time, "alert", raising.message, raising.ink, _MEASURES.get(cause), side or None))
+            faults = [pages.InkFault(raising.ink, cause, side or None)]
+        elif raising.kind == AlertKind.TOLERANCE and raising.sheet_id:
+            # Its subject is the side.
+            faults = [fault for fault in advice.get(raising.sheet_id, ()) if raising.subject in ("", fault.side)]
+        markers.append(Marker(raising.time, "alert", raising.message, raising.ink, faults))
     return markers
 
 
