@@ -68,6 +68,7 @@ class AlertStep(Record, frozen=True):
     alert_id: int
     time: datetime
     event: AlertEvent
+    ink: str | None
     message: str
     who: str | None
 

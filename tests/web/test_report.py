@@ -121,6 +121,8 @@ def test_a_report_holds_its_own_job_alone_and_never_changes(tmp_path_factory, _t
     shop = Shop(tmp_path_factory.mktemp("jobs")).copy_state(_trained_shop)
     shop.configure(source=SOURCE.replace("\\d+", "[a-z]+"))
 
+    every_job = (*JOBS, "elder")
+
     def play(pulls):
         paths = []
         for job, pull in pulls:
@@ -133,23 +135,25 @@ def test_a_report_holds_its_own_job_alone_and_never_changes(tmp_path_factory, _t
     def reports():
         """All of each, with its embedded data, but for when it was made."""
         site = Site(shop.config, database_of(shop))
-        made = {job: run_report(site, Selection(job=job)) for job in JOBS}
+        made = {job: run_report(site, Selection(job=job)) for job in every_job}
         made |= {(job, sheet): sheet_report(site, sheet) for job, sheet in last_failures}
         return {key: re.sub("Made by qcd .*", "", report.page) for key, report in made.items()}
 
-    # Each job comes in first, so that it has finished when its pulls stop.
-    play([*((job, None) for job in JOBS), ("alder", MAGENTA), *pulls])
+    # One job never comes in. The others do so at once, and have finished when their pulls stop.
+    play([("elder", MAGENTA), *((job, None) for job in JOBS)])
+    shop.json("sheets", "ok", 3, "--note", "as alder was")
+    play([("alder", MAGENTA), *pulls])
     shop.json("models", "note", f"washed up after {' and '.join(JOBS)}")
     sheets = shop.query("SELECT sheet_id, job, verdict, role FROM drift")
     last_failures = {s["job"]: s["sheet_id"] for s in sheets if s["verdict"] == "fail" and s["job"]}.items()
     before = reports()
     for key, page in before.items():
-        job = key if key in JOBS else key[0]
-        assert [name for name in JOBS if name in page] == [job] and "_reference" not in page
+        job = key if key in every_job else key[0]
+        assert [name for name in every_job if name in page] == [job] and "_reference" not in page
         own = {sheet["sheet_id"] for sheet in sheets if sheet["job"] == job}
         assert set(map(int, re.findall(r"[Ss]heet (\d+)", page))) <= own
     for job, _ in last_failures:
-        assert re.search(rf"\({job}_pull\d+\.txt\) failed", before[job])
+        assert "None." not in before[job].partition("<h2>Alerts")[2]
     play([("dogwood", pull) for pull in (None, MAGENTA, *later, None, None, None)])
     shop.configure(source=SOURCE, condition="tolerances.tvi_change = 3")
     assert reports() == before
