@@ -8,6 +8,7 @@ import shutil
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -107,6 +108,7 @@ def _report(subject: str, template: str, has_plots: bool, /, **values: object) -
     return Report(subject, page, scripts)
 
 
+@cache
 def _allowing(script: Path) -> str:
     """How a Content-Security-Policy names this script, and no other."""
     with script.open("rb") as file:

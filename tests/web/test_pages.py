@@ -17,6 +17,7 @@ from qcd.store.selection import Selection
 from qcd.web.listings import ROWS
 from qcd.web.site import Site
 from qcd.web.trends import trends_page
+from tests.operations.test_migrations import shop_of_0_1  # noqa: F401
 from tests.queries.week import FIRST_DAY, SOURCE
 from tests.shop import MAGENTA
 from tests.web.conftest import words
@@ -286,3 +287,9 @@ def test_open_alerts_come_worst_first(week, client_of):
     week.query("UPDATE alerts SET severity = iif(kind = 'tolerance', 'critical', 'warning')")
     alerts = [alert for alert in client_of(week).get("/api/alerts").json["alerts"] if not alert["resolved_at"]]
     assert alerts[0]["kind"] == "tolerance" and alerts[0]["alert_id"] < alerts[1]["alert_id"]
+
+
+def test_what_release_0_1_stored_has_its_pages_and_reports(shop_of_0_1, client_of):  # noqa: F811
+    client = client_of(shop_of_0_1)
+    for path in ("/", "/trends?all=1", "/sheets/3", "/job?job=4711", "/alerts", "/report?job=4711", "/report?sheet=3"):
+        assert "Magenta" in words(client.get(path).text), path

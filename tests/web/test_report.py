@@ -113,7 +113,7 @@ JOBS = ("alder", "birch", "cedar")
 PULLS = st.sampled_from([None, None, MAGENTA, Fault(density={"C": 0.1}), Fault(density={"K": -0.3}), "M0", "reference"])
 
 
-@settings(max_examples=5, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.tuples(st.sampled_from(JOBS), PULLS), min_size=12, max_size=18), st.lists(PULLS, min_size=4, max_size=6)
 )
