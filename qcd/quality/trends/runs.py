@@ -116,9 +116,8 @@ def with_new_drifts(
         if (is_early and after < 0.7 * before) or (was_advised and after < max(1, before / 4)):
             history = history.restart(row, column)
             continue
-        drifts = {
-            drift.figure: drift for drift in opened(run.history, splits, row, column, columns, Scope.RUN)
-        } | drifts
+        for drift in opened(run.history, splits, row, column, columns, Scope.RUN):
+            drifts.setdefault(drift.figure, drift)
         if columns.figures[column].cause is Cause.SURFACE:
             # Every ink reads differently through the new surface, and is followed from there.
             history = history.restart(row, ~standing(drifts.values(), columns))
