@@ -246,6 +246,15 @@ def test_from_its_mark_the_ok_sheet_is_what_a_job_is_followed_against():
     assert (room.signal.subject, room.signal.size) == ("M density", pytest.approx(-0.15, abs=0.03))
 
 
+def test_an_ok_sheet_accepts_nothing_of_an_ink_that_its_job_lacks():
+    room = Room()
+    room.pull(8, "A", density={"M": 0.25})
+    black = room.findings()
+    room.take(replace(black, inks={"K": black.inks["K"]}), "B")
+    room.mark_ok("B")
+    assert room.subjects == ["M density"]
+
+
 @pytest.mark.parametrize(
     ("accepted", "expected"),
     [([0, 0, 0.14, 0, 0, -0.12, 0, 0], []), (np.arange(1, 8) * 0.02, [Scope.OK_SHEETS])],

@@ -115,8 +115,12 @@ def after_ok_mark(track: Track, sample: Sample | None, pull: Pull, number: int) 
     own = [run for run in track.runs if run.job == pull.job]
     track = replace(track, runs=tuple(run for run in track.runs if run.job != pull.job))
     history = track.jobs.history
-    of_the_job = [d for d in track.jobs.drifts if len(history.rows) - history.row_of(d.first) < FEWEST_OK_SHEETS]
-    ended = [*(drift for run in own for drift in run.drifts), *(of_the_job if own else ())]
+
+    def is_accepted(drift: Drift) -> bool:
+        is_in_the_job = any(run.history.latest(track.figures.index(drift.figure)) for run in own)
+        return is_in_the_job and len(history.rows) - history.row_of(drift.first) < FEWEST_OK_SHEETS
+
+    ended = [*(drift for run in own for drift in run.drifts), *filter(is_accepted, track.jobs.drifts)]
     lasting = (drift for drift in track.jobs.drifts if drift not in ended)
     track, ends = replace(track, jobs=Jobs(history, tuple(lasting))), [(drift, Ending.ACCEPTED) for drift in ended]
     if sample is not None:
