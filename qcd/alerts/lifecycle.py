@@ -31,6 +31,10 @@ class Run(Struct, frozen=True):
     # The alert's message at that failure.
     failure: str | None = None
 
+    def is_shown_by(self, judgement: Judgement) -> bool:
+        spots = {spot.name for spot in judgement.findings.spots if spot.de00 is not None}
+        return self.suspect_inks <= _inks_shown(judgement) | spots
+
     def is_news(self, before: "Run") -> bool:
         """Another ink is to blame, or the correction went too far."""
         now, then = self.first_step, before.first_step
@@ -46,13 +50,12 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
     blamed = frozenset(
         filter(None, [judgement.ink, *(spot.name for spot in findings.spots if spot.verdict == Verdict.FAIL)])
     )
-    shown = frozenset(
-        ink for ink, change in findings.inks.items() if (change.density_change, change.tvi_change) != (None, None)
-    )
     if judgement.verdict == Verdict.FAIL:
         first_step = next(((step.ink, step.cause, step.change > 0) for step in findings.advice), None)
-        return Run(run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, blamed or shown, first_step), "raise"
-    if not run.suspect_inks <= shown | {spot.name for spot in findings.spots if spot.de00 is not None}:
+        return Run(
+            run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, blamed or _inks_shown(judgement), first_step
+        ), "raise"
+    if not run.is_shown_by(judgement):
         # Without the ink that failed, it says nothing of a recovery.
         return run, "wait"
     if is_open:
@@ -61,3 +64,8 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
         return run, "resolve" if passes >= PASSES_TO_RESOLVE else "mending"
     run = structs.replace(run, sheets_since_resolved=run.sheets_since_resolved + 1)
     return run, "retire" if run.sheets_since_resolved >= REOPENING_SHEETS else "wait"
+
+
+def _inks_shown(judgement: Judgement) -> frozenset[str]:
+    changes = judgement.findings.inks.items()
+    return frozenset(ink for ink, change in changes if (change.density_change, change.tvi_change) != (None, None))

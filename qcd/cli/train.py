@@ -38,7 +38,7 @@ def train(
 ) -> None:
     """Train a model version from good strips or a chart, and make it active.
 
-    With no file, it takes the sheets that wait for a baseline.
+    With no file, it takes the newest shift's sheets that wait for a baseline.
 
     Example: qcd train good-1.txt good-2.txt good-3.txt
     """
@@ -69,7 +69,7 @@ def train(
 def _print_training(result: "Training", tolerance: float) -> None:
     role = "the baseline and active" if result.is_baseline else "active; the baseline is unchanged"
     say(f"Version {result.version} of {result.condition} is {role}.")
-    say(f"Trained on {result.patches} colours of {', '.join(result.inks)}.")
+    say(f"Trained on {result.patches} colours of {', '.join(result.inks)}, from {result.trained_on}.")
     if result.holdout_mean_de00 is not None:
         rmse = "" if result.holdout_mean_rmse is None else f" Held-out RMSE: {result.holdout_mean_rmse:.4f}."
         say(f"Held-out ΔE00: mean {result.holdout_mean_de00:.2f}, 95th percentile {result.holdout_p95_de00:.2f}.{rmse}")

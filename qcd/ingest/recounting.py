@@ -6,7 +6,7 @@ from qcd.ingest import trending
 from qcd.ingest.jobs import quiet_jobs, restage
 from qcd.ingest.tolerance import recount_tolerance
 from qcd.station import Station
-from qcd.store import jobs
+from qcd.store import jobs, sheets
 
 
 def recount(
@@ -19,8 +19,10 @@ def recount(
 ) -> None:
     """`changed_sheet` is the earliest that a person changed. `why` is the message of any alert that this ends."""
     with station.transaction() as tx:
+        on_the_press = sheets.latest_in_turn(tx.connection, condition, 1)
         for name in set(filter(None, job_names)):
-            restage(tx, jobs.find_job(tx.connection, condition, name) or jobs.add_job(tx.connection, condition, name))
+            job = jobs.find_job(tx.connection, condition, name) or jobs.add_job(tx.connection, condition, name)
+            restage(tx, job, has_ended=any(last.job != name for last in on_the_press))
         for job in quiet_jobs(tx.connection, tx.now):
             restage(tx, job, has_ended=True)
         recount_tolerance(tx, condition, changed_sheet, rejudged, why)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 import msgspec
 
@@ -30,14 +29,12 @@ def watch_tolerance(tx: Transaction, record: StoredSheet, name: str, judgement: 
 
 
 def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejudged: Collection[int], why: str) -> None:
-    """By the baseline's last sheets, back to an OK sheet: whoever signed that has accepted what went before."""
+    """By the last sheets that the present baseline judged."""
     baseline = versions.condition_state(tx.connection, condition).baseline_version
-    latest = takewhile(
-        lambda sheet: not sheet.ok_marked_at, sheets.latest_in_turn(tx.connection, condition, _REPLAYED_SHEETS)
-    )
     by_side: dict[str, _Pulls] = defaultdict(list)
-    for sheet in reversed(list(latest)):
-        if sheet.is_judged and sheet.role == Role.PRODUCTION and sheet.baseline_version == baseline:
+    for sheet in reversed(sheets.latest_in_turn(tx.connection, condition, _REPLAYED_SHEETS)):
+        counts = sheet.role == Role.PRODUCTION or sheet.ok_marked_at
+        if sheet.is_judged and counts and sheet.baseline_version == baseline:
             for side in _by_side(judgements.stored_judgement(tx.connection, sheet)):
                 by_side[side.findings.side or ""].append((sheet, side))
     for subject in {*by_side, *(alert.subject for alert in tx.alerts.of(condition, AlertKind.TOLERANCE))}:
@@ -91,7 +88,11 @@ def _replay(pulls: _Pulls) -> tuple[lifecycle.Run, _Pulls]:
     """The run, and the pulls that count from its last failure on. There are none where no alert should be open."""
     run, since_failure = lifecycle.Run(), _Pulls()
     for sheet, side in pulls:
-        if since_failure or side.verdict == Verdict.FAIL:
+        if sheet.ok_marked_at:
+            # Whoever signed it has accepted how the inks on it print, and no others.
+            if run.is_shown_by(side):
+                run, since_failure = lifecycle.Run(), []
+        elif since_failure or side.verdict == Verdict.FAIL:
             run, step = lifecycle.advance(run, bool(since_failure), _blaming(side), sheet.received_at)
             if step in ("raise", "resolve"):
                 since_failure = []

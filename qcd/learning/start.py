@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 from sqlalchemy import Connection
@@ -24,6 +24,7 @@ from qcd.terms import Hold, Role, Verdict
 
 # More are no better a start, and older ones say less of how the press should print.
 MOST_WAITING = 10
+_ONE_SHIFT = timedelta(hours=8)
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,19 @@ class WaitingSheet:
 
 
 def waiting_ids(connection: Connection, condition: str) -> list[int]:
-    return [record.id for record in sheets.waiting_for_model(connection, condition, MOST_WAITING)]
+    return [record.id for record in _waiting(connection, condition)]
+
+
+def _waiting(connection: Connection, condition: str) -> list[StoredSheet]:
+    """Of the newest shift alone: a folder's old exports are no part of what someone has just measured."""
+    records = sheets.waiting_for_model(connection, condition, MOST_WAITING)
+    return [record for record in records if records[-1].measured_at - record.measured_at <= _ONE_SHIFT]
 
 
 def waiting_sheets(pipeline: Pipeline, condition: str) -> list[WaitingSheet]:
     """The newest that are held for want of a baseline, oldest first."""
     with pipeline.station.reading() as connection:
-        records = sheets.waiting_for_model(connection, condition, MOST_WAITING)
+        records = _waiting(connection, condition)
         specimens = [_specimen(connection, record) for record in records]
     found: Sequence[Agreement | None]
     try:

@@ -47,6 +47,7 @@ class Training:
     condition: str
     version: int
     is_baseline: bool
+    trained_on: str
     inks: Inks
     patches: int
     # None for strips, which have too few colours to promise anything.
@@ -114,6 +115,7 @@ def keep(
         condition,
         number,
         as_baseline,
+        version.trained_on,
         model.inks,
         version.patches,
         trained.holdout_mean_de00,

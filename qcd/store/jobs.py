@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, func, literal, select
 from qcd.inks import Inks
 from qcd.store.database import first, insert, rows, update
 from qcd.store.records import Record, StoredFile, StoredJob
-from qcd.store.schema import alert_events, changes, corrections, deleted_files, files, jobs, sheets
+from qcd.store.schema import alert_events, alerts, changes, corrections, deleted_files, files, jobs, sheets
 from qcd.store.views import view
 from qcd.terms import Correction, JobStage, Role
 
@@ -46,6 +46,7 @@ class CorrectionRow(Record, frozen=True):
 job_history = view("job_history", JobRow)
 correction_history = view("correction_history", CorrectionRow)
 
+_ABOUT_A_DELETED_JOB = "This was about a sheet whose job has been deleted"
 _OK_SHEET = select(sheets.c.id).where(
     sheets.c.job == jobs.c.name, sheets.c.condition == jobs.c.condition, sheets.c.ok_marked_at.is_not(None)
 )
@@ -137,6 +138,14 @@ def delete_job(connection: Connection, job: str, condition: str | None, rejected
     gone = select(literal("sheet"), sheets.c.id, literal(True)).where(*of_job)
     connection.execute(changes.insert().from_select(["kind", "row_id", "deleted"], gone))
     insert(connection, changes, kind="job", job=job, deleted=condition is None)
+    for table in (alerts, alert_events):
+        # Their messages name its files.
+        about_it = table.c.job == job, *[alerts.c.condition == condition] * bool(condition)
+        own = select(table.c.id).select_from(alerts.join(alert_events)).where(*about_it)
+        connection.execute(table.update().where(table.c.id.in_(own)).values(message=_ABOUT_A_DELETED_JOB))
+    connection.execute(
+        alerts.update().where(alerts.c.job == job).values(run=func.json_remove(alerts.c.run, "$.failure"))
+    )
     connection.execute(files.delete().where(files.c.id.in_(rejected_ids)))
     connection.execute(sheets.delete().where(*of_job))
     connection.execute(jobs.delete().where(jobs.c.name == job, *[jobs.c.condition == condition] * bool(condition)))

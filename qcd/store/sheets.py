@@ -188,7 +188,7 @@ def late_failure_stands(connection: Connection, alert: Alert) -> bool:
 def waiting_for_model(connection: Connection, condition: str, count: int) -> list[StoredSheet]:
     """The newest that are held for want of one, oldest first."""
     query = SHEETS.where(judgements.c.hold == Hold.MODEL, judgements.c.condition == condition, _OF_THE_PRESS)
-    return rows(connection, StoredSheet, query.order_by(sheets.c.id.desc()).limit(count))[::-1]
+    return rows(connection, StoredSheet, query.order_by(sheets.c.measured_at.desc()).limit(count))[::-1]
 
 
 def still_held(connection: Connection, count: int, skip: int = 0) -> list[DriftRow]:

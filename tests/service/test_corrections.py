@@ -66,7 +66,7 @@ def test_a_strip_moved_to_the_right_folder_is_judged_there(shop):
 
 
 def test_a_deleted_job_leaves_no_sheet_or_file_and_is_not_read_again(shop):
-    shop.pull("4711", None, None)
+    shop.pull("4711", None, MAGENTA)
     shop.pull("4712", None)
     (shop.exports / "4711_broken.txt").write_text("nothing")
     shop.json("ingest", shop.exports)
@@ -79,6 +79,7 @@ def test_a_deleted_job_leaves_no_sheet_or_file_and_is_not_read_again(shop):
     assert results == ["deleted"] * 3 + ["duplicate"]
     assert shop.column("SELECT substr(name, 1, 4) FROM files") == shop.column("SELECT job FROM job_history") == ["4712"]
     assert shop.column("SELECT count(*) FROM contents") == [1]
+    assert "4711_" not in str(shop.query("SELECT * FROM alerts") + shop.query("SELECT * FROM alert_events"))
     assert shop.query("SELECT who, job, note FROM correction_history") == [
         {"who": "manager", "job": "4711", "note": "the customer asked"}
     ]

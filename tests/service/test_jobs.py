@@ -200,3 +200,11 @@ def test_old_files_neither_end_a_jobs_alert_nor_turn_make_ready_into_failures(sh
     for job in "XYZ":
         shop.pull(job, None)
     assert shop.open_alerts() == [("job", "B")]
+
+
+def test_an_ok_sheet_accepts_only_the_inks_that_it_shows(shop):
+    shop.pull("A", None, MAGENTA)
+    shop.json("jobs", "inks", "B", "K")
+    shop.pull("B", Fault(missing=("C", "M", "Y")))
+    shop.json("sheets", "ok", 3)
+    assert shop.open_alerts() == [("tolerance", "")]

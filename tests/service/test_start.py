@@ -1,5 +1,7 @@
 """A baseline from strips, and the versions that follow it."""
 
+from datetime import timedelta
+
 import pytest
 
 from qcd.errors import InputError
@@ -67,3 +69,10 @@ def test_init_takes_the_mode_from_the_folders_own_exports(empty_shop):
     assert (shop.config.conditions["coated"].mode, shop.config.sources["isis"].path) == ("M0", shop.exports)
     shop.json("train", *strips)
     assert shop.json("check", shop.export(MAGENTA, mode="M0"))["advice"][0]["ink"] == "M"
+
+
+def test_a_folders_old_exports_are_no_part_of_the_first_baseline(empty_shop):
+    empty_shop.ingest(*[Fault(tvi={"M": 4})] * 4)
+    empty_shop.clock += timedelta(days=30)
+    empty_shop.ingest(None, None)
+    assert empty_shop.json("train")["trained_on"] == "pull-0005.txt, pull-0006.txt"
