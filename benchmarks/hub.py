@@ -7,8 +7,9 @@ import re
 import sqlite3
 import statistics
 import time
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
+import psutil
 import requests
 
 from benchmarks import bench, big_store, daemon
@@ -21,7 +22,18 @@ SHEETS = 100_000
 STATIONS, SHEETS_EACH, CONDITIONS_EACH = 50, 20_000, 4
 # The hub's states take turns, so that a busy moment of the machine falls on all of them.
 ROUNDS, TIMED_SHEETS = 3, 100
+PAGE_LOADS = 9
 WEB = 'listen = "127.0.0.1:0"'
+
+
+def cpu_seconds() -> float:
+    """Of all that this process has started, PostgreSQL included. Unlike wall time, a busy machine hardly moves it."""
+    own = psutil.Process()
+    total = sum(own.cpu_times()[2:4])
+    for process in own.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def forwarding(station: Station) -> tuple[str, str]:
@@ -30,9 +42,12 @@ def forwarding(station: Station) -> tuple[str, str]:
         # The copied rows get their changes, as an upgrade gives them to a year's history.
         connection.execute("INSERT INTO changes (kind, row_id) SELECT 'sheet', id FROM sheets")
         connection.execute("INSERT INTO changes (kind, row_id) SELECT 'alert', id FROM alerts")
+    before = cpu_seconds()
     seconds, megabytes = bench.run(bench.qcd(station, "hub", "sync"))
+    cost = f"{cpu_seconds() - before:.0f} s of CPU, {megabytes:.0f} MB"
     assert query(station.url, "SELECT count(*) FROM drift") == [{"count": SHEETS}]
-    return f"`qcd hub sync` of {SHEETS:,} sheets", f"{SHEETS / seconds:,.0f} a second, in {megabytes:.0f} MB"
+    assert query(station.url, "SELECT count(*) FROM ink_drift")[0]["count"] > 3 * SHEETS
+    return f"`qcd hub sync` of {SHEETS:,} sheets", f"{SHEETS / seconds:,.0f} a second ({cost})"
 
 
 def grow(url: str) -> None:
@@ -60,14 +75,15 @@ def page_times(station: Station) -> list[tuple[str, str]]:
     with station.daemon():
         address = wait_for(lambda: station.json("status")["daemon"]["dashboard"])
         for period, since in (("a week", "7d"), ("all of them", "400d")):
-            times = []
-            for _ in range(7):
+            times, before = [], cpu_seconds()
+            for _ in range(PAGE_LOADS):
                 start = time.perf_counter()
                 page = requests.get(f"{address}group", params={"since": since}, timeout=60)
                 times.append((time.perf_counter() - start) * 1e3)
                 assert len(set(re.findall(r"plant-\d+", page.text))) == STATIONS
             work = f"The group's page over {period}, with {STATIONS} stations and {STATIONS * SHEETS_EACH:,} sheets"
-            rows.append((work, f"{statistics.median(times):.0f} ms"))
+            cpu = (cpu_seconds() - before) * 1e3 / PAGE_LOADS
+            rows.append((work, f"{statistics.median(times):.0f} ms ({cpu:.0f} ms of CPU)"))
     return rows
 
 
