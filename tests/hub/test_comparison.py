@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from qcd.hub import migrations
 from qcd.simulator.press import Fault
 from tests.hub.server import query
 from tests.shop import MAGENTA
@@ -53,3 +54,9 @@ def test_a_job_that_never_came_in_counts_as_failed(leeds):
     assert [job["outcome"] for job in leeds.rows_at_hub()["job_history"]] == ["failed", "within tolerance"]
     (coated,) = leeds.json("hub", "status", "--since", "2024-01-01")["stations"][0]["conditions"]
     assert coated["within_tolerance"] == 0.5
+
+
+def test_the_hub_decides_a_jobs_outcome_by_the_stations_rule(shop):
+    (view,) = shop.column("SELECT sql FROM sqlite_master WHERE name = 'job_history'")
+    newest = max(Path(migrations.__file__).parent.glob("versions/0*.py"))
+    assert re.search(r"CASE .* AS outcome", view, re.DOTALL)[0] in newest.read_text(encoding="utf-8")

@@ -78,7 +78,7 @@ FROM alerts;
 CREATE VIEW job_history AS
 SELECT s.station, job, s.condition, first_at, last_at, sheets, make_ready, failed, held,
     (sheets - failed)::float8 / nullif(sheets, 0) AS within_tolerance, ok_sheet_id,
-    CASE WHEN stage = 'abandoned' OR (sheets > 0 AND failed = sheets AND ok_sheet_id IS NULL) THEN 'failed'
+    CASE WHEN failed = sheets AND (stage = 'abandoned' OR (sheets > 0 AND ok_sheet_id IS NULL)) THEN 'failed'
         WHEN failed > 0 THEN 'partly within tolerance'
         WHEN sheets > 0 THEN 'within tolerance'
         WHEN ok_sheet_id IS NOT NULL THEN 'signed off'
