@@ -4,8 +4,10 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+from scipy.linalg import null_space
 from scipy.spatial import KDTree
 
+from qcd.colorimetry.cie import spectra_to_xyz
 from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
 from qcd.models.base import Prediction
@@ -14,7 +16,11 @@ from qcd.models.gp.process import GaussianProcess
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
 from qcd.models.trees import BoostedTrees, Forest
 from qcd.models.uncertainty import UNKNOWN_DE00, ErrorModel, Familiarity, outside
+from qcd.sheet import WAVELENGTHS
 
+_TO_XYZ = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
+# (band, 3): light against dark, red against green and yellow against blue, in about the proportions of Lab.
+_OPPONENTS = _TO_XYZ / _TO_XYZ.sum(axis=0) @ np.array([[0, 5, 0], [20, -20, 0], [0, 10, -10]]).T
 # How far from a measured colour its own remainder still counts, on 0-1.
 _ANCHOR_REACH = 0.05
 # Files round tones differently, by up to half a point.
@@ -57,9 +63,13 @@ class Residual(msgspec.Struct, frozen=True, eq=False, tag=True):
 
     @classmethod
     def fit(cls, coverage: Floats, spectra: Floats) -> "Residual":
+        """The first three components carry the colour, and the others only what the eye cannot tell apart."""
         prior = fit_prior(coverage, to_root(spectra))
-        rest = (to_root(spectra) - prior.root(coverage)) * BAND_WEIGHTS
-        return cls(prior, BAND_WEIGHTS[:, None] * principal_axes(rest))
+        rest, weights = to_root(spectra) - prior.root(coverage), BAND_WEIGHTS[:, None]
+        seen = _OPPONENTS @ principal_axes(rest @ _OPPONENTS)
+        unseen = weights * null_space((seen / weights).T)
+        unseen -= seen @ np.linalg.lstsq(rest @ seen, rest @ unseen, rcond=1e-3)[0]
+        return cls(prior, np.c_[seen, unseen @ principal_axes(rest @ unseen)])
 
     def targets(self, coverage: Floats, spectra: Floats) -> Floats:
         return (to_root(spectra) - self.prior.root(coverage)) @ self.axes
@@ -138,12 +148,19 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         doubt = tested * np.sqrt(1 - noise / variance)
         if self.familiarity is None:
             return Prediction(spectra, tested, outside(coverage, self.coverage), doubt)
+        remote = self.remoteness_de00(tones)
+        de00_95, doubt = np.hypot(tested, remote), np.hypot(doubt, remote)
+        return Prediction(spectra, de00_95, remote > UNKNOWN_DE00, doubt, self.from_lab)
+
+    def remoteness_de00(self, tones: Floats) -> Floats:
+        """The error to allow each colour for being unlike the measured ones."""
+        assert self.familiarity is not None
+        coverage = to_coverage(tones, self.inks)
         remote = self.familiarity.de00_95(coverage)
-        unknown = remote > UNKNOWN_DE00
-        if unknown.any():
-            unknown &= KDTree(self.coverage).query(coverage)[0] > _SAME_COLOUR
-            remote[(remote > UNKNOWN_DE00) & ~unknown] = 0
-        return Prediction(spectra, np.hypot(tested, remote), unknown, np.hypot(doubt, remote), self.from_lab)
+        # On a large chart the familiar colours are only a sample of the measured ones.
+        if (far := remote > UNKNOWN_DE00).any():
+            remote[far] *= KDTree(self.coverage).query(coverage[far])[0] > _SAME_COLOUR
+        return remote
 
     def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":
         """Predicting these distinct colours exactly."""

@@ -20,6 +20,7 @@ from qcd.models.layer import AS_MEASURED_COLOURS, FULL_STACK_COLOURS, Layer
 from qcd.models.misreads import false_papers, find_misreads
 from qcd.models.plausibility import spread
 from qcd.models.stack import Stack
+from qcd.models.uncertainty import UNKNOWN_DE00
 from qcd.sheet import Sheet
 
 # Past this share of misread patches, the chart as a whole is in doubt.
@@ -60,7 +61,7 @@ def train(sheets: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
         if len(chart) <= AS_MEASURED_COLOURS:
             model = model.anchored(charts.coverage_of(chart), charts.spectra_of(chart))
         model = msgspec.structs.replace(model, from_lab=from_lab)
-        unknown = float(model.predict_patches(spread(model.inks)).outside.mean())
+        unknown = float(np.mean(model.remoteness_de00(spread(model.inks)) > UNKNOWN_DE00))
     figures = _held_out_errors(readings, chart, held_out)
     inked = (np.array(sheet.layout.inks)[(sheet.tones > 0).any(axis=0)].tolist() for sheet in sheets)
     spots = tuple(dict.fromkeys(ink for inks in inked for ink in inks if ink not in model.inks))

@@ -42,6 +42,7 @@ _OVERALL_SETTINGS = {"noise": (-3.0, 3.0), "noise_power": (-0.7, 1.0), "signal_p
 _INK_SHARE = 0.5
 # Keeps the covariance positive definite on data with no noise, as a share of each patch's variance.
 _JITTER = 1e-4
+_NUDGE = 1e-3
 
 
 def tone_weights(tones: Floats, steps: Floats) -> Floats:
@@ -132,7 +133,7 @@ def _tables(settings: Floats) -> Floats:
     def outer(column: Floats) -> Floats:
         return column * column.swapaxes(-1, -2)
 
-    tone = _STEPS[:, None]
+    tone = _STEPS[:, None].astype(settings.dtype)
     warped = tone + tone * (1 - tone) * plain["warp"]
     apart = np.abs(warped - warped.swapaxes(-1, -2))
     # The product of the inks' linear parts is a covariance on Demichel's areas.
@@ -201,7 +202,7 @@ class Tuner:
         terms *= np.outer(kernel.amplitude(sites), kernel.amplitude(sites)).astype(np.float32)
         signal = terms.sum(axis=0)
         covariance = signal.astype(float)
-        np.fill_diagonal(covariance, kernel.variance(sites))
+        np.fill_diagonal(covariance, covariance.diagonal() * (1 + _JITTER) + kernel.noise(sites))
         inverse, log_determinant = invert(covariance)
         weights = np.tensordot(inverse, targets, 1)
         scales = (weights * targets).sum(axis=2).mean(axis=0) + 1e-12
@@ -216,8 +217,10 @@ class Tuner:
         terms *= by_covariance
         by_factor = np.divide(terms[:, None], factors, out=factors)
         by_table = sites.tones.swapaxes(1, 2) @ by_factor @ sites.tones
-        nudged = _tables(self._settings(point) + 1e-6 * np.eye(len(_INK_SETTINGS))[..., None])
-        by_setting = np.einsum("stiab,tiab->si", nudged - kernel.tables, by_table.astype(float)) / 1e-6
+        # The tables' own slopes by differences, for which single precision is enough and much quicker.
+        nudges = _NUDGE * np.eye(len(_INK_SETTINGS) + 1, len(_INK_SETTINGS))[..., None]
+        nudged = _tables((self._settings(point) + nudges).astype(np.float32))
+        by_setting = np.einsum("stiab,tiab->si", nudged[:-1] - nudged[-1], by_table) / _NUDGE
         gradient = np.append(
             by_overall * self._spread_overall, by_setting * self._spread * self._per_ink @ self._to_inks.T
         )

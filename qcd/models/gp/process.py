@@ -14,9 +14,9 @@ from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert
 from qcd.models.gp.ways import departure, ways
 from qcd.models.neugebauer import Prior
 
-# The first component is mostly lightness, and is noisier than the others, which carry hue.
+# The first component, which is often mostly lightness, is larger and noisier than the others.
 _LIGHTNESS, _HUES = slice(0, 1), slice(1, None)
-_TUNED_COMPONENTS = 4
+_TUNED_COMPONENTS = 3
 _EFFECT_COMPONENTS = 6
 
 
@@ -29,7 +29,7 @@ class Effort:
     own_trials: int
 
 
-THOROUGH = Effort(450, 6, 14)
+THOROUGH = Effort(450, 6, 12)
 # The physics says little of what an RGB printer's driver does, so more rests on the kernels.
 EXHAUSTIVE = Effort(1000, 8, 20)
 QUICK = Effort(250, 6, 0)
