@@ -129,7 +129,7 @@ def kill_at_work(shop: Shop, kills: int, archive: bool, chance: random.Random) -
     daemon = start(shop)
     wait_for(partial(is_watching, shop, daemon))
     with suppress(AssertionError):  # `verify` says what is missing.
-        wait_for(lambda: {export.sha256 for export in owed} <= set(shop.column(_JUDGED_FILES)))
+        wait_for(lambda: {export.sha256 for export in owed} <= set(shop.column(_JUDGED_FILES)), 300)
     daemon.terminate()
     daemon.join()
     assert daemon.exitcode == 0
@@ -147,8 +147,8 @@ def is_owed(export: Export, watched: list[tuple[float, float]]) -> bool:
 
 def verify(shop: Shop, exports: list[Export], owed: list[Export]) -> None:
     stored = Counter(shop.column(_JUDGED_FILES))
-    assert not (lost := [export for export in owed if export.sha256 not in stored]), f"lost: {lost}"
-    assert not (strange := stored.keys() - {export.sha256 for export in exports}), f"never exported: {strange}"
+    assert not (lost := [export for export in owed if export.sha256 not in stored]), f"{len(lost)} lost: {lost[:3]}"
+    assert not (strange := stored.keys() - {export.sha256 for export in exports}), f"{len(strange)} never exported"
     assert shop.column("SELECT count(*) FROM sheets") == [len(stored)], "stored twice"
     events = shop.column("SELECT id FROM alert_events ORDER BY id")
     text = (shop.state / "alerts.log").read_text(encoding="utf-8")

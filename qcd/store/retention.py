@@ -15,8 +15,8 @@ _BATCH = 100
 # How many sheets must bear out the clock, both by their own dates and by their arrival.
 _WITNESSES = 3
 _FEW_SHEETS = 4
-# A long weekend. A longer time with no sheets may be a jump of the clock, and counts only this much.
-_LONGEST_PAUSE = timedelta(days=4)
+# Of the retention period. A longer time with no sheets may be a jump of the clock, and counts only this much.
+_LONGEST_PAUSE = 0.2
 
 _DELETED = select(deleted_files.c.sha256).where(deleted_files.c.sha256.in_(bindparam("digests", expanding=True)))
 
@@ -24,7 +24,7 @@ _DELETED = select(deleted_files.c.sha256).where(deleted_files.c.sha256.in_(bindp
 def cutoff(connection: Connection, days: int, now: datetime) -> datetime | None:
     """Counted back from the latest time that the clock and several sheets agree has come.
 
-    Raises InputError where over a tenth would go, and those that stay do not show that so much time has passed.
+    Raises InputError where more than a few would go, and those that stay do not show that so much time has passed.
     """
     witnessed: list[datetime] = []
     for column in (sheets.c.measured_at, sheets.c.received_at):
@@ -35,7 +35,7 @@ def cutoff(connection: Connection, days: int, now: datetime) -> datetime | None:
     before = min(*witnessed, now) - period
     counted = select(func.count()).select_from(sheets)
     going, total = (connection.scalar(query) or 0 for query in (counted.where(_old(connection, before, now)), counted))
-    if going > max(_FEW_SHEETS, total // 10) and _time_in_use(connection, before, now, period) < period / 2:
+    if going > _FEW_SHEETS and _time_in_use(connection, before, now, period) < period / 2:
         raise InputError(
             f"nothing is deleted, since {going:,} of {total:,} sheets would go at once: check this computer's clock. "
             f"If it is right, retention goes on by itself after about {days / 2:g} days of use"
@@ -44,7 +44,7 @@ def cutoff(connection: Connection, days: int, now: datetime) -> datetime | None:
 
 
 def _time_in_use(connection: Connection, since: datetime, now: datetime, period: timedelta) -> timedelta:
-    longest_pause = min(_LONGEST_PAUSE, period / 4)
+    longest_pause = _LONGEST_PAUSE * period
     hour = func.substr(type_coerce(sheets.c.received_at, Text), 1, len("2027-01-01 12"))
     query = select(hour).where(sheets.c.received_at.between(since, now)).distinct().order_by(hour)
     hours = map(datetime.fromisoformat, connection.scalars(query))

@@ -52,5 +52,12 @@ def reading_of(driver, arrival):
     return formats.read(driver.read(arrival), arrival.name)[0]
 
 
+def is_spooled(spool, data):
+    try:
+        return any(path.read_bytes().endswith(data) for path in spool.glob("*.save"))
+    except OSError:  # The driver is replacing one.
+        return False
+
+
 def names(arrivals):
     return [arrival.name for arrival in arrivals]

@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from qcd import formats
 from qcd.drivers import archive, folder_events
 from qcd.drivers.exports import is_litter, list_files, read_export
 from qcd.errors import InputError
-from tests.drivers.helpers import collect, listening, names, until
+from tests.drivers.helpers import collect, is_spooled, listening, names, until
 
 
 @pytest.fixture
@@ -140,7 +141,7 @@ def test_a_folder_that_goes_and_returns_brings_only_what_is_not_stored(exports, 
     until(lambda: "is gone" in (driver.health().fault or ""), driver)
     exports.mkdir()
     assert listening(driver) == []
-    exports.rmdir()
+    exports.rename(tmp_path / "stand-in")
     (tmp_path / "away").rename(exports)
     assert collect(driver) == [waiting]
 
@@ -282,9 +283,9 @@ def test_a_read_only_export_is_archived_and_one_left_half_way_comes_back(exports
 def test_every_save_of_one_name_is_kept_while_nobody_polls_and_outlives_the_driver(exports, watch, spool):
     listening(driver := watch())
     saved = [b"%d" % number * (100 + number // 2) for number in range(5)]
-    for count, data in enumerate(saved, 1):
+    for data in saved:
         put(exports / "a.txt", data)
-        until(lambda: sum(path.read_bytes()[-99:] in b"".join(saved) for path in spool.glob("*.save")) >= count)  # noqa: B023
+        until(partial(is_spooled, spool, data))
     driver.close()
     arrivals = (driver := watch()).poll(0)
     assert [(driver.read(each), each.replaced) for each in arrivals] == [(data, data != saved[-1]) for data in saved]

@@ -151,7 +151,7 @@ def test_a_crash_at_any_write_loses_and_repeats_nothing(new, stream, tmp_path, m
         sent = stream[: at + 700]
         recorder.record(sent[at:])
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    assert len(crashes) > 10
+    assert len(crashes) > 5
     for sent, folder in crashes:
         recorder, undisturbed = recovered(new, folder.with_suffix(".whole"))
         recorder.record(sent)

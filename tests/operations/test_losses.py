@@ -18,6 +18,7 @@ from qcd.errors import StoreUnavailable
 from qcd.simulator.instruments import LinesInstrument
 from qcd.store import database
 from qcd.store.opening import open_database
+from tests.drivers.helpers import is_spooled
 from tests.operations.servers import channel, webhook
 from tests.shop import MAGENTA, wait_for
 
@@ -78,13 +79,6 @@ def test_one_name_saved_five_times_while_the_database_is_locked_outlives_a_kill(
         shop.wait_for_sheets(5)
         wait_for(lambda: not list(spool.glob("*.save")))
     assert stored_bytes(shop) == digests(saves)
-
-
-def is_spooled(spool, data):
-    try:
-        return any(path.read_bytes().endswith(data) for path in spool.glob("*.save"))
-    except FileNotFoundError:
-        return False
 
 
 def test_an_export_rewritten_in_place_makes_no_sheet_of_mixed_rows(shop, running):
