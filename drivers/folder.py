@@ -129,7 +129,9 @@ class FolderDriver:
                 uncopied.append(arrival)
             else:
                 try:
-                    self._saves.notice(arrival, was_there)
+                    # What is open when qcd first looks may be going over a save that it never saw.
+                    is_open = not self._found_health.listening and self._scans.is_writing(arrival.name)
+                    self._saves.notice(arrival, was_there or bool(is_open))
                 except FileNotFoundError:
                     self._index.report_again(arrival, was_there)
                 except OSError:

@@ -55,6 +55,8 @@ class _Save:
     # By the monotonic clock.
     seen_at: float = 0.0
     spooled: Arrival | None = None
+    # From before qcd stopped, so that other saves may have come and gone since.
+    is_recovered: bool = False
 
     @property
     def is_doubtful(self) -> bool:
@@ -87,7 +89,7 @@ class Saves:
             if arrival.partial is not None:
                 log.error("the copy %s is damaged, and is left where it is", path)
                 continue
-            save = _Save(arrival, data, len(data), spooled=arrival)
+            save = _Save(arrival, data, len(data), spooled=arrival, is_recovered=True)
             self._reports[key_of(arrival)] = arrival
             if arrival.replaced or self._latest.setdefault(arrival.name, save) is not save:
                 self._keep_replaced(save)
@@ -113,12 +115,8 @@ class Saves:
             return
         before = waiting or self._remembered.get(name)
         save = _Save(replace(arrival, writing=writing), data, len(data), seen_at=time.monotonic())
-        if before is None and was_there:
-            save.written, save.hold = min(len(data), _BLOCK_BYTES), UNKNOWN_SECONDS
-        elif before is not None and was_there and len(before.data) == len(data):
-            save.written = max(_last_change(before.data, data), before.written if before.leads_to(data) else 0)
-            has_old_ending = len(data) - save.written >= _ENDING_BYTES
-            save.hold = OLD_ENDING_SECONDS if has_old_ending else SAME_SIZE_SECONDS
+        if was_there or waiting is not None:
+            save.written, save.hold = _suspicion(before, data, writing)
         if waiting is not None:
             self._retire(waiting, data)
         self._latest[name] = save
@@ -189,8 +187,8 @@ class Saves:
         if self._latest[name] is not save:
             return
         save.arrival = replace(save.arrival, writing=writing)
-        if time.monotonic() - save.seen_at >= (OPEN_SECONDS if save.is_doubtful and writing else save.hold):
-            save.hold = 0.0
+        if time.monotonic() - save.seen_at >= (OPEN_SECONDS if save.hold and writing else save.hold):
+            save.written, save.hold = save.written if save.is_doubtful else len(save.data), 0.0
             self._reports[key_of(save.arrival)] = save.arrival
 
     def _retire(self, save: _Save, successor: bytes | None) -> None:
@@ -227,6 +225,19 @@ class Saves:
 
     def _file(self, save: _Save) -> Path:
         return self._spool / f"{hashlib.sha256(repr(key_of(save.arrival)).encode()).hexdigest()[:32]}.save"
+
+
+def _suspicion(before: _Save | None, data: bytes, writing: bool | None) -> tuple[int, float]:
+    """Of a file that was there already: how many of its first bytes are surely new, and how long it must stand."""
+    if before is not None and len(data) > len(before.data) and data.startswith(before.data):
+        return len(data), 0.0
+    if before is None or (before.is_recovered and data != before.data):
+        return min(len(data), _BLOCK_BYTES), UNKNOWN_SECONDS
+    if len(data) == len(before.data):
+        written = max(_last_change(before.data, data), before.written if before.leads_to(data) else 0)
+        return written, OLD_ENDING_SECONDS if len(data) - written >= _ENDING_BYTES else SAME_SIZE_SECONDS
+    # Its writer may be going over a save that came and went unseen.
+    return (min(len(data), _BLOCK_BYTES), SAME_SIZE_SECONDS) if writing and data else (len(data), 0.0)
 
 
 def _last_change(old: bytes, new: bytes) -> int:

@@ -294,6 +294,19 @@ def test_every_save_of_one_name_is_kept_while_nobody_polls_and_outlives_the_driv
     until(lambda: not list(spool.glob("*.save")))
 
 
+def test_a_rewrite_that_is_under_way_at_a_start_is_not_taken_for_a_save(exports, watch, spool):
+    path = put(exports / "a.txt", b"spooled")
+    driver = watch()
+    until(partial(is_spooled, spool, b"spooled"))
+    driver.close()
+    with put(path, b"0" * 9000).open("r+b", buffering=0) as file:
+        file.write(b"1" * 4096)
+        (arrival,) = (driver := watch()).poll(0)
+        assert driver.read(arrival) == b"spooled"
+        file.write(b"1" * 4904)
+    assert contents(driver, collect(driver)) == [b"1" * 9000]
+
+
 @pytest.mark.parametrize("new_size", [20_000, 15_000, 25_000])
 def test_a_file_rewritten_in_place_is_never_reported_half_way(exports, watch, share, new_size):
     old, new = b"0" * 20_000, b"1" * new_size
