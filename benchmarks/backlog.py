@@ -4,21 +4,25 @@ python -m benchmarks.backlog [FILES]
 """
 
 import os
+import re
 import statistics
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
 
 from benchmarks import bench
+from qcd import formats
 from qcd.host import presence
 from qcd.simulator.press import Fault
 from tests.shop import Shop, wait_for
 
 CONDITIONS, FILES, STRIPS = 50, 50_000, 10
+_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+_LAST_VALUE = re.compile(rb"\t[\d.]+(?=\s+END_DATA\s*$)")
 
 
 def prepare(shop: Shop, files: int) -> None:
@@ -28,9 +32,16 @@ def prepare(shop: Shop, files: int) -> None:
     shop.configure(tables, source=f"routes = [{routes}]", web='listen = "127.0.0.1:0"')
     for number, name in enumerate(names):
         shop.invoke("train", shop.chart(Fault(paper_b=number / 10 - 2.5), patches=150), "--condition", name)
+    # Simulating every pull would take longer than the benchmark, so each gets its own time and one value of its own.
+    pulls = [formats.write_cgats(shop.reading(Fault(paper_b=number / 10 - 2.5))) for number in range(CONDITIONS)]
     for number in range(files):
-        paper = number % CONDITIONS
-        path = shop.write(shop.reading(Fault(paper_b=paper / 10 - 2.5)), folder=shop.exports / names[paper])
+        turn, paper = divmod(number, CONDITIONS)
+        shop.clock += timedelta(minutes=1)
+        data, count = _TIME.subn(f"{shop.clock:%Y-%m-%dT%H:%M:%S}".encode(), pulls[paper], 1)
+        data, rows = _LAST_VALUE.subn(b"\t%.4f" % (0.02 + turn / 10_000), data, 1)
+        assert count == rows == 1
+        (path := shop.exports / names[paper] / f"pull-{number}.txt").parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
         os.utime(path, (shop.clock.timestamp(),) * 2)
 
 

@@ -12,6 +12,7 @@ from qcd.drivers.gathering import MOST_NOISE
 from qcd.drivers.line_columns import configured_shapes
 from qcd.drivers.lines_stream import LinesGatherer
 from qcd.drivers.spectrolino import SpectrolinoGatherer
+from qcd.errors import InputError
 from tests.drivers import streams
 from tests.drivers.helpers import sheet
 from tests.drivers.streams import CASES, NOISE, as_bytes, cgats, gather, lines, spot, summary
@@ -236,6 +237,8 @@ def test_a_short_dtp41_reply_is_a_partial_sheet_at_once():
 
 def test_the_strip_definition_is_the_published_example():
     assert strip_definition(20, 7, 2, "") == "0200700020008DS"
+    with pytest.raises(InputError, match="at most 100"):
+        strip_definition(101, 7, 2, "")
 
 
 @pytest.mark.parametrize(("filter_", "mode"), [(1, "M0"), (5, "M2"), (2, "M3"), (3, None)])

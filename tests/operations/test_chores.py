@@ -98,7 +98,7 @@ def test_scheduled_chores_rotate_survive_a_restart_and_tell_of_failure(shop, run
 
 
 @pytest.mark.parametrize(
-    ("days_ago", "left"), [([365] * 9 + [0], 10), ([365] * 6 + [0] * 4, 10), (range(70, -1, -4), 10)]
+    ("days_ago", "left"), [([365] * 9 + [0], 10), ([365] * 5 + [0] * 60, 65), (range(70, -1, -4), 10)]
 )
 def test_retention_believes_no_jump_of_the_clock(shop, running, days_ago, left):
     """The last row is a steady history, which does go."""

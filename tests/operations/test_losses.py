@@ -14,11 +14,11 @@ import pytest
 from benchmarks.mischief import table
 from qcd import formats
 from qcd.daemon import intake
-from qcd.errors import StoreUnavailable
-from qcd.simulator.instruments import LinesInstrument
+from qcd.errors import InputError, StoreUnavailable
+from qcd.simulator.instruments import LinesInstrument, Spectrolino
 from qcd.store import database
 from qcd.store.opening import open_database
-from tests.drivers.helpers import is_spooled
+from tests.drivers.helpers import is_spooled, write_layout
 from tests.operations.servers import channel, webhook
 from tests.shop import MAGENTA, wait_for
 
@@ -112,6 +112,23 @@ def test_the_tail_of_a_strip_after_a_pause_is_held(shop, running):
                 shop.wait_for_sheets(count)
                 instrument.terminal.send(b"".join(part))
             assert [sheet["verdict"] for sheet in shop.wait_for_sheets(3)] == ["pass", "held", "held"]
+
+
+def test_a_spectrolino_behind_a_bridge_waits_for_qcd_calibrate(empty_shop, running):
+    shop = empty_shop
+    write_layout(shop.folder / "strip.txt")
+    with Spectrolino(0, baud=19200) as instrument:
+        keys = f'port = "{instrument.port}"\nprotocol = "spectrolino"\ncondition = "coated"\nlayout = "strip.txt"'
+        shop.configure(f'[sources.bench]\ndriver = "serial"\n{keys}')
+        with pytest.raises(InputError, match="start the daemon"):
+            shop.invoke("calibrate")
+        with running(shop):
+            assert "qcd calibrate" in wait_for(lambda: shop.events("instrument"))[0]["message"]
+            assert not instrument.calibrated
+            wait_for(shop.listening)
+            shop.invoke("calibrate")
+            wait_for(lambda: shop.events("instrument")[-1]["event"] == "resolved")
+    assert instrument.calibrated
 
 
 def test_live_sheets_go_ahead_of_a_backlog_and_status_says_so(shop, running, monkeypatch):
