@@ -14,6 +14,8 @@ from qcd.sheet import Sheet
 
 # In ΔE*ab. No lot of paper is this far from another, and all but the faintest tint of a spot is further.
 COLOURED = 12.0
+# Weights of the squares of ΔL*, Δa* and Δb*. Dirt on bare paper only darkens it, so lightness counts by half.
+_NOT_DIRT = np.array([0.25, 1, 1])
 
 _PROCESS_NAMES = {ink_title(ink).casefold(): ink.casefold() for ink in CMYK}
 
@@ -155,7 +157,7 @@ def _add(spots: dict[str, SpotPatches], name: str, row: int, tone: float) -> Spo
 
 def false_paper(process: Sheet, expected_paper: Floats) -> Mask:
     """The patches that claim to be bare paper and are strongly coloured. Coloured stock is its sheet's lightest."""
-    found = np.square(process.lab - expected_paper).sum(axis=1) > COLOURED**2
+    found = np.square(process.lab - expected_paper) @ _NOT_DIRT > COLOURED**2
     found &= PatchKinds(process.tones, process.layout.inks).paper
     if found.any():
         found &= np.square(process.lab - process.lab[process.lab[:, 0].argmax()]).sum(axis=1) > COLOURED**2

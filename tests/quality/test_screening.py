@@ -74,6 +74,13 @@ def test_a_lone_scratch_is_named_and_the_rest_is_judged(standard, cmyk):
     assert found.max_de00 > 5 and f"Patch {at + 1} looks misread" in found.reasons[0]
 
 
+def test_dirt_on_bare_paper_is_no_spot(standard):
+    spectra = printed().spectra
+    spectra[0] *= 2 / 3
+    found = judge(sheet_of(STRIP, spectra), standard)
+    assert (found.verdict, found.findings.misread, found.findings.spots) == ("warn", (0,), ())
+
+
 def test_a_scratch_does_not_hide_a_fault(standard):
     found = judge(scratched(printed(Fault(tvi={"Y": 7})), [position(100, 0, 0, 0)]), standard)
     assert (found.verdict, found.ink, len(found.findings.misread)) == ("fail", "Y", 1)
