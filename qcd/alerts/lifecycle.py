@@ -35,6 +35,9 @@ class Run(Struct, frozen=True):
         spots = {spot.name for spot in judgement.findings.spots if spot.de00 is not None}
         return self.suspect_inks <= _inks_shown(judgement) | spots
 
+    def is_other_fault(self, before: "Run") -> bool:
+        return before.failure is not None and self.first_step != before.first_step
+
     def is_news(self, before: "Run") -> bool:
         """Another ink is to blame, or the correction went too far."""
         now, then = self.first_step, before.first_step

@@ -26,17 +26,16 @@ class Corrections:
         """In place of any earlier mark. The job's later pulls are judged against it."""
         with self._station.transaction() as tx:
             record = _pull_of_a_job(tx.connection, sheet_id)
-            job = jobs.find_job(tx.connection, record.condition, record.job)
-            earlier = job.ok_sheet_id if job and job.ok_sheet_id != sheet_id else None
-            if earlier:
-                sheets.save_sheet(tx.connection, earlier, ok_marked_at=None, ok_marked_by=None)
+            earlier = [
+                sheet.id for sheet in sheets.ok_sheets(tx.connection, record, record.side) if sheet.id != sheet_id
+            ]
+            for replaced_id in earlier:
+                sheets.save_sheet(tx.connection, replaced_id, ok_marked_at=None, ok_marked_by=None)
             sheets.save_sheet(tx.connection, sheet_id, ok_marked_at=tx.now, ok_marked_by=self._who)
-            replaced = f", in place of sheet {earlier}" if earlier else ""
+            replaced = f", in place of sheet {' and '.join(map(str, earlier))}" if earlier else ""
             message = f"Sheet {sheet_id} is the OK sheet of {record.job}{replaced}. {_deviation(tx.connection, record)}"
             self._log(tx, Correction.OK_MARKED, message, note, record)
-        return message + self._follow(
-            record, [record.job], "An OK sheet was marked", min(sheet_id, earlier or sheet_id)
-        )
+        return message + self._follow(record, [record.job], "An OK sheet was marked", min([sheet_id, *earlier]))
 
     def clear_ok(self, sheet_id: int, note: str = "") -> str:
         with self._station.transaction() as tx:

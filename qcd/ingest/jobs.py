@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from qcd.alerts.current import Evidence, Fault
 from qcd.inks import Inks
 from qcd.quality import jobs as rules
+from qcd.quality.records import Judgement
 from qcd.station import Transaction
 from qcd.store import jobs, judgements, sheets
 from qcd.store.records import StoredJob, StoredSheet
@@ -17,7 +18,7 @@ from qcd.text import has_passed
 _JOBS_TO_RESOLVE = 3
 
 
-def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: Inks) -> Role:
+def role_in_job(tx: Transaction, record: StoredSheet, judgement: Judgement, inks: Inks) -> Role:
     """For a newly judged sheet, which also ends any other job that its press had in make-ready."""
     connection, condition = tx.connection, record.condition
     assert condition is not None
@@ -27,8 +28,10 @@ def role_in_job(tx: Transaction, record: StoredSheet, verdict: Verdict, inks: In
     if record.job is None:
         return Role.PRODUCTION
     job = jobs.find_job(connection, condition, record.job) or jobs.add_job(connection, condition, record.job, inks)
-    record = record.with_changes(verdict=verdict)
-    if job.stage == JobStage.RUNNING and not (verdict == Verdict.FAIL and _may_be_make_ready(connection, job, record)):
+    record = record.with_changes(verdict=judgement.verdict, side=judgement.findings.side)
+    if job.stage == JobStage.RUNNING and not (
+        record.verdict == Verdict.FAIL and _may_be_make_ready(connection, job, record)
+    ):
         return Role.PRODUCTION
     pulls = _in_order([*(sheet for sheet in sheets.pulls_of(connection, job) if sheet.id != record.id), record])
     stage, roles = rules.replay([*map(_pull, pulls)], has_ended=False)
@@ -57,10 +60,9 @@ def quiet_jobs(connection: Connection, now: datetime) -> list[StoredJob]:
 
 
 def _may_be_make_ready(connection: Connection, job: StoredJob, record: StoredSheet) -> bool:
-    """Though its job has come in: it may have been printed before that, or begin a reprint."""
-    return record.late or any(
-        rules.is_new_run(_pull(last), _pull(record)) for last in sheets.pulls_of(connection, job, 1)
-    )
+    """Though its job has come in: it may have been printed before that, or begin a reprint or a side."""
+    last = sheets.pulls_of(connection, job, 1)
+    return record.late or any(pull.side != record.side or rules.is_new_run(_pull(pull), _pull(record)) for pull in last)
 
 
 def _in_order(pulls: list[StoredSheet]) -> list[StoredSheet]:
@@ -69,13 +71,21 @@ def _in_order(pulls: list[StoredSheet]) -> list[StoredSheet]:
 
 def _pull(sheet: StoredSheet) -> rules.JobPull:
     assert sheet.verdict is not None
-    return rules.JobPull(sheet.measured_at, sheet.verdict, sheet.ok_marked_at is not None)
+    return rules.JobPull(sheet.measured_at, sheet.verdict, sheet.ok_marked_at is not None, sheet.side)
 
 
 def _give_roles(connection: Connection, pulls: list[StoredSheet], roles: list[Role]) -> None:
     for sheet, role in zip(pulls, roles, strict=True):
         if role != sheet.role:
             sheets.save_sheet(connection, sheet.id, role=role)
+
+
+def _failure_message(connection: Connection, job: StoredJob) -> str:
+    pulls = sheets.pulls_of(connection, job)
+    failed = [pull for pull in pulls if pull.verdict == Verdict.FAIL]
+    subject = "never came into tolerance" if failed == pulls else "has a run or a side that never came into tolerance"
+    summary = judgements.stored_judgement(connection, failed[-1]).summary
+    return f"Job {job.name} {subject}. Its last pull, sheet {failed[-1].id}, failed. {summary}"
 
 
 def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet | None) -> None:
@@ -85,12 +95,10 @@ def _move_on(tx: Transaction, job: StoredJob, stage: JobStage, last: StoredSheet
     jobs.save_job(tx.connection, job, stage=stage)
     evidence = Evidence(last.id if last else None, job.name)
     if stage == JobStage.ABANDONED and last is not None:
-        judgement = judgements.stored_judgement(tx.connection, last)
-        message = f"Job {job.name} never came into tolerance. Its last pull, sheet {last.id}, failed. "
-        message += judgement.summary
-        tx.alerts.report(Fault(job.condition, AlertKind.JOB, job.name, message), evidence)
+        fault = Fault(job.condition, AlertKind.JOB, job.name, _failure_message(tx.connection, job))
+        tx.alerts.report(fault, evidence, news=stage != job.stage)
     elif stage != JobStage.MAKE_READY:
-        outcome = "came in after all" if stage == JobStage.RUNNING else "has no failed pull any more"
+        outcome = "has come in" if stage == JobStage.RUNNING else "has no failed pull any more"
         for alert in tx.alerts.of(job.condition, AlertKind.JOB, job.name):
             tx.alerts.resolve(alert, f"Job {job.name} {outcome}", evidence=evidence)
     for alert in tx.alerts.of(job.condition, AlertKind.JOB):

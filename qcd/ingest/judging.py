@@ -56,14 +56,14 @@ def read_basis(
     if record.role == Role.REFERENCE:
         first = sheets.first_references(connection, record, sheet.layout, REFERENCE_READINGS) if sheet else []
     job = jobs.find_job(connection, record.condition, record.job)
-    ok_sheet = sheets.get_sheet(connection, job.ok_sheet_id) if job and job.ok_sheet_id else None
+    sides = set(sheet.layout.sides or ()) if sheet else set()
     numbers = record if same_versions else versions.condition_state(connection, record.condition)
     return Basis(
         record.condition,
         record.defect,
         numbers.baseline_version,
         numbers.active_version,
-        ok_sheet if ok_sheet and record.comes_after(ok_sheet) else None,
+        sheets.reference_sheet(connection, record, sides.pop() if len(sides) == 1 else None),
         goal.inks if job is None or job.inks is None else job.inks,
         first,
     )

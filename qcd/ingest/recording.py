@@ -84,7 +84,7 @@ def _role(tx: Transaction, record: StoredSheet, judged: Judged) -> Role:
             return Role.HISTORY
     if judged.outcome.hold:
         return Role.PRODUCTION
-    return role_in_job(tx, record, judged.outcome.judgement.verdict, judged.basis.inks)
+    return role_in_job(tx, record, judged.outcome.judgement, judged.basis.inks)
 
 
 def _instrument_notices(connection: Connection, record: StoredSheet, outcome: Outcome) -> list[str]:

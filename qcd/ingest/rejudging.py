@@ -18,6 +18,7 @@ from qcd.ingest.recording import Receipt, record_and_alert
 from qcd.ingest.recounting import recount
 from qcd.ingest.routing import Destination, destination
 from qcd.ingest.standards import Standards
+from qcd.ingest.tolerance import recount_tolerance
 from qcd.sheet import Reading
 from qcd.store import jobs, layouts, sheets, versions
 from qcd.store.records import StoredReading, StoredSheet
@@ -52,6 +53,9 @@ def rejudge(
                 changed = found.is_judged and found.verdict != receipts[-1].result and not same_versions
                 if changed and (job := jobs.find_job(tx.connection, record.condition, record.job)):
                     restage(tx, job)
+                if changed and record.condition:
+                    # As if no sheet had changed, since judging again may end an alert, but opens none.
+                    recount_tolerance(tx, record.condition, 0, (), "Its sheets were judged again")
             if record is not found:
                 follow_move(standards, found, record)
             break
@@ -65,10 +69,11 @@ def follow_job(standards: Standards, condition: str, name: str) -> list[int]:
             jobs.find_job(connection, condition, name),
             list(jobs.sheet_ids_of(connection, name, condition)),
         )
-        ok_sheet = sheets.get_sheet(connection, job.ok_sheet_id) if job and job.ok_sheet_id else None
 
     def is_outdated(record: StoredSheet) -> bool:
-        reference = ok_sheet.id if ok_sheet and record.comes_after(ok_sheet) else None
+        with standards.station.reading() as connection:
+            ok_sheet = sheets.reference_sheet(connection, record, record.side)
+        reference = ok_sheet.id if ok_sheet else None
         other_inks = job is not None and job.inks is not None and job.inks != (record.job_inks or ())
         can_be_judged = record.role != Role.VOID and record.verdict is not None and record.hold != Hold.MODEL
         return can_be_judged and (other_inks or reference != record.ok_sheet_id)

@@ -11,9 +11,9 @@ from qcd.alerts.current import Evidence, Fault
 from qcd.config import Severity
 from qcd.quality.records import Judgement
 from qcd.station import Transaction
-from qcd.store import judgements, sheets, versions
+from qcd.store import jobs, judgements, sheets, versions
 from qcd.store.records import Alert, StoredSheet
-from qcd.terms import AlertKind, Role, Verdict
+from qcd.terms import AlertKind, JobStage, Role, Verdict
 
 # Further back than an alert waits for its three passes in a row.
 _REPLAYED_SHEETS = 100
@@ -46,7 +46,10 @@ def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejud
                 tx.alerts.resolve(alert, why)
         # Where someone has closed it, a change to some earlier sheet is no reason to open it again.
         elif since_failure and ((failed := since_failure[0][0].id) in rejudged or failed <= changed_sheet):
-            _restate(tx, run, since_failure)
+            job = jobs.find_job(tx.connection, condition, since_failure[0][0].job)
+            # A job that never came in has an alert of its own.
+            if job is None or job.stage != JobStage.ABANDONED:
+                _restate(tx, run, since_failure)
 
 
 def _by_side(judgement: Judgement) -> Iterator[Judgement]:
@@ -72,7 +75,9 @@ def _watch_side(tx: Transaction, alert: Alert | None, record: StoredSheet, name:
     run, step = lifecycle.advance(before, is_open, judgement, at, record.late)
     if step == "raise" or alert is None:
         fault = _fault(record, name, judgement, run)
-        alert = tx.alerts.report(fault, evidence, run.is_news(before))
+        # A silence or an acknowledgement covers only the fault that the person saw.
+        muted = alert is not None and bool(alert.acknowledged_at or (alert.silenced_until or tx.now) > tx.now)
+        alert = tx.alerts.report(fault, evidence, run.is_news(before) or (muted and run.is_other_fault(before)))
         run = msgspec.structs.replace(run, failure=fault.message)
     elif step == "mending":
         alert = tx.alerts.change(alert, message=_mending_message(record, name, judgement, run))

@@ -21,6 +21,7 @@ class JobPull:
     measured_at: datetime
     verdict: Verdict
     is_ok_sheet: bool = False
+    side: str | None = None
 
 
 def after_pull(stage: JobStage, earlier: Sequence[JobPull], pull: JobPull) -> tuple[JobStage, Role]:
@@ -33,7 +34,18 @@ def after_pull(stage: JobStage, earlier: Sequence[JobPull], pull: JobPull) -> tu
 
 
 def replay(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Role]]:
-    """The stage of a job's last run, and the role of each pull. A reprint has a make-ready of its own."""
+    """A job's stage, and the role of each pull. Each side must come in, and has a make-ready of its own."""
+    stages, roles = {JobStage.RUNNING if pulls else JobStage.MAKE_READY}, dict[int, Role]()
+    for side in {pull.side for pull in pulls}:
+        numbers = [number for number, pull in enumerate(pulls) if pull.side == side]
+        stage, of_side = _replay_side([pulls[number] for number in numbers], has_ended)
+        stages.add(stage)
+        roles.update(zip(numbers, of_side, strict=True))
+    return next(iter(stages - {JobStage.RUNNING}), JobStage.RUNNING), [roles[number] for number in range(len(pulls))]
+
+
+def _replay_side(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, list[Role]]:
+    """The stage is that of the last run. A reprint has a make-ready of its own."""
     starts = [number for number, pull in enumerate(pulls) if number and is_new_run(pulls[number - 1], pull)]
     stage, roles = JobStage.MAKE_READY, list[Role]()
     for start, end in pairwise([0, *starts, len(pulls)]):

@@ -1,5 +1,6 @@
 """Jobs, and what people did to the record. No numpy: `qcd jobs list` imports this."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, func, literal, select
@@ -46,11 +47,7 @@ class CorrectionRow(Record, frozen=True):
 job_history = view("job_history", JobRow)
 correction_history = view("correction_history", CorrectionRow)
 
-_ABOUT_A_DELETED_JOB = "This was about a sheet whose job has been deleted"
-_OK_SHEET = select(sheets.c.id).where(
-    sheets.c.job == jobs.c.name, sheets.c.condition == jobs.c.condition, sheets.c.ok_marked_at.is_not(None)
-)
-_JOBS = select(jobs, _OK_SHEET.scalar_subquery().label("ok_sheet_id"))
+_JOBS = select(jobs)
 _JOB = _JOBS.where(jobs.c.name == bindparam("job"), jobs.c.condition == bindparam("condition"))
 _DELETED = select(deleted_files.c.by_person).where(deleted_files.c.sha256 == bindparam("sha256"))
 _DELETED_THROUGH = select(func.max(corrections.c.deleted_through)).where(
@@ -138,17 +135,22 @@ def delete_job(connection: Connection, job: str, condition: str | None, rejected
     gone = select(literal("sheet"), sheets.c.id, literal(True)).where(*of_job)
     connection.execute(changes.insert().from_select(["kind", "row_id", "deleted"], gone))
     insert(connection, changes, kind="job", job=job, deleted=condition is None)
-    for table in (alerts, alert_events):
-        # Their messages name its files.
-        about_it = table.c.job == job, *[alerts.c.condition == condition] * bool(condition)
-        own = select(table.c.id).select_from(alerts.join(alert_events)).where(*about_it)
-        connection.execute(table.update().where(table.c.id.in_(own)).values(message=_ABOUT_A_DELETED_JOB))
-    connection.execute(
-        alerts.update().where(alerts.c.job == job).values(run=func.json_remove(alerts.c.run, "$.failure"))
-    )
+    _strike_names(connection, job, connection.scalars(select(files.c.name).where(own_files)).all())
     connection.execute(files.delete().where(files.c.id.in_(rejected_ids)))
     connection.execute(sheets.delete().where(*of_job))
     connection.execute(jobs.delete().where(jobs.c.name == job, *[jobs.c.condition == condition] * bool(condition)))
+
+
+def _strike_names(connection: Connection, job: str, names: Sequence[str]) -> None:
+    """Of a job's files, in its alerts. What those say of the press stays."""
+    its_alerts = alerts.c.id.in_(select(alert_events.c.alert_id).where(alert_events.c.job == job))
+    for table, texts, own in (
+        (alerts, ("message", "run"), its_alerts),
+        (alert_events, ("message",), alert_events.c.job == job),
+    ):
+        struck = {text: func.replace(table.c[text], bindparam("name"), "deleted") for text in texts}
+        if names:
+            connection.execute(table.update().where(own).values(struck), [{"name": name} for name in names])
 
 
 def deleted_through(connection: Connection, condition: str | None, job: str) -> datetime | None:

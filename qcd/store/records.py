@@ -104,7 +104,6 @@ class StoredJob(Record, frozen=True):
     name: str
     stage: JobStage
     inks: Inks | None = None
-    ok_sheet_id: int | None = None
 
 
 class ConditionState(Record, frozen=True):

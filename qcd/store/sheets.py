@@ -68,6 +68,9 @@ _OF_THE_PRESS = sheets.c.role.not_in((Role.REFERENCE, Role.VOID))
 _IN_TURN = sheets.c.condition == bindparam("condition"), ~sheets.c.late
 _LATEST = SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count"))
 _BY_ID = SHEETS.where(sheets.c.id == bindparam("sheet_id"))
+_OK_SHEETS = SHEETS.where(
+    sheets.c.job == bindparam("job"), sheets.c.condition == bindparam("condition"), sheets.c.ok_marked_at.is_not(None)
+).order_by(sheets.c.ok_marked_at.desc())
 _PULLS = (
     SHEETS.where(
         sheets.c.job == bindparam("job"),
@@ -167,6 +170,17 @@ def last_arrival(connection: Connection, condition: str | None, source: str) -> 
 def pulls_of(connection: Connection, job: StoredJob, last: int = -1) -> list[StoredSheet]:
     """Its judged make-ready and production sheets, in order: all of them, or only the last few."""
     return rows(connection, StoredSheet, _PULLS, job=job.name, condition=job.condition, count=last)[::-1]
+
+
+def ok_sheets(connection: Connection, record: StoredSheet, side: str | None) -> list[StoredSheet]:
+    """Those of the record's job that bear on this side, the last marked first. Each side may have its own."""
+    marked = rows(connection, StoredSheet, _OK_SHEETS, condition=record.condition, job=record.job) if record.job else []
+    return [sheet for sheet in marked if side is None or sheet.side in (None, side)]
+
+
+def reference_sheet(connection: Connection, record: StoredSheet, side: str | None) -> StoredSheet | None:
+    """The OK sheet that the record is judged against."""
+    return next((sheet for sheet in ok_sheets(connection, record, side)[:1] if record.comes_after(sheet)), None)
 
 
 def save_sheet(connection: Connection, sheet_id: int, **values: object) -> None:

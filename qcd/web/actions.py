@@ -90,8 +90,7 @@ def _lift_silence(site: Site, alert_id: int) -> Done:
 def _mark_ok(site: Site, sheet_id: int) -> Done | Question:
     with site.station.reading() as connection:
         record = sheets.get_sheet(connection, sheet_id)
-        job = jobs.find_job(connection, record.condition, record.job)
-        signed = sheets.get_sheet(connection, job.ok_sheet_id) if job and job.ok_sheet_id else None
+        signed = next(iter(sheets.ok_sheets(connection, record, record.side)), None)
     reasons = []
     if record.verdict == Verdict.FAIL:
         reasons.append("This sheet failed. Later pulls that match it will pass.")

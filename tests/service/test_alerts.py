@@ -299,3 +299,12 @@ def test_each_side_has_alerts_of_its_own(shop):
     ]
     stored = shop.query("SELECT subject, severity, resolved_at FROM alert_history WHERE kind = 'tolerance'")
     assert stored == [{"subject": "back", "severity": "critical", "resolved_at": None}]
+
+
+@pytest.mark.parametrize("other", [Fault(density={"M": -0.25}), Fault(paper_b=7)])
+def test_a_silence_does_not_cover_another_cause(shop, other):
+    shop.configure(CHANNEL)
+    shop.ingest(MAGENTA)
+    shop.invoke("alerts", "silence", 1, "--until", "8h")
+    shop.ingest(other)
+    assert len(messages(shop)) == 2 and history(shop)[-1] == (1, "escalated")

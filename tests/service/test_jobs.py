@@ -208,3 +208,16 @@ def test_an_ok_sheet_accepts_only_the_inks_that_it_shows(shop):
     shop.pull("B", Fault(missing=("C", "M", "Y")))
     shop.json("sheets", "ok", 3)
     assert shop.open_alerts() == [("tolerance", "")]
+
+
+def test_each_side_has_its_own_make_ready_and_ok_sheet(shop):
+    def pull(side, fault):
+        return shop.json("ingest", shop.export(fault, f"4711_{shop.count}_{side}.txt"))[0]["result"]
+
+    assert [pull("front", None), pull("back", SIGNED), pull("back", SIGNED)] == ["pass", "fail", "fail"]
+    assert (roles(shop), shop.events()) == (["production", "make-ready", "make-ready"], [])
+    for sheet_id in (1, 3):
+        shop.json("sheets", "ok", sheet_id)
+    assert [pull("front", None), pull("back", SIGNED), pull("front", SIGNED)] == ["pass", "pass", "fail"]
+    shop.json("sheets", "ok", 5)
+    assert shop.open_alerts() == [("tolerance", "front")]
