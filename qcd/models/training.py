@@ -102,11 +102,15 @@ def _fit(chart: Sheet, kind: str, seed: int, progress: Progress) -> tuple[Stack,
 
 def model_of_aim(aim: Sheet) -> PressModel:
     """A model that gives the aim's own patches exactly, and any other tones too. It takes a fraction of a second."""
-    stated = fitness.modelled(charts.joined([aim]))
+    if not len(stated := fitness.modelled(charts.joined([aim]))):
+        raise InputError("the aim gives no patch its tones")
     with threadpool_limits(1):
-        chart = with_spectra(charts.averaged(stated, *charts.distinct(stated.tones)))
-        coverage = charts.coverage_of(chart)
-        model = Layer.of_process(chart.select(charts.spread_out(100 * coverage, _AIM_COLOURS)), 0, QUICK).stack()
+        try:
+            chart = with_spectra(charts.averaged(stated, *charts.distinct(stated.tones)))
+            coverage = charts.coverage_of(chart)
+            model = Layer.of_process(chart.select(charts.spread_out(100 * coverage, _AIM_COLOURS)), 0, QUICK).stack()
+        except np.linalg.LinAlgError:
+            raise InputError("the aim's colours are not those of any print") from None
         model = model.anchored(coverage, charts.spectra_of(chart))
     return msgspec.structs.replace(model, coverage=coverage, from_lab=aim.spectra is None)
 

@@ -12,6 +12,7 @@ from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.layout import Floats, Mask
 from qcd.models import charts
 from qcd.models.gp.kernel import invert, matern
+from qcd.models.gp.ways import usual_ground
 from qcd.models.neugebauer import BAND_WEIGHTS, from_root, principal_axes, to_root
 
 # A colour is unknown where its remoteness alone may put it this many ΔE00 out: about what a reading's noise does.
@@ -19,9 +20,12 @@ UNKNOWN_DE00 = 1.0
 # Familiarity.most_de00, and the length of its kernel on 0-1. Both were fitted to real charts, trained on parts.
 MOST_DE00, _LIKENESS_LENGTH = 6.0, 1.2
 _FAMILIAR_COLOURS = 400
+_ANY_DE00 = 100.0
 # Fewer held-out colours than this show neither the noise nor the model's error, so usual ones are assumed.
 _LEAST_TESTED = 30
-_USUAL_NOISE_DE00, _UNTESTED_MOST_DE00 = 1.0, 12.0
+# Nor do ramps and solid overprints, with hardly a tint on another tint, show how tints mix.
+_LEAST_GROUND = 0.05
+_USUAL_NOISE_DE00, _UNTESTED_MOST_DE00 = 1.0, 15.0
 
 # Each ink alone, total ink, and every other sum or difference of inks.
 _DIRECTIONS = np.array(list(product((-1.0, 0.0, 1.0), repeat=4))).T
@@ -56,6 +60,11 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True):
     @classmethod
     def fit(cls, coverage: Floats, most_de00: float) -> "Familiarity":
         some = charts.spread_out(100 * coverage, _FAMILIAR_COLOURS, favour=1)
+        if np.ptp(coverage, axis=0).min() < 0.5 or len(coverage) <= coverage.shape[1]:
+            # An aim may lack an ink or the paper, and then the physics has nothing to go on.
+            most_de00 = _ANY_DE00
+        elif usual_ground(coverage) < _LEAST_GROUND:
+            most_de00 = max(most_de00, _UNTESTED_MOST_DE00)
         found = cls(coverage[some], 0.0, most_de00)
         if (seen := ~charts.is_corner(coverage)).sum() < _LEAST_TESTED:
             return cls(coverage[some], 0.0, max(most_de00, _UNTESTED_MOST_DE00))
@@ -107,5 +116,5 @@ def fit_errors(measured: Floats, held_out: Floats, variance: Floats) -> ErrorMod
     least = float(np.quantile(variance, 0.1))
     ratios = spectral_de00(measured, held_out) / (ErrorModel(shapes, 1.0, least).de00_95(held_out, variance) + 1e-9)
     # These patches did help to choose the hyperparameters, which flatters a small chart.
-    allowance = 1 + 6 / len(ratios)
+    allowance = 1 + 10 / len(ratios)
     return ErrorModel(shapes, allowance * float(np.quantile(ratios, 0.95)), least)

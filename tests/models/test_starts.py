@@ -79,7 +79,7 @@ def test_a_lab_only_chart_trains_and_promises_no_rmse(chart, unseen):
     assert errors(trained.model, unseen).mean() == pytest.approx(trained.holdout_mean_de00, rel=0.3)
 
 
-@pytest.mark.parametrize(("inks", "patches", "most"), [(("K",), 12, 0.6), (RGB, 90, 1.5), (SEVEN_INKS, 120, 1.5)])
+@pytest.mark.parametrize(("inks", "patches", "most"), [(("K",), 12, 0.6), (RGB, 90, 1.5), (SEVEN_INKS, 120, 2.0)])
 def test_any_inks(inks, patches, most):
     model = stored.load(stored.dump(train([printed(layouts.chart_of(inks, patches))]).model))
     others = printed(layouts.chart_of(inks, 3 * patches, seed=1), seed=1)

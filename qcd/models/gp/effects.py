@@ -10,6 +10,8 @@ from qcd.layout import Floats, Positions
 _WEIGHING_ROUNDS = 6
 # The usual size of a kind of effect counts for this many well-measured effects.
 _USUAL_WEIGHT = 1.5
+# No real chart has needed more than this many times the usual size.
+_WIDEST = 6.0
 # Random draws that stand for the doubt about the effects' sizes.
 _DRAWS = 6
 
@@ -65,6 +67,7 @@ def weigh_effects(
         sizes = doubt @ (1 / scales @ pulls)
         determined = np.bincount(kinds, 1 - doubt.diagonal() / spreads[kinds] ** 2)
         spreads = np.sqrt((np.bincount(kinds, sizes**2) + _USUAL_WEIGHT) / (determined + _USUAL_WEIGHT))
+        spreads = spreads.clip(max=_WIDEST)
         left = squares - 2 * pulls @ sizes + grams @ sizes @ sizes
         scales = left / (len(targets) - np.tensordot(grams, doubt) / scales).clip(1) + 1e-10
     draws = np.linalg.cholesky(doubt) @ np.random.default_rng(0).standard_normal((len(sizes), _DRAWS))

@@ -11,7 +11,7 @@ from qcd.layout import Floats, Positions
 from qcd.models.charts import blocks, corners_first
 from qcd.models.gp.effects import Weighing, fit_effects, weigh_effects
 from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert
-from qcd.models.gp.ways import departure, ways
+from qcd.models.gp.ways import departure, usual_ground, ways
 from qcd.models.neugebauer import Prior
 
 # The first component, which is often mostly lightness, is larger and noisier than the others.
@@ -44,13 +44,15 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
     lightness_kernel: Kernel
     hue_kernel: Kernel
     weights: Floats
+    # These defaults are what a model of format 1 means.
     rgb: bool = False
+    ground: float = 0.5
 
     def predict(self, coverage: Floats) -> Floats:
         known, wanted = self._known, self._sites(coverage)
         lightness = self.lightness_kernel.between(wanted, known) @ self.weights[:, _LIGHTNESS]
         hues = self.hue_kernel.between(wanted, known) @ self.weights[:, _HUES]
-        return np.hstack([lightness, hues]) + departure(self.prior, coverage, self.sizes) @ self.axes
+        return np.hstack([lightness, hues]) + departure(self.prior, coverage, self.ground, self.sizes) @ self.axes
 
     def variance(self, coverage: Floats) -> tuple[Floats, Floats]:
         """Of a new measurement, and the part of that which is its own noise, up to one factor for the whole model."""
@@ -98,7 +100,8 @@ def _sites(coverage: Floats, prior: Prior, rgb: bool) -> Sites:
 def fit_process(
     coverage: Floats, targets: Floats, prior: Prior, axes: Floats, seed: int, effort: Effort, rgb: bool = False
 ) -> ProcessFit:
-    lightness, inputs, known = prior.lightness(coverage), kernel_inputs(coverage, rgb), list(ways(prior, coverage))
+    lightness, inputs, ground = prior.lightness(coverage), kernel_inputs(coverage, rgb), usual_ground(coverage)
+    known = list(ways(prior, coverage, ground))
     main = axes[:, :_EFFECT_COMPONENTS]
     effects = np.concatenate([(way.direction @ main)[..., None] * way.shapes[:, None] for way in known], axis=2)
     kinds = np.concatenate([np.full(way.shapes.shape[1], way.kind) for way in known])
@@ -110,11 +113,11 @@ def fit_process(
     inverses = [invert(kernel.covariance(sites))[0] for kernel in kernels]
     fit = fit_effects(effects * spreads, targets[:, :_EFFECT_COMPONENTS], _by_component(inverses), scales)
     sizes = fit.sizes * spreads
-    rest = targets - departure(prior, coverage, sizes) @ axes
+    rest = targets - departure(prior, coverage, ground, sizes) @ axes
     weights = np.hstack([inverses[0] @ rest[:, _LIGHTNESS], inverses[-1] @ rest[:, _HUES]])
     variance = 1 / inverses[-1].diagonal()
     errors = np.hstack([fit.left_out, weights[:, _EFFECT_COMPONENTS:] * variance[:, None]])
-    process = GaussianProcess(prior, axes, coverage, sizes, kernels[0], kernels[-1], weights, rgb)
+    process = GaussianProcess(prior, axes, coverage, sizes, kernels[0], kernels[-1], weights, rgb, ground)
     return ProcessFit(process, targets - errors, variance)
 
 

@@ -51,7 +51,18 @@ def _curve_shapes() -> Floats:
     return np.pad(np.linalg.cholesky(0.0008 * kinks + 0.0002 * bend), ((1, 1), (0, 0)))
 
 
-def ways(prior: Prior, coverage: Floats) -> Iterator[Way]:
+def usual_ground(coverage: Floats) -> float:
+    """How much of each other ink lies under a chart's tints, from 0 to 0.5.
+
+    What depends on the other inks is measured from here. From anywhere else, a chart whose tints are all on bare
+    paper would put their shape down to those inks, and get every mixture wrong.
+    """
+    tints = 4 * coverage * (1 - coverage)
+    pairs = (tints * (tints.sum(axis=1, keepdims=True) - tints)).sum()
+    return float(min(0.5, pairs / (tints.sum() * (coverage.shape[1] - 1) + 1e-9)))
+
+
+def ways(prior: Prior, coverage: Floats, ground: float) -> Iterator[Way]:
     inks = [(coverage[:, ink, None], np.delete(coverage, ink, axis=1)) for ink in range(coverage.shape[1])]
     slopes = prior.slopes(coverage)
     # Presses lay less of each ink, or limit it, as the total grows.
@@ -59,7 +70,7 @@ def ways(prior: Prior, coverage: Floats) -> Iterator[Way]:
     for (tone, others), slope in zip(inks, slopes, strict=True):
         yield Way(Kind.CURVE, slope, tone_weights(tone[:, 0], _CURVE_STEPS) @ _curve_shapes())
         # An ink spreads and traps differently on top of the others.
-        beneath = 0.008 * np.c_[others - 0.5, 4 * others * (1 - others) - 0.5]
+        beneath = 0.008 * (np.c_[others, 4 * others * (1 - others)] - ground)
         gain = 4 * tone * (1 - tone)
         yield Way(Kind.SPREADING, slope, np.c_[gain * beneath, gain * (1 - 2 * tone) * beneath])
         yield Way(Kind.TRAPPING, slope, tone * beneath)
@@ -70,18 +81,22 @@ def ways(prior: Prior, coverage: Floats) -> Iterator[Way]:
         yield Way(Kind.BEND, slope, 0.015 * 4 * tone * (1 - tone) * waves)
         # Small dots carry a thinner film than a solid does, which gives them another hue.
         yield Way(Kind.THIN_DOTS, film, 0.05 * waves)
-        yield Way(Kind.FILM, film, 0.02 * np.c_[others - 0.5, 2 * others * (1 - others) - 0.25])
-    yield Way(Kind.SCATTERING, prior.scattering(coverage), 0.15 * np.c_[np.ones(len(coverage)), coverage - 0.5])
+        yield Way(Kind.FILM, film, 0.02 * np.c_[others - ground, 2 * others * (1 - others) - ground / 2])
+    yield Way(
+        Kind.SCATTERING,
+        prior.scattering(coverage),
+        0.15 * np.c_[np.ones(len(coverage)), 2 * ground * (coverage - ground)],
+    )
     # Whatever else makes all bands of one reflectance lighter or darker, such as gloss.
     root = prior.root(coverage)
     for level in _LEVELS:
         yield Way(Kind.LEVEL, np.exp(-50 * (root - level) ** 2), np.full((len(coverage), 1), 0.006))
 
 
-def departure(prior: Prior, coverage: Floats, sizes: Floats) -> Floats:
+def departure(prior: Prior, coverage: Floats, ground: float, sizes: Floats) -> Floats:
     """(patch, band), in root reflectance."""
     total = np.zeros((len(coverage), prior.primaries.shape[1]))
-    for way in ways(prior, coverage):
+    for way in ways(prior, coverage, ground):
         own, sizes = np.split(sizes, [way.shapes.shape[1]])
         total += way.direction * (way.shapes @ own)[:, None]
         if not len(sizes):
