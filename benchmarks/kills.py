@@ -148,7 +148,8 @@ def is_owed(export: Export, watched: list[tuple[float, float]]) -> bool:
 def verify(shop: Shop, exports: list[Export], owed: list[Export]) -> None:
     stored = Counter(shop.column(_JUDGED_FILES))
     assert not (lost := [export for export in owed if export.sha256 not in stored]), f"{len(lost)} lost: {lost[:3]}"
-    assert not (strange := stored.keys() - {export.sha256 for export in exports}), f"{len(strange)} never exported"
+    strange = stored.keys() - {export.sha256 for export in exports}
+    assert not strange, [shop.query("SELECT name, received_at FROM files WHERE sha256 = ?", each) for each in strange]
     assert shop.column("SELECT count(*) FROM sheets") == [len(stored)], "stored twice"
     events = shop.column("SELECT id FROM alert_events ORDER BY id")
     text = (shop.state / "alerts.log").read_text(encoding="utf-8")

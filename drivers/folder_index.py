@@ -50,7 +50,8 @@ class FolderIndex:
         # Of use only until the folder has been read once.
         self.names_from_before: Collection[str] = stored
         self._folders: dict[str, _Folder] = {}
-        self._recent: dict[str, int] = {}
+        # Each one's change time and stamp.
+        self._recent: dict[str, tuple[int, str]] = {}
         self._unprintable: dict[str, str] = {}
         self._found: dict[str, Find] = {}
         self._bad_folders: dict[str, OSError] = {}
@@ -76,10 +77,10 @@ class FolderIndex:
     def has_finds(self) -> bool:
         return bool(self._found)
 
-    def recent(self) -> list[str]:
-        """The latest files, oldest first."""
+    def recent(self) -> dict[str, str]:
+        """The stamps of the latest files, oldest first."""
         self._trim_recent()
-        return [valid_name(name) for name in sorted(self._recent, key=self._recent.__getitem__)]
+        return {valid_name(name): stamp for name, (_, stamp) in sorted(self._recent.items(), key=itemgetter(1))}
 
     def unreadable(self) -> tuple[str, OSError] | None:
         return next(iter((self._bad_folders or self._bad_files).items()), None)
@@ -183,7 +184,7 @@ class FolderIndex:
         folder.versions[file] = version
         self._stored.discard(last)
         self.newest_export = max(self.newest_export, status.st_mtime)
-        self._recent[name] = changed_ns(path, status)
+        self._recent[name] = changed_ns(path, status), stamp
         if len(self._recent) > 20 * _RECENT:
             self._trim_recent()
         if shown != name:

@@ -8,7 +8,7 @@ until they are in the database.
 import hashlib
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from qcd.drivers.base import Arrival
-from qcd.drivers.exports import read_export, read_unchanged
+from qcd.drivers.exports import read_unchanged
 from qcd.drivers.spool import cannot_write, read_document, write_document
 
 log = logging.getLogger(__name__)
@@ -94,13 +94,13 @@ class Saves:
             if arrival.replaced or self._latest.setdefault(arrival.name, save) is not save:
                 self._keep_replaced(save)
 
-    def remember(self, names: Iterable[str]) -> None:
+    def remember(self, stamps: Mapping[str, str]) -> None:
         """What these stored files hold, should they be rewritten."""
-        for name in names:
+        for name, stamp in stamps.items():
             with suppress(OSError):
                 if name not in self._latest and Path(self._path_of(name)).stat().st_size < _MOST_REMEMBERED_BYTES:
-                    data = read_export(self._path_of(name))
-                    self._remember(_Save(Arrival(name, "", 0.0), data, len(data)))
+                    data = read_unchanged(self._path_of(name), stamp)
+                    self._remember(_Save(Arrival(name, stamp, 0.0), data, len(data)))
 
     def has_copy(self, name: str) -> bool:
         return name in self._latest
@@ -195,7 +195,9 @@ class Saves:
         """The file no longer holds this save."""
         is_brief = time.monotonic() - save.seen_at < _STOOD_SECONDS
         is_stage = successor is not None and save.leads_to(successor)
-        if is_stage or (save.is_doubtful and (save.arrival.writing or is_brief)):
+        signs = (save.is_doubtful, is_brief, bool(save.arrival.writing))
+        # With any two of these against it, a save that was still being held is taken to be half written.
+        if is_stage or (save.hold and sum(signs) >= 2):
             self._reports.pop(key_of(save.arrival), None)
             self._unspool(save)
         else:
