@@ -30,7 +30,8 @@ _MODES_RMSE = 0.004
 # For M3, and for files dated so closely that they cannot be two matching.
 _LOOSE_MODES_RMSE = 0.03
 ONE_SAVE = timedelta(seconds=20)
-_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+# The clock may be stepped while a writer stalls.
+_ANY_TIME = datetime(1970, 1, 2, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def find_sheet(connection: Connection, config: Config, document: Document, now: datetime, backlog: bool) -> StoredSheet:
@@ -111,7 +112,7 @@ def _find_beginning(connection: Connection, document: Document, new: StoredSheet
     """The sheet that was made of this table's first rows, while its writer had stalled."""
     if document.first.has_end_mark:
         return None
-    for sheet in sheets.sheets_of_scan(connection, new.source, new.scan, _LONG_AGO, new.received_at)[:1]:
+    for sheet in sheets.sheets_of_scan(connection, new.source, new.scan, *_ANY_TIME)[:1]:
         last = sheets.readings_of(connection, sheet.id)[-1]
         if last.file_name == document.name and document.data.startswith(
             files.file_bytes(connection, last.file_id) or b"\0"

@@ -41,7 +41,7 @@ _BY_SCAN = (
         sheets.c.source == bindparam("source"),
         sheets.c.measured_at.between(bindparam("start"), bindparam("end")),
     )
-    .order_by(sheets.c.measured_at.desc(), sheets.c.id.desc())
+    .order_by(sheets.c.id.desc())
     .limit(8)
 )
 _OF_SHEET = _READINGS.where(readings.c.sheet_id == bindparam("sheet_id")).order_by(readings.c.id)
@@ -115,7 +115,7 @@ def readings_near(connection: Connection, patches: int, probes: Sequence[float],
 
 
 def sheets_of_scan(connection: Connection, source: str, scan: str, start: datetime, end: datetime) -> list[StoredSheet]:
-    """The last few, newest first."""
+    """The last few to arrive, newest first."""
     return rows(connection, StoredSheet, _BY_SCAN, source=source, scan=scan, start=start, end=end)
 
 

@@ -149,11 +149,6 @@ def standing_rejections(connection: Connection, limit: int, skip: int = 0) -> li
     return rows(connection, RejectedRow, query.limit(limit).offset(skip))
 
 
-def latest_rejections(connection: Connection, limit: int, skip: int = 0) -> list[RejectedRow]:
-    query = select(rejected_files).order_by(rejected_files.c.file_id.desc())
-    return rows(connection, RejectedRow, query.limit(limit).offset(skip))
-
-
 def latest_alerts(
     connection: Connection, limit: int | None, only_open: bool, *, skip: int = 0, **wanted: object
 ) -> list[ListedAlert]:
