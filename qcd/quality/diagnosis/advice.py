@@ -170,7 +170,10 @@ class Teller:
         density = self._of[ink].density_change
         steady = density is not None and abs(density) < NOTABLE[Cause.DENSITY]
         steady &= not any(other.cause is Cause.DENSITY and ink in other.inks for other in faults)
-        return wording.describe_tone(ink, fault.cause, fault.change) + ", solid steady" * steady
+        return (
+            wording.describe_tone(ink, fault.cause, self._of[ink].change(fault.cause) or 0.0)
+            + ", solid steady" * steady
+        )
 
 
 def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str | None]:

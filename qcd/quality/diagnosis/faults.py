@@ -139,10 +139,19 @@ class FaultFinder:
                 named = [self._fault(ink, part, sign) for ink, sign in signs.items() if self._named(ink, part, sign)]
             if not any(fault.zones for fault in named):
                 named = self._sharing(part, signs, named)
-            if part in (Part.HIGHLIGHTS, Part.SHADOWS):
+            if part is Part.MID_TONES:
+                named = [self._beyond_film(fault, faults) for fault in named]
+            else:
                 named = [fault for fault in named if not _goes_with(fault, faults)]
             faults += named
         return faults
+
+    def _beyond_film(self, dots: Fault, films: list[Fault]) -> Fault:
+        """Without the dot gain that will go when the same ink's density is put right."""
+        if dots.ink is None or not any(dots.ink in film.inks and not film.zones for film in films):
+            return dots
+        change = dots.change - self._changes.inks[self._inks.index(dots.ink)].tvi_from_density
+        return replace(dots, change=change, of_limit=abs(change) / self._limits[Part.MID_TONES])
 
     def _sign(self, ink: int, part: Part) -> float:
         """What speaks for this cause: the lesser of what the ink's own patches and all the patches show."""
