@@ -11,8 +11,10 @@ from qcd.quality.diagnosis.records import BestMatch
 # The films that are tried, relative to the one that printed. No press runs an ink further from where it is.
 _FILMS: Floats = np.geomspace(0.4, 2.5, 185)
 # The light that the surface turns back before it meets the ink, in a measurement that leaves out the gloss. A
-# mixed spot ink is less transparent than a process ink, and its pigment turns back some more.
-_SURFACE, _SPOT_SURFACE = 0.004, 0.009
+# mixed spot ink may be clear or rather opaque, and then its pigment turns back some more.
+_PROCESS_SURFACES, _SPOT_SURFACES = (0.004,), (0.003, 0.008, 0.013)
+# Of those, one that comes this much nearer to the aim, in ΔE00, is trusted e times as much.
+_LIKELIER = 0.3
 # The share of the light on its way out that the surface turns back into the print.
 _INTERNAL = 0.3
 
@@ -31,8 +33,14 @@ def _at_films(solid: Floats, paper: Floats, surface: float) -> Floats:
 
 def best_match(solid: Floats, paper: Floats, aim_lab: Floats, ink: str, status: Status = "T") -> BestMatch:
     """`solid` and `paper` are spectra of one sheet. Densities are absolute, through the ink's own filter."""
-    spectra = np.vstack([solid, _at_films(solid, paper, _SURFACE if ink in CMYK else _SPOT_SURFACE)])
+    surfaces = _PROCESS_SURFACES if ink in CMYK else _SPOT_SURFACES
+    spectra = np.vstack([solid, *(_at_films(solid, paper, surface) for surface in surfaces)])
     de00 = delta_e00(spectra_to_lab(spectra), np.broadcast_to(aim_lab, (len(spectra), 3)))
     densities = density_through(spectra, ink_filter(ink, paper, solid, status))
-    now_and_best = [0, int(de00.argmin())]
-    return BestMatch(*densities[now_and_best].round(3).tolist(), *de00[now_and_best].round(2).tolist())
+    best = 1 + de00[1:].reshape(len(surfaces), -1).argmin(axis=1) + len(_FILMS) * np.arange(len(surfaces))
+    trust = np.exp((de00[best].min() - de00[best]) / _LIKELIER)
+    best_density, best_de00 = (float(np.average(values[best], weights=trust)) for values in (densities, de00))
+    density, now = float(densities[0]), float(de00[0])
+    if now <= best_de00:
+        best_density, best_de00 = density, now
+    return BestMatch(round(density, 3), round(best_density, 3), round(now, 2), round(best_de00, 2))
