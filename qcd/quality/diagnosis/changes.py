@@ -19,6 +19,8 @@ from qcd.quality.patches import SAME_TONE
 # A figure less certain than this is given only when it plainly differs from nothing.
 _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
 PLAINLY = 3.0
+# The fit expects the highlights to follow the mid-tones, and so is surer of them than their faint tints allow.
+_HIGHLIGHTS_DOUBT = 0.5
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
 # A film is given the benefit of this many standard deviations before the rest is called dot gain.
@@ -165,9 +167,12 @@ class ChangeReader:
         shown = now.figures - before.figures - by_hue
         figures = inks.figures.clip(shown - own.leeway, shown + own.leeway)
         apart = np.abs(now.tints - before.tints - figures[:, Part.MID_TONES, None]) * own.mid_tones
+        # Where the two disagree, the figure rests on a few readings.
+        doubts = np.minimum(np.hypot(inks.doubts, figures - inks.figures), own.leeway)
+        doubts[:, Part.HIGHLIGHTS] = doubts[:, Part.HIGHLIGHTS].clip(_HIGHLIGHTS_DOUBT)
         return _Readings(
             figures,
-            np.minimum(inks.doubts, own.leeway),
+            doubts,
             inks.reference,
             now.paper - before.paper + by_hue[:, Part.FILM],
             apart.max(axis=1, initial=0),

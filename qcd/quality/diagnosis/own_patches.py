@@ -10,8 +10,10 @@ from qcd.quality.patches import SAME_TONE
 
 # A tint stands for the highlights, mid-tones or shadows only this near to where they are read.
 _NEAR = (3.0, 10.0, 5.0)
-# How far a fitted density and the three tone values may lie from the ink's own patches: about twice their noise.
-_LEEWAY = np.array([0.015, 1.0, 0.9, 0.8])
+# How far a fitted density and the three tone values may lie from the ink's own patches: a little over their noise.
+_LEEWAY = np.array([0.015, 1.5, 0.9, 0.8])
+# That holds for a solid that takes this much off the paper's reflectance. A weaker ink's tone values are noisier.
+_USUAL_CONTRAST = 0.8
 # A patch's reference is well known if it makes the patch no more than this many times as uncertain.
 _WELL_KNOWN = 1.5
 
@@ -53,12 +55,14 @@ class OwnPatches:
         self._along = np.zeros((count, len(READ_AT), len(steps)))
         # (inks, 4), infinite where the ink has no patch for the figure.
         self.leeway = np.full((count, 4), np.inf)
+        read = 10 ** -densities_of(gauges.baseline)
+        weakness = (_USUAL_CONTRAST / (read[0] - read[1 : 1 + count].diagonal()).clip(0.1)).clip(1)
         for ink in range(count):
             ramp = np.flatnonzero(self._inks == ink)
             for at, unit in zip(ramp, np.eye(len(ramp)), strict=True):
                 self._along[ink, :, at] = np.interp(READ_AT, steps[ramp, 1], unit)
             near = (np.abs(steps[ramp, 1, None] - READ_AT) <= _NEAR).any(axis=0)
-            doubt = np.append(doubts[1 + ink], self._along[ink] @ doubts[1 + count :])
+            doubt = np.append(doubts[1 + ink], weakness[ink] * self._along[ink] @ doubts[1 + count :])
             self.leeway[ink] = np.where(self._has[1 + ink] & np.append(True, near), _LEEWAY * doubt, np.inf)
 
     def read(self, logs: Floats, gauges: Floats) -> Shown:
