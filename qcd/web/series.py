@@ -22,10 +22,11 @@ from qcd.web.colours import ink_lab, line_colour
 from qcd.web.thinning import thin
 
 # Zones, sides, spots and any inks but CMYK are kept only in each sheet's findings, which are slow to read. So they
-# are drawn for the latest sheets: some thousands of strips, or about a hundred bars of seven inks.
+# are drawn for the latest sheets: about a thousand strips, or a hundred bars of seven inks.
 _MOST_FINDINGS_CHARACTERS = 3_000_000
-# A period whose latest sheets have none of these is taken to have none.
-_SHEETS_TO_LOOK_AT = 100
+# Each sheet of the period takes about as long to plot as this many of those characters, and leaves less time for them.
+_CHARACTERS_A_SHEET = 30
+_FEWEST_FINDINGS_CHARACTERS = 100_000
 _COLOUR_FIGURES = {"mean_de00": "Mean ΔE00", "max_de00": "Maximum ΔE00", "mean_rmse": "Mean spectral RMSE"}
 _PLAIN = "#444444"
 
@@ -99,12 +100,12 @@ class Detail(NamedTuple):
 def read_details(connection: Connection, chosen: Selection, table: SheetSeries) -> list[Detail]:
     """Of all of a job's sheets, or of a period's latest. Oldest first."""
     details: list[Detail] = []
-    room, has_more = _MOST_FINDINGS_CHARACTERS, False
+    room = max(_MOST_FINDINGS_CHARACTERS - _CHARACTERS_A_SHEET * len(table.times), _FEWEST_FINDINGS_CHARACTERS)
     for place, text in zip(range(len(table.times))[::-1], pages.findings_used(connection, chosen), strict=False):
         findings = _read_findings(text)
         details += [Detail(place, side.findings) for side in findings.sides[::-1]] or [Detail(place, findings)]
-        room, has_more = room - len(text), has_more or _has_more(findings)
-        if not chosen.job and (room < 0 or (len(details) >= _SHEETS_TO_LOOK_AT and not has_more)):
+        room -= len(text)
+        if room < 0 and not chosen.job:
             break
     return details[::-1]
 
@@ -143,12 +144,13 @@ def _names(findings: Findings) -> set[str]:
 
 def _ink_values(table: SheetSeries, details: Sequence[Detail]) -> dict[Line, Floats]:
     found: dict[Line, Floats] = defaultdict(lambda: np.full(len(table.times), np.nan))
-    for place, findings in details:
+    for place, findings in details if any(_has_more(detail.findings) for detail in details) else ():
         for line, value in _figures(findings):
-            found[line][place] = np.nan if value is None else value
-    # The table has every sheet's CMYK, but of a sheet's two sides only the worse.
+            if value is not None:
+                found[line][place] = value
+    # The table has every sheet's CMYK, but of two sides only the worse. It gives way where all have their sides drawn.
     whole = {Line(ink, m, None): table.figures[f"{ink.lower()}_{m}"] for ink in CMYK for m in ("density", "tvi")}
-    if any(line.side for line in found):
+    if any(line.side for line in found) and sheets_in_detail(table, details) is None:
         return dict(sorted(found.items(), key=lambda item: item[0].side != "front"))
     return whole | {line: values for line, values in found.items() if line not in whole}
 

@@ -17,7 +17,8 @@ def thin(times: Floats, values: Floats, limit: float) -> Positions:
     known = np.flatnonzero(~np.isnan(values))
     if len(known) <= 2 * SPANS:
         return known
-    times, values = times[known], values[known]
+    if len(known) < len(values):
+        times, values = times[known], values[known]
     spans = np.unique(np.searchsorted(times, np.linspace(times[0], times[-1], SPANS, endpoint=False)))
     kept = [np.array([0, len(known) - 1]), _highest(values, spans), _highest(-values, spans)]
     sizes = np.abs(values)

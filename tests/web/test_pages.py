@@ -293,3 +293,11 @@ def test_what_release_0_1_stored_has_its_pages_and_reports(shop_of_0_1, client_o
     client = client_of(shop_of_0_1)
     for path in ("/", "/trends?all=1", "/sheets/3", "/job?job=4711", "/alerts", "/report?job=4711", "/report?sheet=3"):
         assert "Magenta" in words(client.get(path).text), path
+
+
+def test_a_long_period_keeps_every_sheets_inks_and_says_how_many_have_their_sides(plant, client_of, monkeypatch):
+    for name in ("_MOST_FINDINGS_CHARACTERS", "_FEWEST_FINDINGS_CHARACTERS"):
+        monkeypatch.setattr(f"qcd.web.series.{name}", 1)
+    trends = client_of(plant).get(f"/api/trends?condition={PERFECTOR}").json
+    counts = [trends["series"][name]["count"] for name in ("y_density", "y_density_back")]
+    assert counts == [trends["sheets"], trends["sheets_in_detail"]] == [3, 1]
