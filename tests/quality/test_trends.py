@@ -314,6 +314,9 @@ def test_each_side_has_its_own_trends():
         front, back = room.findings(side="front"), room.findings({"K": 0.05 - 0.1 * (sheet >= 10)}, side="back")
         room.take(replace(back, sides=tuple(Side("pass", 1.0, side) for side in (front, back))), "A")
     assert room.opened == ["K density back"] and room.signal.message.startswith("Black density on the back -0.")
+    room.take(front, "A")
+    room.mark_ok("A")
+    assert room.subjects == ["K density back"]
 
 
 def test_a_cause_that_the_inks_share_is_one_alert_and_a_later_fault_another():

@@ -72,13 +72,16 @@ def advance(state: TrendState, judgement: Judgement, pull: Pull) -> Step:
 
 
 def mark_ok(state: TrendState, ok_sheet: Judgement | None, pull: Pull) -> Step:
-    """The job's trends start again from that sheet, or from its next one where the mark has been cleared."""
+    """The job's trends on that sheet's sides start again from it, or from its next one where the mark has been cleared."""
     sides = dict(samples(ok_sheet.findings)) if ok_sheet else {}
     state, marked, ends = replace(state, sheets=state.sheets + 1), [], _Ends()
     for side in sides:
         state, track = _take_track(state, side, pull.instrument)
         state = replace(state, tracks=(*state.tracks, track))
     for track in state.tracks:
+        if sides and track.side not in sides:
+            marked.append(track)
+            continue
         sample = sides.get(track.side) if track.instrument == pull.instrument else None
         after, found = tracks.after_ok_mark(track, sample, pull, state.sheets)
         marked.append(after)
