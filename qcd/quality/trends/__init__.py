@@ -72,7 +72,7 @@ def advance(state: TrendState, judgement: Judgement, pull: Pull) -> Step:
 
 
 def mark_ok(state: TrendState, ok_sheet: Judgement | None, pull: Pull) -> Step:
-    """The job's trends on that sheet's sides start again from it, or from its next one where the mark has been cleared."""
+    """The job's trends on that sheet's sides start again from it. With None, the mark has been cleared."""
     sides = dict(samples(ok_sheet.findings)) if ok_sheet else {}
     state, marked, ends = replace(state, sheets=state.sheets + 1), [], _Ends()
     for side in sides:
