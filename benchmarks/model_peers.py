@@ -21,11 +21,13 @@ from xgboost import XGBRegressor
 
 from qcd import formats
 from qcd.colorimetry.cie import delta_e00
+from qcd.inks import CMYK
 from qcd.layout import Layout, Positions
 from qcd.models.charts import distinct, spectra_of
 from qcd.models.neugebauer import demichel
 from qcd.models.paper.evaluation import Split
 from qcd.sheet import WAVELENGTHS, Reading
+from qcd.simulator.layouts import SEVEN_INKS
 
 # How each tool fits, and how its result is looked up as Lab.
 ARGYLL = {
@@ -40,7 +42,11 @@ def argyll(tool: str, data: Split) -> tuple[float, float]:
     train = data.train
     # mppprof -s refuses a file that names no instrument, which it wants only for optional brightener compensation.
     reading = Reading(train.ids, instrument="GretagMacbeth SpectroScan").laid_out(train.layout)
-    if train.spectra is None:
+    if len(reading.inks) == len(SEVEN_INKS):
+        # Argyll sorts channels by their letters, and these names keep them in the chart's order.
+        reading = replace(reading, inks=SEVEN_INKS)
+    # With seven inks, its spectral fit takes minutes.
+    if train.spectra is None or len(reading.inks) > len(CMYK):
         reading, fit = replace(reading, lab=train.lab), fit.replace(" -s", "")
     else:
         reading = replace(reading, wavelengths=WAVELENGTHS, spectra=train.spectra)

@@ -57,8 +57,9 @@ def _surprising(chart: Sheet, seed: int, least_de00: float) -> dict[int, float]:
         de00, variance = _surprise(chart, ~suspect, seed)
         ratio = de00 / np.sqrt(variance)
         ratio /= np.median(ratio) + 1e-9
-        # A lone overprint may really be far from what the others suggest, so it gets up to four times the room.
-        room = least_de00 * (variance / np.median(variance)).clip(1, 2) ** 2
+        # A lone overprint may really be far from what the others suggest, so it gets up to four times the room,
+        # and more where there are more inks, some of which may be opaque.
+        room = least_de00 * (variance / np.median(variance)).clip(1, max(2, len(chart.layout.inks) / 2)) ** 2
         wrong = impossible | ((de00 > room) & (ratio > _LEAST_RATIO))
         # Misreads hide one another by inflating what is usual, and drag their neighbours' predictions. So
         # the first cut is generous, and whatever the remaining patches then predict well is taken back.
