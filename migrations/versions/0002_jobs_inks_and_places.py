@@ -89,6 +89,9 @@ UPDATE conditions SET instruments = json_array(instruments) WHERE instruments IS
 INSERT INTO trend_checkpoints
 SELECT condition, (SELECT ifnull(max(id), 0) FROM sheets), trends FROM conditions WHERE trends IS NOT NULL;
 
+UPDATE alert_events SET sheet_id = CAST(substr(message, 7) AS INTEGER) WHERE message GLOB 'Sheet [0-9]*';
+UPDATE alert_events SET job = (SELECT job FROM sheets WHERE id = sheet_id) WHERE sheet_id IS NOT NULL;
+
 UPDATE outbox SET is_reminder = title LIKE '%still open';
 
 UPDATE sheets SET late = 1 WHERE id IN (

@@ -10,6 +10,7 @@ from qcd.alerts import lifecycle
 from qcd.alerts.current import Evidence, Fault
 from qcd.config import Severity
 from qcd.quality.records import Judgement
+from qcd.quality.wording import breaches
 from qcd.station import Transaction
 from qcd.store import jobs, judgements, sheets, versions
 from qcd.store.records import Alert, StoredSheet
@@ -56,7 +57,8 @@ def _by_side(judgement: Judgement) -> Iterator[Judgement]:
     if not judgement.findings.sides:
         yield judgement
     for side in judgement.findings.sides:
-        yield _blaming(replace(judgement, verdict=side.verdict, findings=side.findings))
+        reasons = tuple(breaches(side.findings.checks, side.verdict))
+        yield _blaming(replace(judgement, verdict=side.verdict, reasons=reasons, findings=side.findings))
 
 
 def _blaming(judgement: Judgement) -> Judgement:

@@ -149,6 +149,7 @@ def test_a_state_folder_of_0_1_keeps_every_view_and_its_models_work(shop_of_0_1)
     assert shop.column("SELECT version_num FROM alembic_version") == [schema.REVISION]
     assert views() == before
     assert shop.column("SELECT ok_sheet_id FROM job_history ORDER BY job") == [2, None, None]
+    assert shop.column("SELECT DISTINCT job FROM alert_events WHERE sheet_id") == ["4713"]
     assert len(shop.json("sheets", "show", 10)["reasons"]) > 1
 
     predicted = json.loads((RELEASES / "0001-with-jobs.json").read_text(encoding="utf-8"))

@@ -308,3 +308,10 @@ def test_a_silence_does_not_cover_another_cause(shop, other):
     shop.invoke("alerts", "silence", 1, "--until", "8h")
     shop.ingest(other)
     assert len(messages(shop)) == 2 and history(shop)[-1] == (1, "escalated")
+
+
+def test_a_sheet_with_both_sides_alerts_for_the_side_that_failed_and_says_it_once(shop):
+    bar = layouts.bar(zones=8, sides=("front", "back"))
+    shop.json("ingest", shop.export(Fault(density={"C": 0.25}, side="back"), cmyk=bar))
+    (alert,) = shop.query("SELECT subject, ink, message FROM alert_history WHERE kind = 'tolerance'")
+    assert (alert["subject"], alert["ink"], alert["message"].count("Cyan density +0.2")) == ("back", "C", 1)
