@@ -23,6 +23,8 @@ _TO_XYZ = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
 _OPPONENTS = _TO_XYZ / _TO_XYZ.sum(axis=0) @ np.array([[0, 5, 0], [20, -20, 0], [0, 10, -10]]).T
 # How far from a measured colour its own remainder still counts, on 0-1.
 _ANCHOR_REACH = 0.05
+# Half of the usual tolerance for a sheet's worst patch.
+_UNKNOWN_DOUBT_DE00 = 2.5
 # Files round tones differently, by up to half a point.
 _SAME_COLOUR = 0.01
 
@@ -150,7 +152,10 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
             return Prediction(spectra, tested, outside(coverage, self.coverage), doubt)
         remote = self.remoteness_de00(tones)
         de00_95, doubt = np.hypot(tested, remote), np.hypot(doubt, remote)
-        return Prediction(spectra, de00_95, remote > UNKNOWN_DE00, doubt, self.from_lab)
+        # A small chart may have neighbours all round a colour, and still leave it in doubt.
+        if (doubtful := doubt > _UNKNOWN_DOUBT_DE00).any():
+            doubtful[doubtful] = KDTree(self.coverage).query(coverage[doubtful])[0] > _SAME_COLOUR
+        return Prediction(spectra, de00_95, doubtful | (remote > UNKNOWN_DE00), doubt, self.from_lab)
 
     def remoteness_de00(self, tones: Floats) -> Floats:
         """The error to allow each colour for being unlike the measured ones."""
@@ -159,7 +164,8 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         remote = self.familiarity.de00_95(coverage)
         # On a large chart the familiar colours are only a sample of the measured ones.
         if (far := remote > UNKNOWN_DE00).any():
-            remote[far] *= KDTree(self.coverage).query(coverage[far])[0] > _SAME_COLOUR
+            nearest = KDTree(self.coverage).query(coverage[far])[0]
+            remote[far] = np.minimum(remote[far], self.familiarity.most_at(nearest))
         return remote
 
     def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":

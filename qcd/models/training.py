@@ -42,7 +42,7 @@ class Trained:
     holdout_p95_de00: float | None
     holdout_mean_rmse: float | None
     misread: tuple[str, ...]
-    # The share of all mixtures of its inks that the model does not know. The held-out error says nothing of those.
+    # The share of all mixtures of its inks that are unlike any it saw. The held-out error says nothing of those.
     unknown_share: float
     # Inks of the sheets that the model leaves out.
     spots: Inks

@@ -75,6 +75,10 @@ class Familiarity(msgspec.Struct, frozen=True, eq=False, dict=True):
     def de00_95(self, coverage: Floats) -> Floats:
         return np.asarray(self.most_de00 * np.sqrt((self._remoteness(coverage) - self.tested).clip(0)))
 
+    def most_at(self, distance: Floats) -> Floats:
+        """The most that `de00_95` could be, this far from a measured colour. Dot gain stretches it by up to a half."""
+        return np.asarray(self.most_de00 * np.sqrt((1 - matern(1.5 * distance / _LIKENESS_LENGTH) ** 2).clip(0)))
+
     def _remoteness(self, coverage: Floats) -> Floats:
         likenesses = (_likeness(block, self.coverage) for block in charts.blocks(coverage))
         return np.concatenate([1 - (likeness @ self._inverse * likeness).sum(axis=1) for likeness in likenesses])

@@ -15,6 +15,7 @@ from qcd.inks import CMYK, RGB
 from qcd.layout import Layout
 from qcd.models import stored
 from qcd.models.agreement import agreement, require_agreement
+from qcd.models.neugebauer import corners, demichel
 from qcd.models.plausibility import implausible, spread
 from qcd.models.training import model_of_aim, train
 from qcd.simulator import layouts
@@ -51,6 +52,13 @@ def test_a_media_wedge_gives_honest_intervals_for_the_whole_chart(real_data, nam
     wedge = formats.read_layout(real_data / "layouts/mediawedge3.txt").tones
     trained = train([chart.select(cdist(wedge, chart.tones).argmin(axis=1))])
     assert trained.misread == () and 0.9 <= covered(trained.model, chart) <= 0.98
+
+
+@pytest.mark.parametrize("tint", [25, 40, 70])
+def test_a_start_with_no_noise_at_all_trains(tint):
+    tones = np.vstack([np.zeros(4), 100 * np.eye(4), tint * np.eye(4)])
+    spectra = (demichel(tones / 100) @ np.sqrt(Press().spectra(100 * corners(4)))) ** 2
+    assert train([sheet_of(tones, spectra)]).model.predict(tones) == pytest.approx(spectra)
 
 
 def test_a_bar_keeps_its_zones_and_loses_its_misread_and_its_false_paper():

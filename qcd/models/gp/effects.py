@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from qcd.layout import Floats, Positions
 
@@ -12,6 +13,8 @@ _WEIGHING_ROUNDS = 6
 _USUAL_WEIGHT = 1.5
 # No real chart has needed more than this many times the usual size.
 _WIDEST = 6.0
+# A handful of patches can be fitted exactly, but no instrument reads root reflectance closer than 0.0001.
+_LEAST_SCALE = 1e-8
 # Random draws that stand for the doubt about the effects' sizes.
 _DRAWS = 6
 
@@ -61,15 +64,17 @@ def weigh_effects(
     products = np.array([column.T @ (inverse @ column) for column, inverse in zip(both, inverses, strict=True)])
     grams, pulls, squares = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
     spreads = last.spreads if last else np.ones(kinds.max() + 1)
-    scales = squares / len(targets) / 4 + 1e-10
+    scales = squares / len(targets) / 4 + _LEAST_SCALE
     for _ in range(_WEIGHING_ROUNDS):
-        doubt = np.linalg.inv(np.tensordot(1 / scales, grams, 1) + np.diag(spreads[kinds] ** -2.0))
+        precision = np.tensordot(1 / scales, grams, 1) + np.diag(spreads[kinds] ** -2.0)
+        half = solve_triangular(np.linalg.cholesky(precision), np.eye(len(kinds)), lower=True).T
+        doubt = half @ half.T
         sizes = doubt @ (1 / scales @ pulls)
         determined = np.bincount(kinds, 1 - doubt.diagonal() / spreads[kinds] ** 2)
         spreads = np.sqrt((np.bincount(kinds, sizes**2) + _USUAL_WEIGHT) / (determined + _USUAL_WEIGHT))
         spreads = spreads.clip(max=_WIDEST)
         left = squares - 2 * pulls @ sizes + grams @ sizes @ sizes
-        scales = left / (len(targets) - np.tensordot(grams, doubt) / scales).clip(1) + 1e-10
-    draws = np.linalg.cholesky(doubt) @ np.random.default_rng(0).standard_normal((len(sizes), _DRAWS))
+        scales = left.clip(0) / (len(targets) - np.tensordot(grams, doubt) / scales).clip(1) + _LEAST_SCALE
+    draws = half @ np.random.default_rng(0).standard_normal((len(sizes), _DRAWS))
     rest = np.concatenate([(targets - effects @ sizes)[..., None], effects @ draws / _DRAWS**0.5], axis=2)
     return Weighing(spreads, scales, rest)
