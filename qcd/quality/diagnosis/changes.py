@@ -20,7 +20,7 @@ from qcd.quality.patches import SAME_TONE
 _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
 PLAINLY = 3.0
 # The fit expects the highlights to follow the mid-tones, and so is surer of them than their faint tints allow.
-_HIGHLIGHTS_DOUBT = 0.5
+_HIGHLIGHTS_DOUBT = 0.3
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
 # A film is given the benefit of this many standard deviations before the rest is called dot gain.

@@ -11,7 +11,7 @@ from qcd.quality.patches import SAME_TONE
 # A tint stands for the highlights, mid-tones or shadows only this near to where they are read.
 _NEAR = (3.0, 10.0, 5.0)
 # How far a fitted density and the three tone values may lie from the ink's own patches: a little over their noise.
-_LEEWAY = np.array([0.015, 1.5, 0.9, 0.8])
+_LEEWAY = np.array([0.013, 1.5, 0.9, 0.8])
 # That holds for a solid that takes this much off the paper's reflectance. A weaker ink's tone values are noisier.
 _USUAL_CONTRAST = 0.8
 # A patch's reference is well known if it makes the patch no more than this many times as uncertain.
