@@ -36,7 +36,8 @@ _ENDING_BYTES = 64
 # The least that a writer puts down at a time.
 _BLOCK_BYTES = 4096
 _STOOD_SECONDS = 1.0
-_NEWEST = 5
+# How many of the newest saves may still hear of their writer, and for how long.
+_NEWEST, _EVENT_SECONDS = 5, 0.2
 # Past these, the oldest files have to wait in their folder with no copy, as a bulk copy's do.
 _MOST_WAITING, _MOST_WAITING_BYTES = 1000, 256 * 2**20
 _MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 100, 8 * 2**20
@@ -61,6 +62,12 @@ class _Save:
     @property
     def is_doubtful(self) -> bool:
         return self.hold > SAME_SIZE_SECONDS
+
+    def is_due_for_spool(self, now: float) -> bool:
+        """One that is still held is too, once it is probably whole: a stop must not lose it."""
+        if self.hold:
+            return not self.arrival.writing and now - self.seen_at >= SAME_SIZE_SECONDS
+        return now - self.seen_at >= SPOOL_SECONDS
 
     def leads_to(self, data: bytes) -> bool:
         return data.startswith(self.data[: self.written])
@@ -141,14 +148,14 @@ class Saves:
         try:
             for save in unspooled:
                 # A bulk copy must not keep the folder unwatched.
-                if not save.hold and now - save.seen_at >= SPOOL_SECONDS and time.monotonic() - now < SPOOL_SECONDS:
+                if save.is_due_for_spool(now) and time.monotonic() - now < SPOOL_SECONDS:
                     self._spool.mkdir(parents=True, exist_ok=True)
                     write_document(self._file(save), save.arrival, save.data)
                     save.spooled = save.arrival
             self.fault = None
         except OSError as error:
             self.fault = cannot_write(self._spool, error)
-        return bool(unspooled) or any(save.arrival.writing for save in self._latest.values())
+        return bool(unspooled) or any(save.hold or save.arrival.writing for save in self._latest.values())
 
     def take(self) -> list[Arrival]:
         reports, self._reports = self._reports, {}
@@ -176,6 +183,9 @@ class Saves:
     def _look_again(self, save: _Save) -> None:
         name = save.arrival.name
         writing = self._is_writing(name)
+        if writing and not save.arrival.writing and time.monotonic() - save.seen_at > _EVENT_SECONDS:
+            # That is the next save's writer, and says nothing of this one.
+            writing = save.arrival.writing
         is_news = writing != save.arrival.writing
         if not (save.hold or is_news):
             return

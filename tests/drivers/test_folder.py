@@ -304,6 +304,8 @@ def test_a_rewrite_that_is_under_way_at_a_start_is_not_taken_for_a_save(exports,
         (arrival,) = (driver := watch()).poll(0)
         assert driver.read(arrival) == b"spooled"
         file.write(b"1" * 4904)
+    # While it is still held in doubt, it is safe from a stop.
+    until(partial(is_spooled, spool, b"1" * 9000))
     assert contents(driver, collect(driver)) == [b"1" * 9000]
 
 
