@@ -217,6 +217,13 @@ def test_an_overcorrection_turns_the_advice_round_at_once_and_is_never_back(good
     assert (room.opened, room.ended) == (["M density"], [])
 
 
+def test_a_ramp_that_was_overcorrected_and_put_right_leaves_nothing_learned():
+    room = Room()
+    for gain in (*[0] * 6, *np.linspace(0, 3.75, 16), *[-3.5] * 6, *[0] * 30):
+        room.pull(1, "A", tvi={"K": gain})
+    assert (room.opened, room.subjects) == (["K tvi"], [])
+
+
 def test_following_the_advice_back_to_the_baseline_is_no_trend():
     room = Room()
     room.pull(8, "A", density={"Y": -0.11})

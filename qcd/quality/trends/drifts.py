@@ -16,7 +16,8 @@ from qcd.quality.trends.figures import Columns, Figure, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
 
-# How much of one figure's move shows in another, in set-ups for each set-up. A thicker film reads as dot gain.
+# How much of one figure's move shows in another, in set-ups for each set-up. A thicker film reads as dot gain,
+# and a weak ink's by more than this: see `Sample.couplings`.
 _ECHOES = {
     Cause.DOT_GAIN: {Cause.DENSITY: 0.6},
     Cause.HIGHLIGHTS: {Cause.DENSITY: 0.4, Cause.DOT_GAIN: 0.5},
@@ -101,7 +102,7 @@ def find(
     for column in np.flatnonzero((scores.max(axis=0) > 1) & ~standing).tolist():
         row = int(scores[:, column].argmax())
         move, before = splits.moves[row, column], splits.before[row, column]
-        share = _own_share(splits.moves[row], column, columns)
+        share = _own_share(splits.moves[row], column, sample)
         if (
             scores[row, column] * share**2 > 1
             and abs(move) * share >= max(columns.least[column], _BEYOND_DOUBT * sample.doubts[column])
@@ -111,10 +112,11 @@ def find(
             yield row, column
 
 
-def _own_share(moves: Floats, column: int, columns: Columns) -> float:
+def _own_share(moves: Floats, column: int, sample: Sample) -> float:
     """The share of a figure's move that is not brought about by the others' moves, which are (figures,)."""
+    columns = sample.columns
     figure, move = columns.figures[column], moves[column]
-    plain = moves * (np.abs(moves) >= 0.7 * columns.least)
+    plain = moves * (np.abs(moves) >= 0.4 * columns.least)
     if figure.cause is not Cause.SURFACE:
         surface = columns.index.get(Figure(Cause.SURFACE))
         if surface is not None and abs(moves[surface]) >= columns.least[surface]:
@@ -124,8 +126,10 @@ def _own_share(moves: Floats, column: int, columns: Columns) -> float:
     echo = 0.0
     for cause, ratio in _ECHOES.get(figure.cause, {}).items():
         other = columns.index.get(Figure(cause, figure.ink, is_spot=figure.is_spot))
-        if other is not None and (figure.cause is not Cause.DOT_GAIN or plain[other] * move > 0):
+        if other is not None and figure.cause is not Cause.DOT_GAIN:
             echo += ratio * abs(plain[other])
+        elif other is not None and plain[other] * move > 0:
+            echo += max(ratio, sample.couplings.get(figure.ink or "", 0)) * abs(plain[other])
     return float(max(1 - echo / abs(move), 0))
 
 
@@ -180,7 +184,7 @@ def follow(drift: Drift, run: History, sample: Sample, noise: Noise, relapses: i
         replace(drift, seen=run.rows[-1].number, sheets=drift.sheets + 1, quiet_sheets=quiet_sheets),
     )
     if out < min(behind, aim + behind, -3 * deviation(len(now))):
-        turned = replace(drift, first=run.rows[-len(now)].number, since=run.rows[-len(now)].at, sheets=0)
+        turned = replace(drift, since=run.rows[-len(now)].at, sheets=0)
         return replace(turned, size=direction * out, depth=direction * out, course=Course.OVERCORRECTED)
     if out < near:
         return replace(drift, size=direction * out, course=Course.EASING)

@@ -97,11 +97,14 @@ class Sample:
     doubts: Floats
     # Where each figure should be: at the OK sheet, else at the baseline.
     aims: Floats
+    # By ink, where this sheet shows it: the set-ups of dot gain that one set-up of density brings with it.
+    couplings: dict[str, float]
 
     def under(self, columns: Columns) -> "Sample":
         if columns is self.columns:
             return self
-        return Sample(columns, *rearranged(np.array([self.values, self.doubts, self.aims]), self.columns, columns, nan))
+        values, doubts, aims = rearranged(np.array([self.values, self.doubts, self.aims]), self.columns, columns, nan)
+        return Sample(columns, values, doubts, aims, self.couplings)
 
 
 def rearranged(values: Floats, old: Columns, new: Columns, absent: float) -> Floats:
@@ -122,7 +125,15 @@ def samples(findings: Findings) -> Iterator[tuple[str | None, Sample]]:
         found |= {figure: (value, 0.0, aim) for spot in side.spots for figure, value, aim in _spot(spot)}
         if found:
             columns = columns_of(tuple(found))
-            yield side.side, Sample(columns, *np.array(list(found.values())).T / columns.unit)
+            values, doubts, aims = np.array(list(found.values())).T / columns.unit
+            yield side.side, Sample(columns, values, doubts, aims, dict(_couplings(side)))
+
+
+def _couplings(findings: Findings) -> Iterator[tuple[str, float]]:
+    for ink, change in findings.inks.items():
+        density = (change.density_change or 0) / SCALES[Cause.DENSITY].set_up
+        if abs(density) >= 1:
+            yield ink, change.tvi_from_density / SCALES[Cause.DOT_GAIN].set_up / density
 
 
 def _changes(found: Findings | FromOkSheet) -> Iterator[tuple[Figure, float, float]]:

@@ -1,5 +1,6 @@
 """Trends across jobs: where each job ran, against where the press has been running."""
 
+import dataclasses
 from math import inf, isnan, log, sqrt
 
 import numpy as np
@@ -22,6 +23,8 @@ _FROM_THE_BASELINE, _OF_OK_SHEETS = 3.3, 3.75
 # Once sheets are failing, an alert costs less and is worth more. So for the figure that is furthest out, the square
 # of the threshold is lower by the first of these where one job shows the move, and by the second where three do.
 _FAILING = (4, 8)
+# That counts in full on a press that fails up to the first share of its sheets, and not at all from the second.
+_OFTEN_FAILING = (0.1, 0.3)
 # The baseline was a set-up like any other, so it counts as one job. An instrument that came later may read
 # differently by any amount, so for it the baseline counts for next to nothing.
 _BASELINE_WEIGHT, _LATER_INSTRUMENT_WEIGHT = 1.0, 0.05
@@ -37,6 +40,22 @@ _HIDDEN_BY_A_SET_UP = 1.6
 _SHOWN, _MOST_USUAL = 0.6, 2.5
 
 
+class Tally(Struct, frozen=True, array_like=True):
+    """It starts as if there had been two usual jobs."""
+
+    jobs: int = 2
+    sheets: int = 2 * _USUAL_SHEETS
+    failed: int = 4
+
+    @property
+    def sheets_a_job(self) -> float:
+        return self.sheets / self.jobs
+
+    @property
+    def failing_share(self) -> float:
+        return self.failed / self.sheets
+
+
 class Jobs(Struct, frozen=True, array_like=True):
     history: History
     drifts: tuple[Drift, ...] = ()
@@ -49,7 +68,8 @@ class Jobs(Struct, frozen=True, array_like=True):
         read = sample.values[solids & ~np.isnan(sample.values)]
         edge = np.clip(np.median(read), -_EDGE_OF_SHEET, _EDGE_OF_SHEET) if len(read) else 0.0
         weight = _BASELINE_WEIGHT if is_first_instrument else _LATER_INSTRUMENT_WEIGHT
-        earlier[0, new], earlier[1, new & solids] = weight, weight * edge
+        gains = [sample.couplings.get(f.ink or "", 0) * (f.cause is Cause.DOT_GAIN) for f in columns.figures]
+        earlier[0, new], earlier[1, new] = weight, weight * edge * (solids + np.array(gains))[new]
         return replace(self, history=replace(self.history, earlier=earlier))
 
     def row_of(self, run: Run) -> int | None:
@@ -88,12 +108,12 @@ class Jobs(Struct, frozen=True, array_like=True):
         return replace(self, drifts=(*others, replace(drift, scope=Scope.JOBS, centre=centre, size=size, depth=size)))
 
 
-def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a_job: float) -> Jobs:
+def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, tally: Tally) -> Jobs:
     columns, history, splits = sample.columns, jobs.history, jobs.history.splits()
     if any(drift.figure.cause is Cause.SURFACE for drift in (*jobs.drifts, *run.drifts)):
         return jobs
     level_sheets = min(len(run.history.rows), LEVEL_SHEETS)
-    scores = _scores(splits, noise, level_sheets) / _squared_thresholds(history, splits, run, sample, sheets_a_job)
+    scores = _scores(splits, noise, level_sheets) / _squared_thresholds(history, splits, run, sample, tally)
     drifts = {drift.figure: drift for drift in jobs.drifts}
     signed_off = sum(row.signed_off for row in history.rows[-FEWEST_OK_SHEETS:])
     scope = Scope.OK_SHEETS if signed_off > 1 else Scope.JOBS
@@ -108,15 +128,18 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, sheets_a
     return replace(jobs, drifts=tuple(drifts.values()))
 
 
-def _squared_thresholds(history: History, splits: Splits, run: Run, sample: Sample, sheets_a_job: float) -> Floats:
+def _squared_thresholds(history: History, splits: Splits, run: Run, sample: Sample, tally: Tally) -> Floats:
     """(rows, figures), and infinite where it is too early to tell."""
     is_signed_off = history.rows[-1].signed_off
     is_failing = [row.failed for row in run.history.rows[-2:]] == [True, True]
-    usual = _OF_OK_SHEETS if is_signed_off else sqrt(_THRESHOLD**2 + 2 * log(max(_USUAL_SHEETS / sheets_a_job, 1)))
+    usual = (
+        _OF_OK_SHEETS if is_signed_off else sqrt(_THRESHOLD**2 + 2 * log(max(_USUAL_SHEETS / tally.sheets_a_job, 1)))
+    )
     thresholds = np.where(splits.before_count == _BASELINE_WEIGHT, _FROM_THE_BASELINE, usual) ** 2
     if is_failing and not is_signed_off:
         worst = np.nan_to_num(np.abs(sample.values - sample.aims)).argmax()
-        lower = usual**2 - np.interp(splits.after_count[:, worst], [1, 3], _FAILING)
+        surprise = np.interp(tally.failing_share, _OFTEN_FAILING, [1, 0])
+        lower = usual**2 - np.interp(splits.after_count[:, worst], [1, 3], _FAILING) * surprise
         thresholds[:, worst] = np.minimum(thresholds[:, worst], lower)
     if signed_off := [index for index, row in enumerate(history.rows) if row.signed_off]:
         thresholds[max(len(history.rows) - FEWEST_OK_SHEETS + 1, 0) : signed_off[-1] + 1] = inf
@@ -138,7 +161,7 @@ def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, 
         return jobs, run, []
     # Here a figure should be at the baseline, whatever this job's OK sheet says.
     columns, kept, ends = sample.columns, [], []
-    sample = Sample(columns, sample.values, sample.doubts, np.where([f.is_spot for f in columns.figures], np.nan, 0))
+    sample = dataclasses.replace(sample, aims=np.where([f.is_spot for f in columns.figures], np.nan, 0))
     for drift in jobs.drifts:
         outcome = follow(drift, run.history, sample, noise, run.mended.count(drift.figure))
         first, newest = drift.shown_by
@@ -153,7 +176,7 @@ def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, 
             kept.append(outcome)
         else:
             ends.append((drift, outcome))
-            jobs, run = jobs.forget(drift, columns), run.forget(drift, outcome, columns)
+            jobs, run = jobs.forget(drift, columns), run.forget(drift, columns)
     return replace(jobs, drifts=tuple(kept)), run, ends
 
 

@@ -83,13 +83,13 @@ class Run(Struct, frozen=True, array_like=True):
         count = known.sum(axis=0)
         return np.asarray(np.where(known, latest, 0).sum(axis=0) / np.where(count, count, np.nan))
 
-    def forget(self, drift: Drift, ending: Ending, columns: Columns) -> "Run":
+    def forget(self, drift: Drift, columns: Columns) -> "Run":
         """Without the sheets of a drift that has ended, lest the way back be taken for a move."""
         column, history = columns.index[drift.figure], self.history
         faulty = slice(history.row_of(drift.first), -GOOD_SHEETS)
         history = history.forget(faulty, ~standing(self.drifts, columns))
-        if ending is Ending.SETTLED or drift.scope is not Scope.RUN:
-            history = history.restart(-GOOD_SHEETS, column)
+        # The sheets before it may hold the start of a ramp, so the figure goes on from its good sheets alone.
+        history = history.restart(-GOOD_SHEETS, column)
         return replace(self, history=history, mended=(*self.mended, drift.figure)[-_MENDED_KEPT:])
 
 
@@ -132,6 +132,6 @@ def followed(run: Run, sample: Sample, noise: Noise) -> tuple[Run, Ends]:
     ]
     ends = [(drift, outcome) for drift, outcome in outcomes if isinstance(outcome, Ending)]
     run = replace(run, drifts=tuple(outcome for _, outcome in outcomes if isinstance(outcome, Drift)))
-    for drift, ending in ends:
-        run = run.forget(drift, ending, sample.columns)
+    for drift, _ in ends:
+        run = run.forget(drift, sample.columns)
     return run, ends

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcd.layout import Floats, Mask
-from qcd.quality.trends.figures import Columns
+from qcd.quality.diagnosis.records import Cause
+from qcd.quality.trends.figures import Figure, Sample
 from qcd.quality.trends.history import History, Splits
 
 # The chance that a fault begins in one figure on one sheet, and the variance of its size in set-ups.
 _FAULT_CHANCE, _FAULT_VARIANCE = 0.002, 12.0
 # The chance that a figure is far out after a set-up, as it is during make-ready.
 _FAR_OUT = 0.03
+# Few set-ups differ by more than this many.
+_USUAL_MOVE = 2.5
 # As a log ratio, so that a few keys that have moved far do not make a set-up.
 _MOST_FROM_A_KEY = 3
 # Above the first chance of a set-up, a move at about that sheet is not called a fault. At the second a new run
@@ -39,11 +42,22 @@ class SetUps:
         return bool(self.chances[-1] > _POSSIBLE)
 
 
+def _echo_variance(splits: Splits, sample: Sample) -> Floats:
+    """The largest move, if it is of an ink's density, shows in its dot gain, which is no second move: (figures,)."""
+    columns = sample.columns
+    sizes, variance = np.abs(splits.moves).max(axis=0) * columns.is_set_for_each_job, np.zeros(len(columns.figures))
+    figure, beyond = columns.figures[sizes.argmax()], max(sizes.max() - _USUAL_MOVE, 0)
+    gain = columns.index.get(Figure(Cause.DOT_GAIN, figure.ink))
+    if figure.cause is Cause.DENSITY and gain is not None:
+        variance[gain] = (beyond * (0.5 + sample.couplings.get(figure.ink or "", 0))) ** 2
+    return variance
+
+
 def _near(chances: Floats, row: int) -> float:
     return float(chances[max(row - 2, 0) : row + 3].sum())
 
 
-def weigh_set_ups(history: History, splits: Splits, variance: Floats, of_a_job: Floats, columns: Columns) -> SetUps:
+def weigh_set_ups(history: History, splits: Splits, variance: Floats, of_a_job: Floats, sample: Sample) -> SetUps:
     """By Bayes' rule, against faults in single figures or no change at all.
 
     `variance` is that of the moves by noise alone, (rows, figures), and `of_a_job` that of a set-up, (figures,).
@@ -51,6 +65,8 @@ def weigh_set_ups(history: History, splits: Splits, variance: Floats, of_a_job: 
     priors = np.array([row.set_up_chance for row in history.rows])
     if not priors.any():
         return SetUps(priors, priors)
+
+    columns, variance = sample.columns, variance + _echo_variance(splits, sample)
 
     def log_ratios(figures: Mask, extra_variance: Floats | float) -> Floats:
         """How much likelier each move is with that much more variance than with none."""

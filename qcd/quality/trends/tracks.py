@@ -11,7 +11,7 @@ from qcd.quality.trends import jobs, runs
 from qcd.quality.trends.drifts import Drift, Ending
 from qcd.quality.trends.figures import Figure, Sample, columns_of
 from qcd.quality.trends.history import History, Row
-from qcd.quality.trends.jobs import FEWEST_OK_SHEETS, Jobs
+from qcd.quality.trends.jobs import FEWEST_OK_SHEETS, Jobs, Tally
 from qcd.quality.trends.noise import Noise
 from qcd.quality.trends.runs import Ends, Run
 from qcd.quality.trends.set_ups import weigh_set_ups
@@ -52,8 +52,7 @@ class Track(Struct, frozen=True):
     jobs: Jobs
     # The one with the newest sheet comes last.
     runs: tuple[Run, ...] = ()
-    sheets: int = 0
-    job_count: int = 0
+    tally: Tally = Tally()
 
     @classmethod
     def new(cls, side: str | None, instrument: str | None, is_first_instrument: bool) -> "Track":
@@ -91,7 +90,7 @@ def after_sheet(
     track, run = _with_sheet(track, sample, pull, number, failed)
     splits = run.history.splits()
     variance = track.noise.of_moves(splits)
-    set_ups = weigh_set_ups(run.history, splits, variance, track.noise.of_a_job, columns)
+    set_ups = weigh_set_ups(run.history, splits, variance, track.noise.of_a_job, sample)
     if (row := set_ups.first_row()) is not None:
         track, run = _set_up_anew(track, run, row)
     if run.coming_in and failed and len(run.history.rows) <= _LONGEST_MAKE_READY:
@@ -154,8 +153,8 @@ def _with_sheet(track: Track, sample: Sample, pull: Pull, number: int, failed: b
     """The sheet's run with the sheet added, and the track without that run."""
     run = next((run for run in reversed(track.runs) if (run.job, run.layout) == (pull.job, pull.layout)), None)
     others = tuple(other for other in track.runs if other is not run)
-    # With no names, a set-up is as likely as it has been so far, starting from one in twenty sheets.
-    chance = min((track.job_count + 1) / (track.sheets + 20), 0.5) if pull.job is None else 0.0
+    # With no names, a set-up is as likely as it has been so far.
+    chance = min(1 / track.tally.sheets_a_job, 0.5) if pull.job is None else 0.0
     if run is None:
         empty = History.empty(len(track.figures))
         run = Run(pull.job, pull.layout, Row(number, pull.at), empty, coming_in=pull.job is None)
@@ -166,7 +165,8 @@ def _with_sheet(track: Track, sample: Sample, pull: Pull, number: int, failed: b
             chance = max(chance, _CHANCE_ON_RETURN)
         run = replace(run, longest_gap=max(run.longest_gap, number - run.last.number - 1))
     run = run.add(Row(number, pull.at, chance, failed), sample, track.noise)
-    return replace(track, runs=others, sheets=track.sheets + 1), run
+    tally = Tally(track.tally.jobs, track.tally.sheets + 1, track.tally.failed + (failed and not run.coming_in))
+    return replace(track, runs=others, tally=tally), run
 
 
 def _set_up_anew(track: Track, run: Run, row: int) -> tuple[Track, Run]:
@@ -187,11 +187,10 @@ def _across_jobs(track: Track, run: Run, sample: Sample, signed_off: bool) -> tu
     across = track.jobs
     if across.row_of(run) is None:
         noise = track.noise.after_job(across.history.values[: -runs.SETTLING_IN], sample.columns)
-        track = replace(track, noise=noise, job_count=track.job_count + 1)
+        track = replace(track, noise=noise, tally=replace(track.tally, jobs=track.tally.jobs + 1))
         across = across.with_baseline(sample, track.is_first_instrument)
     across = across.with_level(run, run.level(), signed_off)
-    # Jobs of twenty sheets are assumed until the press has shown its own.
-    across = jobs.with_new_drifts(across, run, sample, track.noise, (track.sheets + 40) / (track.job_count + 2))
+    across = jobs.with_new_drifts(across, run, sample, track.noise, track.tally)
     across, run, ends = jobs.followed(across, run, sample, track.noise)
     return replace(track, jobs=across), run, ends
 
