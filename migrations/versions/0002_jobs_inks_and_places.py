@@ -174,7 +174,8 @@ SELECT job, condition, first_at, last_at, sheets, make_ready, failed, held,
         WHEN ok_sheet_id IS NOT NULL THEN 'signed off'
         WHEN make_ready > 0 THEN 'make-ready'
         ELSE 'not judged' END AS outcome,
-    ok_marked_at, ok_marked_by, inks
+    (SELECT ok_marked_at FROM sheets WHERE id = ok_sheet_id) AS ok_marked_at,
+    (SELECT ok_marked_by FROM sheets WHERE id = ok_sheet_id) AS ok_marked_by, inks
 FROM (
     SELECT s.job, s.condition, min(s.measured_at) AS first_at, max(s.measured_at) AS last_at,
         sum(s.role != 'make-ready' AND j.verdict != 'held') AS sheets,
@@ -182,7 +183,6 @@ FROM (
         sum(s.role != 'make-ready' AND j.verdict = 'fail') AS failed,
         sum(j.verdict = 'held') AS held,
         max(iif(s.ok_marked_at IS NULL, NULL, s.id)) AS ok_sheet_id,
-        max(s.ok_marked_at) AS ok_marked_at, max(s.ok_marked_by) AS ok_marked_by,
         (SELECT stage FROM jobs WHERE jobs.name = s.job AND jobs.condition = s.condition) AS stage,
         (SELECT inks FROM jobs WHERE jobs.name = s.job AND jobs.condition = s.condition) AS inks
     FROM sheets s

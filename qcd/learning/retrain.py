@@ -79,7 +79,7 @@ class Retrainer:
         usable, left_out = {}, []
         for document in documents:
             outcome = judge_document(self.standards, document).outcome
-            if (why := _unfit(outcome)) or outcome.sheet is None:
+            if (why := _unfit(outcome, self._trained.patches)) or outcome.sheet is None:
                 left_out.append(f"; {document.name} cannot train: {why}")
             else:
                 usable[document] = _sound_part(outcome.sheet, outcome.judgement.findings)
@@ -208,13 +208,17 @@ class Retrainer:
         )
 
 
-def _unfit(outcome: Outcome) -> str | None:
+def _unfit(outcome: Outcome, trained_patches: int) -> str | None:
     judgement = outcome.judgement
     if outcome.hold:
         return judgement.reasons[0]
     if judgement.findings.against == "first readings":
         return Unfit.REFERENCE
-    return Unfit.GROSS if judgement.gross else Unfit.NO_SPECTRA if outcome.reading.spectra is None else None
+    if judgement.gross:
+        return Unfit.GROSS
+    # An update corrects spectra, but a full chart trains on Lab alone.
+    is_chart = outcome.sheet is not None and retraining.is_full_chart(outcome.sheet.layout.colours, trained_patches)
+    return Unfit.NO_SPECTRA if outcome.reading.spectra is None and not is_chart else None
 
 
 def _sound_part(sheet: Sheet, findings: Findings) -> Sheet:

@@ -217,7 +217,10 @@ def test_each_side_has_its_own_make_ready_and_ok_sheet(shop):
     assert [pull("front", None), pull("back", SIGNED), pull("back", SIGNED)] == ["pass", "fail", "fail"]
     assert (roles(shop), shop.events()) == (["production", "make-ready", "make-ready"], [])
     for sheet_id in (1, 3):
-        shop.json("sheets", "ok", sheet_id)
+        shop.json("sheets", "ok", sheet_id, "--who", {1: "night shift", 3: "day shift"}[sheet_id])
+    assert shop.query("SELECT ok_sheet_id, ok_marked_by FROM job_history") == [
+        {"ok_sheet_id": 3, "ok_marked_by": "day shift"}
+    ]
     assert [pull("front", None), pull("back", SIGNED), pull("front", SIGNED)] == ["pass", "pass", "fail"]
     shop.json("sheets", "ok", 5)
     assert shop.open_alerts() == [("tolerance", "front")]

@@ -1,9 +1,11 @@
 """A baseline from strips, and the versions that follow it."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from qcd.colorimetry.cie import reading_lab
 from qcd.errors import InputError
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
@@ -76,3 +78,9 @@ def test_a_folders_old_exports_are_no_part_of_the_first_baseline(empty_shop):
     empty_shop.clock += timedelta(days=30)
     empty_shop.ingest(None, None)
     assert empty_shop.json("train")["trained_on"] == "pull-0005.txt, pull-0006.txt"
+
+
+def test_a_full_chart_with_only_lab_retrains(shop):
+    chart = shop.press.chart(layouts.chart(200), Fault(tvi={"M": 8}))
+    path = shop.write(replace(chart, spectra=None, wavelengths=None, lab=reading_lab(chart)))
+    assert shop.json("retrain", "--from", path)["event"] == "promoted"
