@@ -84,15 +84,15 @@ SELECT s.station, job, s.condition, first_at, last_at, sheets, make_ready, faile
         WHEN ok_sheet_id IS NOT NULL THEN 'signed off'
         WHEN make_ready > 0 THEN 'make-ready'
         ELSE 'not judged' END AS outcome,
-    ok_marked_at, ok_marked_by, inks
+    (SELECT ok_marked_at FROM sheets o WHERE (o.station, o.sheet_id) = (s.station, ok_sheet_id)) AS ok_marked_at,
+    (SELECT ok_marked_by FROM sheets o WHERE (o.station, o.sheet_id) = (s.station, ok_sheet_id)) AS ok_marked_by, inks
 FROM (
     SELECT station, job, condition, min(measured_at) AS first_at, max(measured_at) AS last_at,
         count(*) FILTER (WHERE role != 'make-ready' AND verdict != 'held') AS sheets,
         count(*) FILTER (WHERE role = 'make-ready') AS make_ready,
         count(*) FILTER (WHERE role != 'make-ready' AND verdict = 'fail') AS failed,
         count(*) FILTER (WHERE verdict = 'held') AS held,
-        max(sheet_id) FILTER (WHERE is_ok_sheet) AS ok_sheet_id,
-        max(ok_marked_at) AS ok_marked_at, max(ok_marked_by) AS ok_marked_by
+        max(sheet_id) FILTER (WHERE is_ok_sheet) AS ok_sheet_id
     FROM sheets
     WHERE job IS NOT NULL AND role NOT IN ('reference', 'void')
     GROUP BY station, job, condition
