@@ -46,7 +46,7 @@ def paper_of(patches: Sorted, standard: Standard) -> Paper | None:
 
 def judge_spots(patches: Sorted, standard: Standard, ok_sheet: Sorted | None) -> tuple[list[Spot], list[Check]]:
     spots, checks = [], []
-    paper, signed_paper = paper_of(patches, standard), ok_sheet and paper_of(ok_sheet, standard)
+    paper, signed_paper = paper_of(patches, standard), paper_of(ok_sheet, standard) if ok_sheet else None
     for key, printed in patches.spots.items():
         named = standard.library.get(key)
         signed = _on_ok_sheet(key, ok_sheet, signed_paper)
