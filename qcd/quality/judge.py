@@ -67,7 +67,7 @@ def _judge_side(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
     if cut := screening.cut_short(sheet.layout, job, standard.chart):
         return _held(wording.screened(cut))
 
-    with_spots = _with_false_paper(patches, standard)
+    with_spots = _with_false_paper(patches, standard, ok_sheet)
     judgement = _judge_patches(with_spots, standard, ok_sheet, job)
     if with_spots is not patches and judgement.verdict in (Verdict.FAIL, Verdict.HELD):
         # A strip that was read in the wrong order also has colours where its paper should be.
@@ -81,10 +81,10 @@ def _sorted(sheet: Sheet, standard: Standard, job: JobSetup) -> Sorted | OtherIn
     return sort_patches(sheet, standard.baseline.inks if standard.baseline else own, job.inks, standard.library)
 
 
-def _with_false_paper(patches: Sorted, standard: Standard) -> Sorted:
+def _with_false_paper(patches: Sorted, standard: Standard, ok_sheet: Sorted | None = None) -> Sorted:
     if standard.paper is None or not len(patches.process):
         return patches
-    coloured = false_paper(patches.process, standard.paper)
+    coloured = false_paper(patches.process, standard.paper, ok_sheet.spots if ok_sheet else ())
     return patches.with_false_paper(coloured) if coloured.any() else patches
 
 
@@ -102,6 +102,9 @@ def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None,
         return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
     if not isinstance(found, Judgement):
         return _held(wording.screened(screening.on_whole_sheet(found, patches.rows)))
+    if ok_sheet and (lacking := [spot.name for key, spot in ok_sheet.spots.items() if key not in patches.spots]):
+        verdict = worst_of((found.verdict, Verdict.WARN))
+        found = replace(found, verdict=verdict, reasons=(*found.reasons, wording.signed_spots_lacking(lacking)))
     if patches.process is patches.whole:
         return found
     return _with_job_inks(

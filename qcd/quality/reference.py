@@ -17,6 +17,8 @@ from qcd.sheet import Sheet
 _FEWEST_IN_ZONE = 4
 # One colour in twenty lies beyond the model's 95 % bound, and a strip has many. This widens it to three deviations.
 _SURELY = 1.5
+# A colour near the measured ones is unknown too, if the model may be out on it by the usual tolerance for a mean.
+_UNKNOWN_DE00 = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class JobSetup:
     ok_sheet: Sheet | None = None
     # The only inks that the job prints, spots among them. Empty for all.
     inks: Inks = ()
-    # The export or a layout file says where the bar ends, so it may end within a repeat.
+    # A layout file says where the bar ends, so it may end within a repeat.
     bar_is_stated: bool = False
 
 
@@ -54,10 +56,11 @@ class Expected:
     ) -> None:
         self.layout, self.kinds = layout, PatchKinds(layout.tones, layout.inks)
         predicted = baseline.predict_patches(layout.tones)
+        unknown = predicted.outside | (predicted.doubt_de00 > _UNKNOWN_DE00)
         self.baseline = Reference(
             spectra_to_lab(predicted.spectra),
             None if predicted.from_lab else predicted.spectra,
-            np.where(predicted.outside, np.maximum(_SURELY * predicted.doubt_de00, 1e-6), 0),
+            np.where(unknown, np.maximum(_SURELY * predicted.doubt_de00, 1e-6), 0),
             Diagnoser(physics, layout, predicted, chart),
         )
         # Lab and spectra. None where the active model is the baseline.

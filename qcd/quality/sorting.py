@@ -1,6 +1,6 @@
 """Sorts a sheet's patches into those that the model judges, those of spots, and those that are set aside."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -66,9 +66,8 @@ class Sorted:
     def with_false_paper(self, false_paper: Mask) -> "Sorted":
         """With these of the process patches as spots, since a CMYK layout can only give a spot as no ink at all."""
         spots = dict(self.spots)
-        labels = self.whole.layout.names or self.whole.ids
         for row in self.rows[false_paper].tolist():
-            name, tone = name_and_tone(labels[row] or self.whole.ids[row])
+            name, tone = _label(self.whole.layout, row)
             _add(spots, name, row, tone).as_paper = True
         return replace(self, process=self.process.select(~false_paper), rows=self.rows[~false_paper], spots=spots)
 
@@ -106,7 +105,7 @@ def sort_patches(sheet: Sheet, inks: Inks, job_inks: Inks, library: Container[st
         named = _library_name(layout, row, library)
         if named is None and stated[row]:
             continue
-        spot, tone = named or name_and_tone((layout.names or layout.ids)[row] or layout.ids[row])
+        spot, tone = named or _label(layout, row)
         process[row] = False
         if not declared or plain_name(spot) in declared:
             _add(spots, spot, row, tone)
@@ -155,10 +154,17 @@ def _add(spots: dict[str, SpotPatches], name: str, row: int, tone: float) -> Spo
     return spot
 
 
-def false_paper(process: Sheet, expected_paper: Floats) -> Mask:
-    """The patches that claim to be bare paper and are strongly coloured. Coloured stock is its sheet's lightest."""
-    found = np.square(process.lab - expected_paper) @ _NOT_DIRT > COLOURED**2
-    found &= PatchKinds(process.tones, process.layout.inks).paper
+def false_paper(process: Sheet, expected_paper: Floats, signed_spots: Collection[str]) -> Mask:
+    """The patches that claim to be bare paper, but are strongly coloured or were a spot on the OK sheet."""
+    bare = PatchKinds(process.tones, process.layout.inks).paper
+    found = bare & (np.square(process.lab - expected_paper) @ _NOT_DIRT > COLOURED**2)
     if found.any():
+        # Coloured stock is its sheet's lightest patch.
         found &= np.square(process.lab - process.lab[process.lab[:, 0].argmax()]).sum(axis=1) > COLOURED**2
+    for row in np.flatnonzero(bare).tolist() if signed_spots else ():
+        found[row] |= plain_name(_label(process.layout, row)[0]) in signed_spots
     return np.asarray(found)
+
+
+def _label(layout: Layout, row: int) -> tuple[str, float]:
+    return name_and_tone((layout.names or layout.ids)[row] or layout.ids[row])

@@ -146,6 +146,10 @@ def unjudged_spots(names: Sequence[str], as_paper: Sequence[str]) -> list[str]:
     return said
 
 
+def signed_spots_lacking(names: Sequence[str]) -> str:
+    return f"The OK sheet has spots that this sheet has no patch of: {_listed(names)}"
+
+
 def not_on_sheet(ink: str) -> str:
     return f"{ink_title(ink)} is one of the job's inks, but the sheet has no patch of it"
 

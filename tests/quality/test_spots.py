@@ -55,8 +55,10 @@ def test_a_spot_with_no_entry_goes_by_the_ok_sheet_or_else_warns(trained, writte
     assert [(spot.name, spot.de00) for spot in found.findings.spots] == [(GREEN, None)]
     job = JobSetup(with_green(None, written_as, seed=1))
     assert judge(with_green(None, written_as), trained, job=job).verdict == "pass"
-    for fault in (Fault(density={GREEN: -0.35}), Fault(tvi={GREEN: 8})):
+    for fault in (Fault(density={GREEN: -0.35}), Fault(tvi={GREEN: 8}), Fault(missing=(GREEN,))):
         assert judge(with_green(fault, written_as), trained, job=job).verdict == "fail"
+    lacking = judge(printed(), trained, job=job)
+    assert lacking.verdict == "warn" and GREEN in lacking.reasons[0]
 
 
 def test_a_spots_tint_binds_where_the_library_has_tints(exact):
