@@ -6,6 +6,7 @@ import pytest
 from qcd.colorimetry.cie import to_sheet
 from qcd.colorimetry.density import densities
 from qcd.inks import CMYK
+from qcd.layout import Layout
 from qcd.quality.diagnosis.wording import zone_list
 from qcd.quality.diagnosis.zones import key_groups
 from qcd.quality.judge import judge
@@ -111,3 +112,15 @@ def test_advice_names_the_side_that_moved(trained):
 
 def test_zones_are_listed_as_spans():
     assert [zone_list(zones) for zones in ([5], [1, 2, 3, 9, 17, 18])] == ["zone 5", "zones 1-3, 9 and 17-18"]
+
+
+def test_dot_gain_in_part_of_the_sheet_is_not_averaged_away(trained):
+    layout = Layout.of(np.tile(np.vstack([100 * np.eye(4), 50 * np.eye(4), np.zeros(4)]), (16, 1)))
+    layout = replace(layout, zones=tuple(np.repeat(range(1, 17), 9).tolist()))
+    good, gained = printed(cmyk=layout), printed(Fault(tvi={"C": 8}), layout)
+    found = judge(remeasured(good, np.where(np.c_[list(layout.zones)] > 12, gained.spectra, good.spectra)), trained)
+    assert [(step.ink, step.cause, step.zones) for step in found.findings.advice] == [
+        ("C", "dot_gain", (13, 14, 15, 16))
+    ]
+    assert found.findings.zones[13].inks["C"].tvi_change == pytest.approx(8, abs=1.5)
+    assert found.verdict == "fail"

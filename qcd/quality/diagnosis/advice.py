@@ -21,6 +21,8 @@ from qcd.quality.diagnosis.reference import Reference
 # this much ΔE00 off. That is little, as a black solid is only a few of a strip's patches.
 _LEAST_GAIN = 0.01
 _NO_MATTER = 0.03
+# Papers whose densities are this near have the same aims.
+_SAME_PAPER = 0.02
 # The operator is shown no more steps than this.
 _SHOWN = 2
 
@@ -131,14 +133,24 @@ class Teller:
 
     def _step(self, fault: Fault) -> str:
         profile, zones = self._changes.profile, [self._zones[position] for position in fault.zones]
+        if zones and fault.cause is Cause.DOT_GAIN:
+            return wording.zone_tone_step(fault.inks[0], fault.change, zones)
         if zones and profile is not None:
             column = self._inks.index(fault.inks[0])
             now, aim = (values[list(fault.zones), column] for values in (profile.density, profile.reference))
             shown = now[[0, -1]] if fault.pattern is Pattern.TILT else now.mean(keepdims=True)
-            return wording.keys_step(fault.inks[0], fault.change, zones, shown.tolist(), float(aim.mean()))
+            return wording.keys_step(
+                fault.inks[0], fault.change, zones, shown.tolist(), _aim(now.mean(), aim.mean(), fault.change)
+            )
         if fault.cause is Cause.DENSITY:
             inks = {ink: self._of[ink] for ink in fault.inks}
-            densities = {name: (ink.density or 0.0, ink.reference_density or 0.0) for name, ink in inks.items()}
+            densities = {
+                name: (
+                    ink.density or 0.0,
+                    _aim(ink.density or 0.0, ink.reference_density or 0.0, ink.density_change or 0.0),
+                )
+                for name, ink in inks.items()
+            }
             return wording.density_step(fault.change, densities)
         if fault.inks:
             return wording.tone_step(fault.inks, fault.cause, fault.change, fault.all_inks)
@@ -167,6 +179,9 @@ class Teller:
             return wording.describe_tilt(ink, (self._zones[0], ends[0]), (self._zones[-1], ends[1]))
         if fault.cause is Cause.DENSITY:
             return wording.describe_density(ink, fault.change, [self._zones[position] for position in fault.zones])
+        if fault.zones:
+            zones = [self._zones[position] for position in fault.zones]
+            return wording.in_zones(wording.describe_tone(ink, fault.cause, fault.change), zones)
         density = self._of[ink].density_change
         steady = density is not None and abs(density) < NOTABLE[Cause.DENSITY]
         steady &= not any(other.cause is Cause.DENSITY and ink in other.inks for other in faults)
@@ -185,6 +200,11 @@ def _blame(faults: list[Fault]) -> tuple[Literal["ink", "paper", "sheet"], str |
         return "sheet", None
     alone = all(fault.ink == largest.ink or fault.size < largest.size / 2 for fault in faults)
     return "ink", largest.ink if alone else None
+
+
+def _aim(density: float, reference: float, change: float) -> float:
+    """The reference's absolute density, unless this sheet's paper moves the density that gives the same film."""
+    return float(reference if abs(density - change - reference) < _SAME_PAPER else density - change)
 
 
 def _first(sentences: list[str]) -> str | None:

@@ -29,6 +29,8 @@ _FILM_DOUBTS = 1.5
 _BROUGHT_TO_ENDS = (0.2, 0.9)
 # A layout shows the highlights or the shadows only with a tone this near to where they are read.
 _NEAR_ENDS = 16.0
+# Likewise a zone, its mid-tones.
+_NEAR_MID_TONE = 25.0
 # How far a zone's figure may lie from its own solid's, and how far a key usually stands from the next.
 _ZONE_LEEWAY, _KEY_TO_KEY = 0.01, 0.03
 
@@ -43,6 +45,9 @@ class Profile:
     uncertainty: Floats
     # What to add to `change` to see its shape: see `stale_levels`.
     stale: Floats
+    # The change in tone value at 50 %, and its uncertainty. NaN where the zone has no mid-tone of the ink.
+    tone: Floats
+    tone_uncertainty: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +103,7 @@ class ChangeReader:
         self.prints: list[bool] = [bool(ink.max() > SAME_TONE) for ink in tones.T]
         tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
         self._shows = np.asarray((tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0))
+        self._has_mid_tone = in_zone @ (np.abs(tones - READ_AT[1]) <= _NEAR_MID_TONE)
 
         parts = gauges.responses.parts
         # Everything; all but the paper, so that a new one is not blamed on the inks; with its hue, which a brightener
@@ -135,7 +141,7 @@ class ChangeReader:
             inks = self._beside_own_patches(inks, own, before, own.read(logs, moved[0]), by_hue)
         profile = None
         if len(solution.keys):
-            profile = self._profile(solution, own, logs, inks.reference, inks.by_paper)
+            profile = self._profile(solution, own, logs, inks)
             inks.doubts[:, Part.FILM] = np.minimum(inks.doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
 
         # How far the films could have moved the mid-tones.
@@ -221,10 +227,8 @@ class ChangeReader:
             missing,
         )
 
-    def _profile(
-        self, solution: Solution, own: OwnPatches, logs: Floats | None, reference: Floats, offset: Floats
-    ) -> Profile:
-        """`offset` is what the paper adds to each ink's absolute density."""
+    def _profile(self, solution: Solution, own: OwnPatches, logs: Floats | None, inks: _Readings) -> Profile:
+        reference, offset, tones = inks.reference, inks.by_paper, inks.figures[:, Part.MID_TONES]
         slopes = self._gauges.slopes[:, Part.FILM]
         local = slopes[:, self._gauges.responses.by_zone]
         change = slopes @ solution.amounts + solution.keys @ local.T
@@ -251,7 +255,14 @@ class ChangeReader:
         if logs is not None:
             density = np.where(has_solid, of_solids(logs), density)
         stale = 0 * change if self._reference.is_ok_sheet else stale_levels(change, references)
-        return Profile(density, references, change, np.sqrt(np.abs(variance)), stale)
+        slopes = self._gauges.slopes[:, Part.MID_TONES]
+        local = slopes[:, self._gauges.responses.by_zone]
+        tone = tones + (solution.keys - solution.keys.mean(axis=0)) @ local.T
+        tone_variance = np.einsum("ik,zki->zi", local, solution.key_covariance @ local.T)
+        tone = np.where(self._has_mid_tone, tone, np.nan)
+        return Profile(
+            density, references, change, np.sqrt(np.abs(variance)), stale, tone, np.sqrt(np.abs(tone_variance))
+        )
 
 
 def excess(end: float, mid_tone: float) -> float:

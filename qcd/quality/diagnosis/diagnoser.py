@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import isnan
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from qcd.quality.diagnosis.faults import NOTABLE, FaultFinder
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.misreads import Misreads
-from qcd.quality.diagnosis.records import Cause, Diagnosis, Zone, ZoneInk
+from qcd.quality.diagnosis.records import Cause, Diagnosis, InkChange, Zone, ZoneInk
 from qcd.quality.diagnosis.reference import Reference
 from qcd.quality.patches import SAME_TONE
 from qcd.sheet import Sheet
@@ -29,6 +30,8 @@ from qcd.sheet import Sheet
 # that its faults must account for before they are believed.
 _UNEXPLAINED, _EXPLAINED_SHARE = 1.4, 0.4
 
+# Where the fit leaves more than this in Lab, as with swapped plates, its figures are no ground for advice.
+_RESEMBLES = 5.0
 # A mid-tone tint this many points from its ink's figure is remarked on, if the fit leaves more in Lab than noise does.
 _UNEVEN_RAMP, _NOISE_LEFT = 1.4, 0.65
 
@@ -146,6 +149,10 @@ class Diagnoser:
             told = teller.tell(figures, faults, ahead)
         if any(ink.missing for ink in fit.changes.inks):
             return teller.with_missing(told, self._reader.prints)
+        # Other inks or another press leave much unexplained, yet an ink beyond its limit is still the thing to correct.
+        resembles = fit.solution.leftover @ weights <= _RESEMBLES * weights.sum()
+        if not explained and resembles and any(fault.near_limit for fault in faults):
+            return replace(told, notices=(*told.notices, wording.PARTLY_EXPLAINED))
         if not explained:
             advice = wording.sentence(wording.SHEET_ADVICE)
             return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
@@ -177,10 +184,11 @@ class Diagnoser:
             notices.append(wording.cannot_separate(None))
         zones: tuple[Zone, ...] = ()
         if (profile := changes.profile) is not None:
-            table = np.stack([profile.density, profile.change, profile.uncertainty, profile.reference], axis=-1)
+            columns = profile.density, profile.change, profile.uncertainty, profile.reference
+            table = np.stack([*columns, profile.tone, profile.tone_uncertainty], axis=-1)
             shown = [(at, name) for at, (name, ink) in enumerate(inks.items()) if ink.density_change is not None]
             zones = tuple(
-                Zone(self._side, zone, {name: ZoneInk(*row[at]) for at, name in shown})
+                Zone(self._side, zone, {name: _zone_ink(row[at], inks[name]) for at, name in shown})
                 for zone, row in zip(self._zones, table.round(4).tolist(), strict=True)
             )
         return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
@@ -196,3 +204,10 @@ class Diagnoser:
                 if abs(weight) >= max(NOTABLE[Cause.DOT_GAIN], PLAINLY * doubt):
                     found.append((abs(weight), name, weight > 0))
         return max(found)[1:] if found else None
+
+
+def _zone_ink(figures: list[float], whole: InkChange) -> ZoneInk:
+    density, change, uncertainty, reference, tone, tone_uncertainty = figures
+    if whole.tvi_change is None or isnan(tone):
+        return ZoneInk(density, change, uncertainty, reference)
+    return ZoneInk(density, change, uncertainty, reference, round(tone, 2), round(tone_uncertainty, 2))

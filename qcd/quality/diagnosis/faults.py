@@ -10,7 +10,7 @@ from qcd.config import Tolerances
 from qcd.inks import RGB, Inks
 from qcd.layout import Floats
 from qcd.models.physics import Part
-from qcd.quality.diagnosis.changes import PLAINLY, Changes, excess
+from qcd.quality.diagnosis.changes import Changes, excess
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.records import WARN_SHARE, Cause, InkChange, Pattern
 from qcd.quality.diagnosis.zones import key_groups
@@ -33,6 +33,8 @@ _INK_CAUSES = (Cause.DENSITY, Cause.HIGHLIGHTS, Cause.DOT_GAIN, Cause.SHADOWS)
 _SHARING, _ON_ITS_OWN = 0.6, 2.0
 # What a point of dot gain usually brings at each of READ_AT, and the least change at the ends that is no noise.
 _USUAL_CURVE, _MOVED = np.array([0.5, 1.0, 0.6]), 0.8
+# Zones whose mid-tones lie within this many points of one another print alike.
+_UNEVEN_TONES = 4.0
 # Beside an ink's fault this many times as large, a change within its tolerance is more likely an echo.
 _ECHO = 4.0
 # A laminate or a varnish traps light. That darkens bare paper by at least this many L* for each point that the
@@ -121,13 +123,17 @@ class FaultFinder:
         return [
             Fault(cause, (), change, size, self._changes.amounts * (parts < Part.PAPER) * change**2 / moved)
             for cause, change in ((Cause.LIGHTNESS, lightness), (Cause.CAST, hypot(*cast)))
-            if (size := abs(change) / NOTABLE[cause]) >= 1 and abs(change) > PLAINLY * self._changes.grey_uncertainty
+            if (size := abs(change) / NOTABLE[cause]) >= 1 and abs(change) > 2 * self._changes.grey_uncertainty
         ]
 
     def _of_inks(self) -> list[Fault]:
         printing = [i for i, ink in enumerate(self._changes.inks) if ink != InkChange() and not ink.missing]
         faults: list[Fault] = []
         for part in (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS):
+            if part is Part.MID_TONES and self._changes.profile is not None:
+                by_zone = {ink: found for ink in printing if (found := self._of_zone_tones(ink))}
+                faults += [fault for found in by_zone.values() for fault in found]
+                printing = [ink for ink in printing if ink not in by_zone]
             by_keys = part is Part.FILM and self._changes.profile is not None
             least = min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part])
             if not by_keys and all(abs(_figure(self._changes.inks[ink], part)[0] or 0) < least for ink in printing):
@@ -225,6 +231,35 @@ class FaultFinder:
                     of_limit=float(np.abs(profile.change[group.zones, ink]).max()) / self._limits[Part.FILM],
                 )
             faults.append(whole)
+        return faults
+
+    def _of_zone_tones(self, ink: int) -> list[Fault]:
+        """Dot gain in part of the sheet, as from a low blanket. Zones whose density is off are left to their keys."""
+        profile, responses = self._changes.profile, self._gauges.responses
+        assert profile is not None
+        tones, densities = profile.tone[:, ink], profile.change[:, ink]
+        zones = np.flatnonzero(~np.isnan(tones) & (np.abs(densities) < self._warn_at[Part.FILM]))
+        if self._changes.inks[ink].tvi_change is None or len(zones) < 2 or np.ptp(tones[zones]) < _UNEVEN_TONES:
+            return []
+        # In units of density, as the groups are found in those.
+        per_point = NOTABLE[Cause.DENSITY] / NOTABLE[Cause.DOT_GAIN]
+        own, faults = (responses.parts == Part.MID_TONES) & (responses.owners == ink), []
+        for group in key_groups(tones[zones] * per_point, np.zeros(len(zones)), NOTABLE[Cause.DENSITY]):
+            change, chosen = group.change / per_point, zones[group.zones]
+            if group.pattern is not Pattern.WHOLE_SHEET and abs(change) > self._least(ink, Part.MID_TONES):
+                whole = self._fault(ink, Part.MID_TONES, change)
+                of_limit = float(np.abs(tones[chosen]).max()) / self._limits[Part.MID_TONES]
+                keys = own[responses.by_zone].astype(float)
+                faults.append(
+                    replace(
+                        whole,
+                        change=change,
+                        keys=keys,
+                        zones=tuple(chosen.tolist()),
+                        pattern=Pattern.KEYS,
+                        of_limit=of_limit,
+                    )
+                )
         return faults
 
     def _sharing(self, part: Part, signs: dict[int, float], named: list[Fault]) -> list[Fault]:

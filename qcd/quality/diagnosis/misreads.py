@@ -98,9 +98,9 @@ class Misreads:
         unexplained = (observed - fitter.effect(rest.amounts))[others]
         in_zone = np.sign(change) * np.vdot(film, unexplained) / (np.vdot(film, film) + 1e-9)
         noise = _SURELY / np.sqrt(self._evidence[others, ink].sum() + 1e-9)
-        if in_zone > max(echo, noise):
+        if in_zone > max(echo, noise / 2):
             return False
-        return bool(noise < 2 * echo or _SCRATCHED[0] < bare < _SCRATCHED[1])
+        return bool(noise < 2.5 * echo or _SCRATCHED[0] < bare < _SCRATCHED[1])
 
 
 def _as_damage(before: Floats, now: Floats, paper: Floats) -> tuple[float, float]:

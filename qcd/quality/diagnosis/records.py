@@ -74,6 +74,9 @@ class ZoneInk(Struct, frozen=True):
     density_change: float
     density_uncertainty: float
     reference_density: float
+    # None where the zone has no mid-tone of the ink.
+    tvi_change: float | None = None
+    tvi_uncertainty: float | None = None
 
 
 class Zone(Struct, frozen=True):

@@ -11,6 +11,7 @@ SURFACE_ADVICE = "check the varnish, coating or laminate, and that the sheet is 
 SHEET_ADVICE = "check paper, coating, impression and the instrument"
 PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
 MADE_UP_FOR = "Other changes make up for this, so correcting it alone would not bring the colour nearer"
+PARTLY_EXPLAINED = f"Density and dot gain explain only part of the difference: {SHEET_ADVICE}"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
 # One key seldom stands this far in density from both its neighbours, as the rollers spread its ink sideways.
@@ -134,6 +135,14 @@ def tone_step(inks: Inks, cause: Cause, change: float, all_inks: bool) -> str:
     subject, shared = "the inks'" if all_inks else ink_list(inks), len(inks) > 1
     amount = f"{'about ' * shared}{abs(change):.1f}"
     return f"{_move(change)} {subject} {_TONE_NAMES[cause]} by {amount}: {tone_advice(cause, change, shared)}"
+
+
+def in_zones(text: str, zones: Sequence[int]) -> str:
+    return f"{text} in {zone_list(zones)}"
+
+
+def zone_tone_step(ink: str, change: float, zones: Sequence[int]) -> str:
+    return f"{in_zones(f'{_move(change)} {ink_word(ink)} dot gain by {abs(change):.1f}', zones)}: {tvi_advice(change)}"
 
 
 def together(steps: Sequence[str]) -> str:
