@@ -228,7 +228,7 @@ class ChangeReader:
         )
 
     def _profile(self, solution: Solution, own: OwnPatches, logs: Floats | None, inks: _Readings) -> Profile:
-        reference, offset, tones = inks.reference, inks.by_paper, inks.figures[:, Part.MID_TONES]
+        reference, offset = inks.reference, inks.by_paper
         slopes = self._gauges.slopes[:, Part.FILM]
         local = slopes[:, self._gauges.responses.by_zone]
         change = slopes @ solution.amounts + solution.keys @ local.T
@@ -255,14 +255,16 @@ class ChangeReader:
         if logs is not None:
             density = np.where(has_solid, of_solids(logs), density)
         stale = 0 * change if self._reference.is_ok_sheet else stale_levels(change, references)
-        slopes = self._gauges.slopes[:, Part.MID_TONES]
-        local = slopes[:, self._gauges.responses.by_zone]
-        tone = tones + (solution.keys - solution.keys.mean(axis=0)) @ local.T
-        tone_variance = np.einsum("ik,zki->zi", local, solution.key_covariance @ local.T)
-        tone = np.where(self._has_mid_tone, tone, np.nan)
-        return Profile(
-            density, references, change, np.sqrt(np.abs(variance)), stale, tone, np.sqrt(np.abs(tone_variance))
-        )
+        return Profile(density, references, change, np.sqrt(np.abs(variance)), stale, *self._zone_tones(solution))
+
+    def _zone_tones(self, solution: Solution) -> tuple[Floats, Floats]:
+        gauges, by_zone = self._gauges, self._gauges.responses.by_zone
+        amounts = np.tile(solution.amounts * self._views[1], (len(solution.keys), 1))
+        amounts[:, by_zone] += solution.keys
+        tones = (gauges.ink_figures(gauges.moved(self._reference.gauges, amounts)) - self._start)[..., Part.MID_TONES]
+        local = gauges.slopes[:, Part.MID_TONES, by_zone]
+        variance = np.einsum("ik,zki->zi", local, solution.key_covariance @ local.T)
+        return np.where(self._has_mid_tone, tones, np.nan), np.sqrt(np.abs(variance))
 
 
 def excess(end: float, mid_tone: float) -> float:
