@@ -52,7 +52,7 @@ def ink_checks(diagnosis: Diagnosis, inks: Inks, tolerances: Tolerances) -> list
     """For each tolerance, the ink nearest to it and every other that does not pass."""
     changes = {ink: change for ink, change in diagnosis.inks.items() if ink in inks}
     densities = [_worst_zone(diagnosis, ink) for ink in changes]
-    gains = [(ink, c.tvi_change, c.tvi_uncertainty, None) for ink, c in changes.items()]
+    gains = [_most_gain(diagnosis, ink) for ink in changes]
     highlights = [(ink, c.highlights_change, c.highlights_uncertainty, None) for ink, c in changes.items()]
     shadows = [(ink, c.shadows_change, c.shadows_uncertainty, None) for ink, c in changes.items()]
     return [
@@ -74,6 +74,16 @@ def _worst_zone(diagnosis: Diagnosis, ink: str) -> _Figure:
         return ink, diagnosis.inks[ink].density_change, diagnosis.inks[ink].density_uncertainty, None
     worst, number = max(zones, key=lambda zone: abs(zone[0].density_change))
     return ink, worst.density_change, worst.density_uncertainty, number
+
+
+def _most_gain(diagnosis: Diagnosis, ink: str) -> _Figure:
+    """The whole sheet's, unless a zone's is surely larger: a zone's rests on a tint or two."""
+    whole = diagnosis.inks[ink]
+    figures: list[_Figure] = [(ink, whole.tvi_change, whole.tvi_uncertainty, None)]
+    figures += [
+        (ink, z.inks[ink].tvi_change, z.inks[ink].tvi_uncertainty, z.zone) for z in diagnosis.zones if ink in z.inks
+    ]
+    return max(figures, key=lambda figure: abs(figure[1] or 0) - 2 * (figure[2] or 0))
 
 
 def _nearest(kind: CheckKind, limit: float, figures: Sequence[_Figure]) -> Iterator[Check]:

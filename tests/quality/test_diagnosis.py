@@ -226,3 +226,10 @@ def test_the_best_match_is_what_the_press_then_prints(ink, off):
         density_through(trials, ink_filter(ink, paper, now))[de00.argmin()], abs=0.03
     )
     assert match.best_de00 == pytest.approx(de00.min(), abs=0.3)
+
+
+def test_poor_trapping_is_no_change_of_density_against_an_aim_in_lab():
+    good, thin = printed(noise=0), printed(Fault({"M": -0.5}), noise=0)
+    on_cyan = (STRIP[:, 0] > 0) & (STRIP[:, 1] > 0)
+    sheet = sheet_of(STRIP, np.where(on_cyan[:, None], thin.spectra, good.spectra))
+    assert abs(judge(sheet, aim_standard(lab_only(good))).findings.inks["M"].density_change) < 0.05

@@ -21,6 +21,8 @@ _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
 PLAINLY = 3.0
 # The fit expects the highlights to follow the mid-tones, and so is surer of them than their faint tints allow.
 _HIGHLIGHTS_DOUBT = 0.3
+# Without spectra, a solid's colour tells its density only within this, and this share of its change.
+_COLOUR_LEEWAY, _COLOUR_SHARE = 0.04, 0.4
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
 # A film is given the benefit of this many standard deviations before the rest is called dot gain.
@@ -119,8 +121,11 @@ class ChangeReader:
         self._slopes = np.vstack(slopes)
         self._slope_rows = np.split(np.arange(len(self._slopes)), np.cumsum([len(rows) for rows in slopes[:-1]]))
 
-    def read(self, solution: Solution, logs: Floats | None, kept: Mask | None) -> Changes:
-        """`logs` are the sheet's, where it has spectra. `kept` is None for all patches."""
+    def read(self, solution: Solution, logs: Floats | None, kept: Mask | None, colours: Floats | None) -> Changes:
+        """`logs` are the sheet's, where it has spectra. `kept` is None for all patches.
+
+        `colours` are the (patches, 3) differences of logs from the reference, where there are no spectra to compare.
+        """
         gauges, start = self._gauges, self._reference.gauges
         amounts = solution.amounts.copy()
         if len(solution.keys):
@@ -135,6 +140,10 @@ class ChangeReader:
             own = OwnPatches(gauges, self._tones, kept, self._reference.weights)
             before = own.read(self._logs, start)
         by_hue = with_hue - figures
+        if colours is not None:
+            shown = own.density_by_colour(colours)
+            leeway = np.where(own.solids.any(axis=1), _COLOUR_LEEWAY + _COLOUR_SHARE * np.abs(shown), np.inf)
+            figures[:, Part.FILM] = figures[:, Part.FILM].clip(shown - leeway, shown + leeway)
         by_paper = densities_of(moved[0, 0] - start[0]) + by_hue[:, Part.FILM]
         inks = _Readings(figures, doubts.reshape(figures.shape), before.solids, by_paper, 0 * by_paper)
         if logs is not None:

@@ -122,18 +122,18 @@ class Diagnoser:
         fitter, misreads = self._comparison(logs is measured)
         observed, kept = fitter.observe(logs), np.ones(len(sheet), bool)
         solution = fitter.solve(observed)
-        leftover = solution.leftover
+        leftover, colours = solution.leftover, None if logs is measured else fitter.to_logs(observed)
         misread = misreads.find(sheet.lab, observed, solution)
         if len(misread):
             kept[misread] = False
             solution = fitter.solve(observed, kept)
-        changes = self._reader.read(solution, measured, kept if len(misread) else None)
+        changes = self._reader.read(solution, measured, kept if len(misread) else None, colours)
         missing = np.array([ink.missing for ink in changes.inks])
         others = kept & (self._tones[:, missing] <= SAME_TONE).all(axis=1)
         if missing.any() and others.any():
             # A whole ink is too large a change to fit well, so the rest are read from the patches without it.
             kept, solution = others, fitter.solve(observed, others)
-            changes = self._reader.read(solution, measured, kept).with_missing_of(changes)
+            changes = self._reader.read(solution, measured, kept, colours).with_missing_of(changes)
         return Fit(sheet, leftover, misread, solution, changes, logs, kept, self._zones)
 
     def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcd.layout import Floats, Mask
+from qcd.models.physics import Part
 from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of
 from qcd.quality.patches import SAME_TONE
 
@@ -64,6 +65,14 @@ class OwnPatches:
             near = (np.abs(steps[ramp, 1, None] - READ_AT) <= _NEAR).any(axis=0)
             doubt = np.append(doubts[1 + ink], weakness[ink] * self._along[ink] @ doubts[1 + count :])
             self.leeway[ink] = np.where(self._has[1 + ink] & np.append(True, near), _LEEWAY * doubt, np.inf)
+
+    def density_by_colour(self, differences: Floats) -> Floats:
+        """(inks,): the change in each solid that its X, Y and Z show, from their (patches, 3) differences of logs."""
+        count, gauges = len(self.solids), self._gauges
+        rows, each = self._means[: 1 + count] @ differences, np.arange(count)
+        films = np.eye(len(gauges.responses))[[gauges.responses.of_ink(ink, Part.FILM)[0] for ink in range(count)]]
+        film = (gauges.moved(gauges.baseline, films) - gauges.baseline)[each, 1 + each, :3]
+        return np.asarray(((rows[1:] - rows[0]) * film).sum(axis=1) / (film**2).sum(axis=1).clip(1e-9))
 
     def read(self, logs: Floats, gauges: Floats) -> Shown:
         """`gauges` stand in for paper or a solid that the layout lacks."""
