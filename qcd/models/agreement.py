@@ -52,7 +52,7 @@ def agreement(sheets: Sequence[Sheet], tolerances: Tolerances) -> list[Agreement
         others = np.where(readers[:, None] == 2, 2 * median - own_lab, median)
         de00 = variation(delta_e00(own_lab[shared], others[shared])) if shared.any() else None
         sheet = pooled.select(rows)
-        absent = used & ~charts.coverage_of(sheet).any(axis=0) & (len(sheet) < FULL_STACK_COLOURS)
+        absent = np.asarray(used & ~charts.coverage_of(sheet).any(axis=0) & (len(sheet) < FULL_STACK_COLOURS))
         unprinted = unprinted_inks(sheet)
         lacks = tuple(ink for ink, gone in zip(pooled.layout.inks, absent, strict=True) if gone or ink in unprinted)
         found.append(Agreement(de00, de00 is not None and _beyond(de00, tolerances), lacks))

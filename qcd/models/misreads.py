@@ -29,7 +29,7 @@ _LEAST_COLOURS = 40
 
 def false_papers(chart: Sheet) -> Mask:
     """Patches that state no ink, and are nothing like the paper: some programs write a spot so."""
-    bare = ~charts.coverage_of(chart).any(axis=1)
+    bare = np.asarray(~charts.coverage_of(chart).any(axis=1))
     paper = paper_of(chart)
     return bare if paper is None else bare & (delta_e00(chart.lab, paper) > MIN_SOLID_DE00)
 

@@ -63,7 +63,7 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
             explained = solve_triangular(self._factor, cross, lower=True, overwrite_b=True, check_finite=False)
             variances.append(self.hue_kernel.variance(wanted) - np.square(explained).sum(axis=0, dtype=float))
             noises.append(self.hue_kernel.noise(wanted))
-        noise = np.concatenate(noises)
+        noise: Floats = np.concatenate(noises, dtype=float)
         return np.maximum(np.concatenate(variances), noise), noise
 
     @cached_property
