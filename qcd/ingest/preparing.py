@@ -38,7 +38,7 @@ class Prepared:
     reading: Reading
     sheet: Sheet
     notices: tuple[str, ...]
-    # Its zones are stated, or it has all the patches of its layout file, so it cannot have been cut short.
+    # It has all the patches of its layout file, so it cannot have been cut short.
     is_whole: bool
 
 
@@ -68,10 +68,10 @@ def prepare(
     reading = max(in_mode, key=lambda r: (*fullness(r), r.mode is not None, r.tones is not None))
     if defect:
         return held(reading, Hold.PATCHES, defect)
-    laid_out, is_whole = reading, reading.zones is not None
+    laid_out, is_whole = reading, False
     if goal.layout is not None:
         layout = standards.layout(goal.layout)
-        is_whole = is_whole or len(layout.ids) == len(reading.ids)
+        is_whole = len(layout.ids) == len(reading.ids)
         if missing := _missing_patches(reading, layout):
             reason = f"{missing} of the patches of the layout {goal.layout.name} are missing: measure it again"
             return held(reading, Hold.PATCHES, reason)
