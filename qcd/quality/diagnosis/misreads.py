@@ -67,7 +67,9 @@ class Misreads:
             for patch in tried[suspect & (rest.leftover[tried] > bound)].tolist()
             if not fitter.in_zone[:, patch].any() or self._is_no_key(patch, observed, solution, rest)
         ]
-        return np.array(stray if len(stray) <= most else [], np.intp)
+        # A colour that the model only guessed at may be far off by itself, and does not use up the allowance.
+        known = np.count_nonzero(reference.doubt[stray] < _SUSPECT_DE00)
+        return np.array(stray if known <= most else [], np.intp)
 
     def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
         """One patch may be all that shows its zone's ink. But damage has other colours than a thin film has."""
