@@ -69,11 +69,14 @@ class Kernel(msgspec.Struct, frozen=True, eq=False):
     noise_power: float
     signal_power: float
 
-    def between(self, a: Sites, b: Sites) -> Reals:
+    def at_steps(self, sites: Sites) -> tuple[Reals, Reals]:
+        """Each one-ink covariance with the sites, and its rise to the next step: (ink, step, term, site)."""
+        at_step = np.ascontiguousarray((self.tables @ sites.tones.swapaxes(1, 2)).transpose(1, 2, 0, 3), np.float32)
+        return at_step, np.diff(at_step, axis=1)
+
+    def between(self, a: Sites, b: Sites, b_at_steps: tuple[Reals, Reals] | None = None) -> Reals:
         """Row by row interpolation, so that a patch's result never depends on which others are asked for."""
-        # (ink, step, term, patch of b)
-        at_step = np.ascontiguousarray((self.tables @ b.tones.swapaxes(1, 2)).transpose(1, 2, 0, 3), np.float32)
-        rise = np.diff(at_step, axis=1)
+        at_step, rise = b_at_steps or self.at_steps(b)
         total = np.empty((len(a.lightness), len(b.lightness)), np.float32)
         amplitude_a, amplitude_b = (self.amplitude(sites).astype(np.float32) for sites in (a, b))
         # In blocks that stay in the processor's cache.

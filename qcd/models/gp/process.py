@@ -50,8 +50,8 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
 
     def predict(self, coverage: Floats) -> Floats:
         known, wanted = self._known, self._sites(coverage)
-        lightness = self.lightness_kernel.between(wanted, known) @ self.weights[:, _LIGHTNESS]
-        hues = self.hue_kernel.between(wanted, known) @ self.weights[:, _HUES]
+        lightness = self.lightness_kernel.between(wanted, known, self._at_steps[0]) @ self.weights[:, _LIGHTNESS]
+        hues = self.hue_kernel.between(wanted, known, self._at_steps[1]) @ self.weights[:, _HUES]
         return np.hstack([lightness, hues]) + departure(self.prior, coverage, self.ground, self.sizes) @ self.axes
 
     def variance(self, coverage: Floats) -> tuple[Floats, Floats]:
@@ -59,7 +59,7 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
         variances, noises = [], []
         for block in blocks(coverage):
             wanted = self._sites(block)
-            cross = self.hue_kernel.between(wanted, self._known).T
+            cross = self.hue_kernel.between(wanted, self._known, self._at_steps[1]).T
             explained = solve_triangular(self._factor, cross, lower=True, overwrite_b=True, check_finite=False)
             variances.append(self.hue_kernel.variance(wanted) - np.square(explained).sum(axis=0, dtype=float))
             noises.append(self.hue_kernel.noise(wanted))
@@ -71,8 +71,12 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
         return self._sites(self.coverage)
 
     @cached_property
+    def _at_steps(self) -> list[tuple[Reals, Reals]]:
+        return [kernel.at_steps(self._known) for kernel in (self.lightness_kernel, self.hue_kernel)]
+
+    @cached_property
     def _factor(self) -> Reals:
-        """In single precision, and at most 25 MB. Keeping it makes a new layout twenty times as quick."""
+        """In single precision, and at most 25 MB. It is kept because making it is most of a new layout's time."""
         covariance = self.hue_kernel.covariance(self._known)
         return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
