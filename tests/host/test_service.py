@@ -50,8 +50,8 @@ def test_a_windows_services_life(shop):
         assert shop.wait_for_sheets(1)[0]["verdict"] == "pass"
         assert shop.invoke("reload").exit_code == 0
 
-        # Wine restarts nothing by itself.
-        psutil.Process(pid).kill()
+        # Not a kill, which Wine's service manager never notices.
+        win32serviceutil.StopService(NAME)
         wait_for(lambda: state() == win32service.SERVICE_STOPPED)
         shop.export()
         win32serviceutil.StartService(NAME)
