@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from qcd.cli import options
-from qcd.cli.output import cells, json_option, print_json, print_rows, print_table, say
+from qcd.cli.output import Row, cells, json_option, print_json, print_rows, print_table, say
 from qcd.errors import InputError
 
 _COLUMNS = (
@@ -65,7 +65,7 @@ def show(job: str, condition: str | None, as_json: bool) -> None:
     for view in views:
         print_table([view.row], _COLUMNS)
         say("")
-        print_table(view.inks, _INK_COLUMNS)
+        print_table([_in_hundredths(ink) for ink in view.inks], _INK_COLUMNS)
         if rule := view.run_rule:
             say(f"{rule.sheets_within} of {rule.sheets} pulls met every limit for a run, and {rule.share:g} % must.")
         say("")
@@ -144,3 +144,7 @@ def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_j
     if count and not yes:
         click.confirm(f"Delete the job {job!r} with its {count} sheets, for good?", abort=True, err=True)
     options.confirm(options.open_corrections(config, who).delete_job(job, condition, note), as_json)
+
+
+def _in_hundredths(row: Row) -> Row:
+    return {name: f"{value:z.2f}" if isinstance(value, float) else value for name, value in cells(row).items()}

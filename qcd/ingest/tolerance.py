@@ -34,7 +34,7 @@ def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejud
     baseline = versions.condition_state(tx.connection, condition).baseline_version
     by_side: dict[str, _Pulls] = defaultdict(list)
     for sheet in reversed(sheets.latest_in_turn(tx.connection, condition, _REPLAYED_SHEETS)):
-        counts = sheet.role == Role.PRODUCTION or sheet.ok_marked_at
+        counts = sheet.ok_marked_at or (sheet.role == Role.PRODUCTION and not _ended_its_job(tx, sheet))
         if sheet.is_judged and counts and sheet.baseline_version == baseline:
             for side in _by_side(judgements.stored_judgement(tx.connection, sheet)):
                 by_side[side.findings.side or ""].append((sheet, side))
@@ -42,15 +42,18 @@ def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejud
         alert, (run, since_failure) = _alert_of(tx, condition, subject), _replay(by_side[subject])
         if alert is not None and not alert.resolved_at:
             if since_failure:
-                _restate(tx, run, since_failure)
+                _restate(tx, alert, run, since_failure)
             elif not sheets.late_failure_stands(tx.connection, alert):
                 tx.alerts.resolve(alert, why)
         # Where someone has closed it, a change to some earlier sheet is no reason to open it again.
         elif since_failure and ((failed := since_failure[0][0].id) in rejudged or failed <= changed_sheet):
-            job = jobs.find_job(tx.connection, condition, since_failure[0][0].job)
-            # A job that never came in has an alert of its own.
-            if job is None or job.stage != JobStage.ABANDONED:
-                _restate(tx, run, since_failure)
+            _restate(tx, None, run, since_failure)
+
+
+def _ended_its_job(tx: Transaction, sheet: StoredSheet) -> bool:
+    """The last pull of a job that never came in, which has an alert of its own."""
+    job = jobs.find_job(tx.connection, sheet.condition, sheet.job) if sheet.verdict == Verdict.FAIL else None
+    return job is not None and job.stage == JobStage.ABANDONED and sheets.pulls_of(tx.connection, job, 1) == [sheet]
 
 
 def _by_side(judgement: Judgement) -> Iterator[Judgement]:
@@ -108,14 +111,14 @@ def _replay(pulls: _Pulls) -> tuple[lifecycle.Run, _Pulls]:
     return run, since_failure
 
 
-def _restate(tx: Transaction, run: lifecycle.Run, since_failure: _Pulls) -> None:
+def _restate(tx: Transaction, open_alert: Alert | None, run: lifecycle.Run, since_failure: _Pulls) -> None:
     (failed, failure), (last, judgement) = since_failure[0], since_failure[-1]
     names = [sheets.readings_of(tx.connection, sheet.id)[-1].file_name for sheet in (failed, last)]
     fault = _fault(failed, names[0], failure, run)
-    alert = tx.alerts.report(fault, Evidence(failed.id, failed.job))
+    alert = open_alert or tx.alerts.report(fault, Evidence(failed.id, failed.job))
     message = fault.message if last is failed else _mending_message(last, names[1], judgement, run)
     run = msgspec.structs.replace(run, failure=fault.message)
-    tx.alerts.change(alert, message=message, ink=fault.ink, run=msgspec.json.encode(run).decode())
+    tx.alerts.change(alert, message=message, ink=fault.ink, job=failed.job, run=msgspec.json.encode(run).decode())
 
 
 def _fault(record: StoredSheet, name: str, judgement: Judgement, run: lifecycle.Run) -> Fault:

@@ -163,3 +163,10 @@ def test_a_job_follows_when_its_ok_sheet_leaves_or_its_limits_change(shop):
     shop.json("sheets", "rejudge", 5)
     assert shop.column("SELECT outcome FROM job_history WHERE job = '4712'") == ["within tolerance"]
     assert shop.open_alerts() == []
+
+
+def test_a_corrected_alert_does_not_fall_back_on_a_job_that_never_came_in(shop):
+    shop.pull("A", MAGENTA)
+    shop.pull("B", None, MAGENTA)
+    shop.json("sheets", "void", 3, "--note", "a waste sheet")
+    assert shop.open_alerts() == [("job", "A")]
