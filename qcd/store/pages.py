@@ -6,25 +6,38 @@ from datetime import datetime
 from itertools import islice
 
 import msgspec
-from sqlalchemy import Connection, bindparam, func, or_, select
+from sqlalchemy import Connection, bindparam, exists, func, or_, select
 
 from qcd.config import Severity
 from qcd.store.database import first, rows
 from qcd.store.records import Record
-from qcd.store.schema import alert_events, alerts, contents, files, findings, jobs, judgements, readings, sheets
+from qcd.store.schema import (
+    alert_events,
+    alerts,
+    contents,
+    corrections,
+    files,
+    findings,
+    jobs,
+    judgements,
+    readings,
+    sheets,
+)
 from qcd.store.selection import IS_PRODUCTION, JUDGED, Selection
 from qcd.store.views import AlertRow, alert_history, model_history
-from qcd.terms import AlertEvent, AlertKind, ModelEvent, Role, Verdict
+from qcd.terms import AlertEvent, AlertKind, Correction, ModelEvent, Role, Verdict
 
 OFFERED_JOBS = 300
 # Of each kind, in one period. More could not be told apart on a plot.
 MOST_MARKERS = 300
+# In a report, in place of a file's name that tells of another job.
+WITHHELD = "name withheld"
 
 _MARKED = (ModelEvent.TRAINED, ModelEvent.PROMOTED, ModelEvent.APPROVED, ModelEvent.ROLLED_BACK, ModelEvent.NOTED)
 _OF_THE_PRESS = sheets.c.role.not_in((Role.REFERENCE, Role.VOID))
 _COUNTED = IS_PRODUCTION & (judgements.c.verdict != Verdict.HELD)
 _RECENT = (
-    select(sheets.c.id.label("sheet_id"), sheets.c.measured_at, sheets.c.role, judgements.c.verdict)
+    select(sheets.c.id.label("sheet_id"), *sheets.c["measured_at", "role", "job", "side"], judgements.c.verdict)
     .select_from(JUDGED)
     .where(sheets.c.condition == bindparam("condition"), sheets.c.late.is_(False), _OF_THE_PRESS)
     .order_by(sheets.c.id.desc())
@@ -38,11 +51,21 @@ _NEWEST_FILE = (
 _RAISES = alert_events.c.who.is_(None) & alert_events.c.event.not_in((AlertEvent.RESOLVED, AlertEvent.ACKNOWLEDGED))
 # A caught-up sheet raises its alert long after it was measured, and the alert belongs where the sheet is.
 _RAISED_AT = func.coalesce(sheets.c.measured_at, alert_events.c.time)
+_BEFORE = alert_events.alias("before")
+# After a correction, an alert may go back to an older sheet. That is no news of that sheet's job.
+_GOES_BACK = (alert_events.c.event == AlertEvent.UPDATED) & exists().where(
+    _BEFORE.c.alert_id == alert_events.c.alert_id,
+    _BEFORE.c.id < alert_events.c.id,
+    _BEFORE.c.sheet_id > alert_events.c.sheet_id,
+)
+_NO_LONGER_FAILS = (alerts.c.kind == AlertKind.TOLERANCE) & exists().where(
+    judgements.c.id == sheets.c.judgement_id, judgements.c.verdict != Verdict.FAIL
+)
 _RAISINGS = (
     select(_RAISED_AT.label("time"), *alert_events.c["event", "severity", "ink", "message", "sheet_id"])
     .add_columns(*alerts.c["kind", "subject"])
     .select_from(alert_events.join(alerts).outerjoin(sheets, sheets.c.id == alert_events.c.sheet_id))
-    .where(_RAISES)
+    .where(_RAISES, ~_GOES_BACK, ~_NO_LONGER_FAILS)
     .order_by(alert_events.c.id.desc())
 )
 
@@ -51,7 +74,16 @@ class RecentVerdict(Record, frozen=True):
     sheet_id: int
     measured_at: datetime
     role: Role
+    job: str | None
+    side: str | None
     verdict: Verdict
+
+
+class OkMark(Record, frozen=True):
+    sheet_id: int
+    side: str | None
+    ok_marked_at: datetime
+    ok_marked_by: str | None
 
 
 class NewestFile(Record, frozen=True):
@@ -133,6 +165,22 @@ def has_job(connection: Connection, job: str) -> bool:
     return connection.scalar(select(sheets.c.id).where(sheets.c.job == job).limit(1)) is not None
 
 
+def ok_marks(connection: Connection, condition: str | None, job: str) -> list[OkMark]:
+    """Front and back may each have one."""
+    query = select(sheets.c.id.label("sheet_id"), *sheets.c["side", "ok_marked_at", "ok_marked_by"])
+    query = query.where(sheets.c.job == job, sheets.c.condition == condition, sheets.c.ok_marked_at.is_not(None))
+    return rows(connection, OkMark, query.where(_OF_THE_PRESS).order_by(sheets.c.id))
+
+
+def misnamed_files(connection: Connection, job: str | None) -> list[str]:
+    """Of the sheets that were moved here from another job, whose name their files are likely to bear."""
+    if job is None:
+        return []
+    left = select(corrections.c.sheet_id).where(corrections.c.action == Correction.MOVED, corrections.c.job != job)
+    query = select(files.c.name).join(sheets).where(sheets.c.job == job, sheets.c.id.in_(left))
+    return list(connection.scalars(query))
+
+
 def job_names(connection: Connection, part: str = "") -> list[str]:
     """The newest that have this part, in any case. SQLite folds the case of ASCII only."""
     names = dict.fromkeys(connection.scalars(select(jobs.c.name).order_by(jobs.c.id.desc())).all())
@@ -171,12 +219,19 @@ def raisings(connection: Connection, chosen: Selection) -> list[Raising]:
         query = query.where(chosen.since <= _RAISED_AT)
     if chosen.until:
         query = query.where(chosen.until > _RAISED_AT)
-    return rows(connection, Raising, query.limit(MOST_MARKERS))[::-1]
+    return _of_job(connection, chosen.job, rows(connection, Raising, query.limit(MOST_MARKERS))[::-1])
 
 
-def raised_by_sheet(connection: Connection, sheet_id: int) -> list[Raising]:
+def raised_by_sheet(connection: Connection, sheet_id: int, job: str | None) -> list[Raising]:
     """Oldest first."""
-    return rows(connection, Raising, _RAISINGS.where(alert_events.c.sheet_id == sheet_id))[::-1]
+    found = rows(connection, Raising, _RAISINGS.where(alert_events.c.sheet_id == sheet_id))
+    return _of_job(connection, job, found[::-1])
+
+
+def _of_job(connection: Connection, job: str | None, found: list[Raising]) -> list[Raising]:
+    for name in misnamed_files(connection, job):
+        found = [raising.with_changes(message=raising.message.replace(name, WITHHELD)) for raising in found]
+    return found
 
 
 def model_changes(connection: Connection, condition: str | None, since: datetime, until: datetime) -> list[ModelChange]:

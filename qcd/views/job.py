@@ -39,6 +39,7 @@ class InkOverJob(Struct, frozen=True):
 
 class JobView(Struct, frozen=True):
     row: jobs.JobRow
+    ok_sheets: list[pages.OkMark]
     # The names of the aims' files. With none, the inks' aims are the baseline's.
     aims: list[str]
     limit_sets: list[str]
@@ -69,10 +70,11 @@ def job_views(station: Station, job: str, condition: str | None = None) -> list[
             raise InputError(f"no sheets of the job {job!r} were found: `qcd jobs list` has the jobs' names")
         chosen = [Selection(row.condition, job) if row.condition else None for row in rows]
         pulls = [list(map(_read_findings, pages.findings_used(connection, own))) if own else [] for own in chosen]
-    return [_view(row, newest_first[::-1]) for row, newest_first in zip(rows, pulls, strict=True)]
+        marks = [pages.ok_marks(connection, row.condition, job) for row in rows]
+    return [_view(row, own, newest_first[::-1]) for row, own, newest_first in zip(rows, marks, pulls, strict=True)]
 
 
-def _view(row: jobs.JobRow, pulls: Sequence[Findings]) -> JobView:
+def _view(row: jobs.JobRow, ok_sheets: list[pages.OkMark], pulls: Sequence[Findings]) -> JobView:
     by_name = defaultdict(list)
     for pull in pulls:
         for side in [side.findings for side in pull.sides] or [pull]:
@@ -80,6 +82,7 @@ def _view(row: jobs.JobRow, pulls: Sequence[Findings]) -> JobView:
                 by_name[name].append(solid)
     return JobView(
         row,
+        ok_sheets,
         sorted({pull.aim for pull in pulls if pull.aim}),
         sorted({pull.limit_set for pull in pulls if pull.limit_set}),
         run_rule(pulls),

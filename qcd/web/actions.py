@@ -50,11 +50,13 @@ def add_actions(app: Flask, site: Site, frame: Frame) -> None:
         app.add_url_rule(rule, action.__name__, partial(act, action), methods=["POST"])
 
 
-def _who(site: Site, otherwise: str = "the dashboard") -> str:
+def _who(site: Site) -> str:
     """Only where there is no password, and so nobody signs in, is a typed name taken."""
     if site.config.web.password is not None and request.authorization:
         return (request.authorization.username or "").strip()[: asked.MAX_TEXT]
-    return asked.text("who") or otherwise
+    if not (name := asked.text("who")):
+        raise InputError("give your name, which is recorded with the action")
+    return name
 
 
 def _corrections(site: Site) -> Corrections:
@@ -186,7 +188,7 @@ def _promote(site: Site) -> Done:
 
 def _approve(site: Site) -> Done:
     with site.station.transaction() as tx:
-        message = registry.approve(tx, _condition(site), _version(), _who(site, otherwise=""), asked.text("why"))
+        message = registry.approve(tx, _condition(site), _version(), _who(site), asked.text("why"))
     return _back_to_models(site, message)
 
 

@@ -38,6 +38,14 @@ class Card(ConditionStatus, frozen=True, kw_only=True):
     waiting: list[start.WaitingSheet]
 
     @property
+    def other_side(self) -> pages.RecentVerdict | None:
+        """Where front and back come as separate files: the job's last pull of the side that the card does not show."""
+        if not self.recent or (last := self.recent[-1]).side is None:
+            return None
+        others = (past for past in reversed(self.recent) if past.job == last.job and past.side not in (None, last.side))
+        return next(others, None)
+
+    @property
     def is_watched(self) -> bool:
         """Whether the last verdict can be taken for how the press prints now."""
         return all(doubt.kind == DoubtKind.WAITING for doubt in self.doubts)

@@ -1,7 +1,7 @@
 """Templates, which escape everything, and how they write numbers and times."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import distribution
 from pathlib import Path
@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from qcd.inks import ink_title
+from qcd.quality.diagnosis.records import Advice
 from qcd.quality.wording import check_title, on_side
 from qcd.text import local_time
 from qcd.web import plots
@@ -80,6 +81,11 @@ def link(path: str, **arguments: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
+def _first_steps(advice: Sequence[Advice]) -> list[str]:
+    """Several inks may share one step."""
+    return list(dict.fromkeys(on_side(step.side, step.text) for step in advice))[:2]
+
+
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -88,7 +94,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(plots=plots, link=link, on_side=on_side, share=_share)
+_TEMPLATES.globals.update(plots=plots, link=link, first_steps=_first_steps, share=_share)
 _TEMPLATES.filters.update(
     number=_number,
     signed=_signed,

@@ -19,8 +19,7 @@ from qcd.store import pages, selection
 from qcd.store.database import Database
 from qcd.store.selection import Selection
 from qcd.web.rendering import STATIC, plotly_script, render
-from qcd.web.report_data import MOST_LISTED, job_report, period_report
-from qcd.web.sheet import sheet_page
+from qcd.web.report_data import MOST_LISTED, job_report, period_report, reported_sheet
 from qcd.web.site import Site
 
 # Some file systems allow a name only 255 bytes.
@@ -73,9 +72,9 @@ def write_period_report(config: Config, database: Database, since: datetime, unt
 
 
 def sheet_report(site: Site, sheet_id: int) -> Report:
-    page = sheet_page(site, sheet_id)
+    page = reported_sheet(site, sheet_id)
     with site.database.reading() as connection:
-        alerts = pages.raised_by_sheet(connection, sheet_id)
+        alerts = pages.raised_by_sheet(connection, sheet_id, page.job)
     return _report(f"sheet {sheet_id}", "report_sheet.html", page.patch is not None, page=page, alerts=alerts)
 
 

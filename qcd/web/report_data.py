@@ -48,7 +48,7 @@ class JobReportPart:
     job: JobPart
     method: Method
     trends: Trends
-    ok_sheet: SheetPage | None
+    ok_sheets: list[SheetPage]
     alerts: list[pages.Raising]
 
 
@@ -90,11 +90,27 @@ def job_report(site: Site, job: str, condition: str | None) -> JobReport:
 
 
 def _job_part(site: Site, part: JobPart) -> JobReportPart:
-    row = part.view.row
-    chosen, ok_sheet = Selection(row.condition, row.job), sheet_page(site, row.ok_sheet_id) if row.ok_sheet_id else None
+    chosen = Selection(part.view.row.condition, part.view.row.job)
+    ok_sheets = [reported_sheet(site, mark.sheet_id) for mark in part.view.ok_sheets]
     with site.database.reading() as connection:
         trends, alerts = job_trends(connection, chosen), pages.raisings(connection, chosen)
-        return JobReportPart(part, _method(connection, chosen), trends, ok_sheet, alerts)
+        part = msgspec.structs.replace(part, pulls=_reported_pulls(connection, chosen.job, part.pulls))
+        return JobReportPart(part, _method(connection, chosen), trends, ok_sheets, alerts)
+
+
+def reported_sheet(site: Site, sheet_id: int) -> SheetPage:
+    page = sheet_page(site, sheet_id)
+    with site.database.reading() as connection:
+        if page.view.reading.file_name not in pages.misnamed_files(connection, page.job):
+            return page
+    return replace(page, view=replace(page.view, reading=page.view.reading.with_changes(file_name=pages.WITHHELD)))
+
+
+def _reported_pulls(
+    connection: Connection, job: str | None, pulls: list[selection.DriftWithInks]
+) -> list[selection.DriftWithInks]:
+    misnamed = pages.misnamed_files(connection, job)
+    return [pull.with_changes(file_name=pages.WITHHELD) if pull.file_name in misnamed else pull for pull in pulls]
 
 
 def period_report(site: Site, chosen: Selection) -> PeriodReport:
@@ -121,13 +137,14 @@ def _period_part(site: Site, connection: Connection, chosen: Selection, total: S
     chosen = replace(listed, verdict=None)
     first, last = pages.received_between(connection, chosen)
     period = chosen.since or first, max(chosen.until or datetime.now(UTC), last)
+    pulls = [row for row in selection.drift_rows(connection, listed, MOST_LISTED)[::-1] if row.role != Role.REFERENCE]
     return PeriodPart(
         total,
         _method(connection, chosen),
         job_trends(connection, chosen) if chosen.job else present_trends(site, connection, chosen),
         selection.summary_rows(connection, chosen, "day"),
         [row for row in selection.summary_rows(connection, chosen, "job") if row.job],
-        [row for row in selection.drift_rows(connection, listed, MOST_LISTED)[::-1] if row.role != Role.REFERENCE],
+        _reported_pulls(connection, chosen.job, pulls),
         [] if chosen.job else pages.alerts_during(connection, chosen.condition, *period),
     )
 

@@ -151,7 +151,8 @@ def _ink_values(table: SheetSeries, details: Sequence[Detail]) -> dict[Line, Flo
     # The table has every sheet's CMYK, but of two sides only the worse. It gives way where all have their sides drawn.
     whole = {Line(ink, m, None): table.figures[f"{ink.lower()}_{m}"] for ink in CMYK for m in ("density", "tvi")}
     if any(line.side for line in found) and sheets_in_detail(table, details) is None:
-        return dict(sorted(found.items(), key=lambda item: item[0].side != "front"))
+        # Spots last, so that each ink's two plots stand side by side.
+        return dict(sorted(found.items(), key=lambda item: (item[0].measure == "spot", item[0].side != "front")))
     return whole | {line: values for line, values in found.items() if line not in whole}
 
 

@@ -67,7 +67,7 @@ def submit():
 
     def submitted(client, path, auth=None, **fields):
         token = re.search(r'name="token" value="(.+?)"', client.get("/jobs", auth=auth).text)[1]
-        return client.post(path, data={"token": token, **fields}, auth=auth)
+        return client.post(path, data={"token": token, "who": "Bo", **fields}, auth=auth)
 
     return submitted
 

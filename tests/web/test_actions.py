@@ -114,3 +114,9 @@ def test_a_baseline_is_accepted_once_and_extended_with_a_sheet_of_new_colours(em
     assert "Extend the baseline" in client.get("/sheets/3").text
     submit(client, "/sheets/3/extend", confirmed=answer_of(submit(client, "/sheets/3/extend")))
     assert empty_shop.column("SELECT version FROM model_versions WHERE is_baseline") == [2]
+
+
+def test_with_no_password_an_action_needs_a_typed_name(week, client_of, submit):
+    refused = submit(client_of(week), "/sheets/5/void", who=" ", note="waste")
+    assert refused.status_code == 400 and "Give your name" in refused.text
+    assert week.column("SELECT role FROM drift WHERE sheet_id = 5") == ["production"]

@@ -185,6 +185,7 @@ def test_on_a_phone_the_targets_take_a_finger_and_the_model_buttons_are_in_reach
     assert min(sizes) >= 32
     page.goto(f"{url}models")
     assert page.evaluate(LAYOUT_FAULTS) == []
+    page.locator("form[action$=rollback]").get_by_label("Your name").fill("Bo")
     page.get_by_role("button", name="Roll back to version 1").click()
     expect(page.locator("#version-1")).to_contain_text("active")
     expect(page.get_by_role("button", name="Roll back")).to_have_count(0)
@@ -230,10 +231,12 @@ def test_enter_silences_where_a_silence_is_chosen_and_it_can_be_lifted(week, ser
     (alert_id,) = week.column("SELECT alert_id FROM alert_history WHERE kind = 'tolerance'")
     page.goto(f"{serve(week)}alerts")
     card = page.locator(f"#alert-{alert_id}")
+    card.get_by_label("Your name").fill("Bo")
     card.get_by_label("Silence").select_option("8h")
     expect(card.get_by_role("button")).to_have_text("Silence", use_inner_text=True)
     card.get_by_label("Note").press("Enter")
     expect(card.locator(".tag")).to_have_text("silenced")
+    card.get_by_label("Your name").fill("Bo")
     card.get_by_role("button", name="Lift the silence").click()
     expect(page.get_by_role("status")).to_contain_text("no longer silenced")
     assert week.column("SELECT silenced_until FROM alert_history WHERE alert_id = ?", alert_id) == [None]
@@ -242,6 +245,7 @@ def test_enter_silences_where_a_silence_is_chosen_and_it_can_be_lifted(week, ser
 def test_alerts_refresh_and_keep_a_note_though_its_alert_resolves(week, serve, page):
     (alert_id,) = week.column("SELECT alert_id FROM alert_history WHERE kind = 'tolerance'")
     page.goto(f"{serve(week)}alerts")
+    page.locator(f"#answer-{alert_id}").get_by_label("Your name").fill("Bo")
     page.locator(f"#answer-{alert_id}").get_by_label("Note").fill("washed the")
     week.json("ingest", week.export(name="4712_a.txt"))
     expect(page.locator(f"#alert-{alert_id} .message")).to_contain_text("4712_a.txt")
@@ -256,6 +260,7 @@ def test_waiting_sheets_become_the_baseline_in_one_action(empty_shop, serve, pag
     empty_shop.ingest(None, None, Fault(density={"C": 0.4}))
     page.goto(serve(empty_shop))
     expect(page.locator(".first-baseline li").nth(2)).to_contain_text("differs")
+    page.get_by_label("Your name").fill("Bo")
     page.get_by_label("pull-0001.txt").uncheck()
     empty_shop.ingest(None)
     expect(page.get_by_label("pull-0004.txt")).to_be_checked()

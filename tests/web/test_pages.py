@@ -301,3 +301,41 @@ def test_a_long_period_keeps_every_sheets_inks_and_says_how_many_have_their_side
     trends = client_of(plant).get(f"/api/trends?condition={PERFECTOR}").json
     counts = [trends["series"][name]["count"] for name in ("y_density", "y_density_back")]
     assert counts == [trends["sheets"], trends["sheets_in_detail"]] == [3, 1]
+
+
+def test_a_good_back_does_not_hide_a_failed_front(shop, client_of):
+    client = client_of(shop.name_jobs())
+
+    def card_after(name, fault=None):
+        shop.json("ingest", shop.export(fault, name))
+        return words(client.get("/").text)
+
+    card_after("4711_1_front.txt", MAGENTA)
+    assert "fail The front , at its last pull: sheet 1" in card_after("4711_1_back.txt")
+    assert "at its last pull" not in card_after("4712_1_back.txt")
+    assert "at its last pull" not in card_after("4711_2_front.txt")
+
+
+def test_a_card_gives_no_advice_towards_a_baseline_that_was_replaced(shop, client_of):
+    shop.ingest(MAGENTA)
+    client = client_of(shop)
+    assert "Lower magenta" in client.get("/").text
+    shop.json("train", shop.chart(MAGENTA, patches=150))
+    shop.json("models", "approve", 2, "--why", "new plates")
+    card = words(client.get("/").text)
+    assert "The baseline has changed" in card and "the earlier baseline" in card and "Lower magenta" not in card
+
+
+def test_a_spots_plot_parts_no_inks_two_plots(shop, client_of):
+    shop.name_jobs()
+    spotted = layouts.with_spots(layouts.strip_of(("C", "M", "Y", "K")), (SPOT,))
+    shop.json("sheets", "ok", shop.json("ingest", shop.export(name="4711_1_front.txt", cmyk=spotted))[0]["sheet_id"])
+    shop.json("ingest", shop.export(name="4711_2_front.txt", cmyk=spotted), shop.export(name="4711_2_back.txt"))
+    measures = [series["measure"] for series in client_of(shop).get("/api/trends").json["series"].values()]
+    assert measures[3:] == ["density", "tvi"] * 8 + ["spot"]
+
+
+def test_one_step_for_several_inks_is_given_once(shop, client_of):
+    shop.ingest(Fault(missing=("C", "M")))
+    for path in ("/", "/sheets/1"):
+        assert client_of(shop).get(path).text.count("<b>Check that the cyan and magenta units") == 1

@@ -157,3 +157,41 @@ def test_a_report_holds_its_own_job_alone_and_never_changes(tmp_path_factory, _t
     play([("dogwood", pull) for pull in (None, MAGENTA, *later, None, None, None)])
     shop.configure(source=SOURCE, condition="tolerances.tvi_change = 3")
     assert reports() == before
+
+
+def test_a_sheet_moved_from_another_job_does_not_bring_that_jobs_name(shop, database_of):
+    shop.name_jobs().pull("birch", None)
+    shop.pull("alder", None, MAGENTA, None)
+    for sheet_id in (3, 4):
+        shop.json("sheets", "move", sheet_id, "--job", "birch")
+    shop.json("sheets", "ok", 4)
+    site = Site(shop.config, database_of(shop))
+    whole, failures = (run_report(site, Selection(job="birch", verdict=verdict)) for verdict in (None, "fail"))
+    for made in (whole, failures, sheet_report(site, 3)):
+        assert "alder" not in made.page and "name withheld" in made.page
+    assert "Sheet 3 (name withheld) failed" in whole.page and "birch_0000.txt" in whole.page
+
+
+def test_each_sides_ok_sheet_is_named_with_its_own_signer(shop):
+    shop.name_jobs()
+    for side, who in (("front", "Zoe"), ("back", "Anna")):
+        (receipt,) = shop.json("ingest", shop.export(name=f"4711_{side}.txt"))
+        shop.json("sheets", "ok", receipt["sheet_id"], "--who", who)
+    first, _, detail = report(shop, "--job", 4711).partition("in detail")
+    assert "Sheet 1 for the front, signed by Zoe" in first and "Sheet 2 for the back, signed by Anna" in first
+    assert "The OK sheet for the front sheet 1" in detail and "The OK sheet for the back sheet 2" in detail
+
+
+def test_a_correction_to_a_later_job_changes_no_report(shop):
+    shop.name_jobs().pull("alder", None, MAGENTA, MAGENTA)
+    before = report(shop, "--job", "alder").partition("within tolerance")[2]
+    shop.pull("birch", None, MAGENTA)
+    shop.json("sheets", "void", 5, "--note", "waste")
+    assert report(shop, "--job", "alder").partition("within tolerance")[2] == before
+
+
+def test_a_sheet_that_passes_once_its_inks_are_declared_is_not_reported_as_failed(shop):
+    shop.name_jobs().pull("4711", None, Fault(missing=("C", "M", "Y")))
+    assert "txt) failed" in report(shop, "--job", 4711)
+    shop.json("jobs", "inks", 4711, "K")
+    assert "txt) failed" not in report(shop, "--job", 4711) + report(shop, "--sheet", 2)
