@@ -15,7 +15,7 @@ from qcd.quality.diagnosis.faults import NOTABLE, Fault
 from qcd.quality.diagnosis.fit import Fitter
 from qcd.quality.diagnosis.gauges import lab_of
 from qcd.quality.diagnosis.records import Advice, Cause, Diagnosis, Pattern
-from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.diagnosis.target import FitTarget
 
 # Two faults can hide each other, and then curing one makes the sheet worse. A step is advised only if it takes
 # this much ΔE00 off. That is little, as a black solid is only a few of a strip's patches.
@@ -38,7 +38,7 @@ class Forecast:
 
 
 def forecast(
-    faults: list[Fault], lab: Floats, logs: Floats, keys: Floats, weights: Floats, fitter: Fitter, reference: Reference
+    faults: list[Fault], lab: Floats, logs: Floats, keys: Floats, weights: Floats, fitter: Fitter, reference: FitTarget
 ) -> Forecast:
     """`lab` and `logs` are the sheet's, `keys` its zones' amounts, and `weights` how much each patch counts."""
     rows = np.array([fitter.in_zone[list(f.zones)].any(axis=0) if f.zones else np.ones(len(lab), bool) for f in faults])

@@ -12,7 +12,7 @@ from qcd.quality.diagnosis.fit import Solution
 from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of, lab_of
 from qcd.quality.diagnosis.own_patches import OwnPatches, Shown
 from qcd.quality.diagnosis.records import InkChange, Lab
-from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.diagnosis.target import FitTarget
 from qcd.quality.diagnosis.zones import stale_levels
 from qcd.quality.patches import SAME_TONE
 
@@ -96,7 +96,7 @@ class _Readings:
 class ChangeReader:
     """For one layout and its reference. Tones are (patches, inks) of ink, and `in_zone` is (zones, patches)."""
 
-    def __init__(self, gauges: Gauges, reference: Reference, tones: Floats, in_zone: Mask, zones: Floats) -> None:
+    def __init__(self, gauges: Gauges, reference: FitTarget, tones: Floats, in_zone: Mask, zones: Floats) -> None:
         self._gauges, self._reference, self._tones, self._in_zone = gauges, reference, tones, in_zone
         self._zones, self._logs = zones, gauges.logs(reference.spectra)
         self._own = OwnPatches(gauges, tones, np.ones(len(tones), bool), reference.weights)

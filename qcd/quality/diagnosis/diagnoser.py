@@ -22,7 +22,7 @@ from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges
 from qcd.quality.diagnosis.misreads import Misreads
 from qcd.quality.diagnosis.records import Cause, Diagnosis, InkChange, Zone, ZoneInk
-from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.diagnosis.target import FitTarget
 from qcd.quality.patches import SAME_TONE
 from qcd.sheet import Sheet
 
@@ -67,10 +67,10 @@ class Diagnoser:
         self._zones = sorted({zone for zone in layout.zones or () if zone is not None and physics.inks != RGB})
         places = np.array([np.nan if zone is None else zone for zone in layout.zones or [None] * len(layout)])
         self._in_zone = np.c_[self._zones] == places if self._zones else np.empty((0, len(layout)), bool)
-        self._baseline = Reference.of_baseline(physics.inks, layout, prediction, chart, self._gauges.baseline)
+        self._baseline = FitTarget.of_baseline(physics.inks, layout, prediction, chart, self._gauges.baseline)
         self._refer_to(self._baseline)
 
-    def _refer_to(self, reference: Reference) -> None:
+    def _refer_to(self, reference: FitTarget) -> None:
         self._reference = reference
         # What each patch should measure, and within what ΔE00 that is known.
         self.spectra, self.lab, self.de00_95 = reference.spectra, reference.lab, reference.de00_95
@@ -107,7 +107,7 @@ class Diagnoser:
         spectra = (baseline.spectra * np.exp(change.clip(-9, 9))).clip(1e-4, 2)
         lab = baseline.lab + spectra_to_lab(spectra) - spectra_to_lab(baseline.spectra)
         moved = gauges.moved(gauges.baseline, ok.changes.amounts)
-        likely = Reference(
+        likely = FitTarget(
             spectra, lab, baseline.de00_95, baseline.doubt, baseline.has_spectra, moved, is_ok_sheet=True
         )
         sound = ok.sheet.select(np.setdiff1d(np.arange(len(ok.sheet)), ok.misread))

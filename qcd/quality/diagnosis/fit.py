@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dposv, dtrtrs
 from qcd.layout import Floats, Mask, Positions
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.gauges import TO_LAB, Gauges
-from qcd.quality.diagnosis.reference import PATCH_NOISE
+from qcd.quality.diagnosis.target import PATCH_NOISE
 
 # For each `Part`: the most that is believed without evidence, a common fault, and a good run's wander. What has
 # no such width is let in only as far as the sheet shows it, so that it does not blur the other figures.

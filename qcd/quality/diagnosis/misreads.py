@@ -7,7 +7,7 @@ from qcd.layout import Floats, Positions
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges, lab_of
-from qcd.quality.diagnosis.reference import Reference
+from qcd.quality.diagnosis.target import FitTarget
 
 # A patch nearer than this ΔE00 to its colour is never left out.
 _SUSPECT_DE00 = 2.5
@@ -30,7 +30,7 @@ _SCRATCHED = (0.25, 0.6)
 
 
 class Misreads:
-    def __init__(self, fitter: Fitter, gauges: Gauges, reference: Reference, logs: Floats) -> None:
+    def __init__(self, fitter: Fitter, gauges: Gauges, reference: FitTarget, logs: Floats) -> None:
         self._fitter, self._gauges, self._reference, self._logs = fitter, gauges, reference, logs
         self._weights = reference.weights
         self._evidence = fitter.key_evidence()

@@ -26,7 +26,9 @@ _MISREAD_DE00 = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class FitTarget:
+    """A reference as the fit needs it: with spectra even where they are estimated, and a weight for each patch."""
+
     # (patches, bands). Where `has_spectra` is False these are a model's invention, and only `lab` was measured.
     spectra: Floats
     lab: Floats
@@ -42,7 +44,7 @@ class Reference:
     @classmethod
     def of_baseline(
         cls, inks: Inks, layout: Layout, prediction: Prediction, chart: Sheet | None, gauges: Floats
-    ) -> "Reference":
+    ) -> "FitTarget":
         """The chart's own reading of each patch that it has, so that the model's error is no ink's fault."""
         spectra = prediction.spectra.clip(1e-4)
         predicted = cls(
@@ -53,7 +55,7 @@ class Reference:
         read = predicted.as_read_on(chart, layout, inks)
         return predicted._taking(read, delta_e00(read.lab, predicted.lab) < _MISREAD_DE00)
 
-    def as_read_on(self, sheet: Sheet, layout: Layout, inks: Inks) -> "Reference":
+    def as_read_on(self, sheet: Sheet, layout: Layout, inks: Inks) -> "FitTarget":
         """With the sheet's reading of each patch that it has: in the same place if it can, or else anywhere."""
         values = sheet.lab if sheet.spectra is None else sheet.spectra
         sides = list(dict.fromkeys([*(layout.sides or ()), *(sheet.layout.sides or ())]))
@@ -71,8 +73,8 @@ class Reference:
         whole = self.has_spectra or bool(has.all())
         return self._taking(replace(read, spectra=spectra, lab=spectra_to_lab(spectra), has_spectra=whole), has)
 
-    def _taking(self, other: "Reference", rows: Mask) -> "Reference":
-        return Reference(
+    def _taking(self, other: "FitTarget", rows: Mask) -> "FitTarget":
+        return FitTarget(
             np.where(rows[:, None], other.spectra, self.spectra),
             np.where(rows[:, None], other.lab, self.lab),
             np.where(rows, other.de00_95, self.de00_95),
