@@ -80,9 +80,8 @@ def _most_gain(diagnosis: Diagnosis, ink: str) -> _Figure:
     """The whole sheet's, unless a zone's is surely larger: a zone's rests on a tint or two."""
     whole = diagnosis.inks[ink]
     figures: list[_Figure] = [(ink, whole.tvi_change, whole.tvi_uncertainty, None)]
-    figures += [
-        (ink, z.inks[ink].tvi_change, z.inks[ink].tvi_uncertainty, z.zone) for z in diagnosis.zones if ink in z.inks
-    ]
+    zones = [(zone.inks[ink], zone.zone) for zone in diagnosis.zones if ink in zone.inks]
+    figures += [(ink, z.tvi_change, z.tvi_uncertainty, number) for z, number in zones if z.tvi_change is not None]
     return max(figures, key=lambda figure: abs(figure[1] or 0) - 2 * (figure[2] or 0))
 
 

@@ -15,7 +15,7 @@ from qcd.quality.diagnosis.best_match import best_match
 from qcd.quality.diagnosis.records import Diagnosis
 from qcd.quality.figures import Readout
 from qcd.quality.limit_checks import telling
-from qcd.quality.patches import PatchKinds
+from qcd.quality.patches import SAME_TONE, PatchKinds
 from qcd.quality.records import Check, CheckKind, Findings, FromOkSheet, Judgement, Solid
 from qcd.quality.reference import Expected
 from qcd.quality.screening import Fault
@@ -28,6 +28,8 @@ from qcd.terms import Verdict
 _GROSS = 3.0
 # A solid this far from its aim, in ΔE00, is worth the search for a better density.
 _WORTH_MATCHING = 2.0
+# A tone this near to 50 % is a mid-tone.
+_NEAR_MID_TONE = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,8 @@ def _doubts(case: Case, assessment: Assessment, errors: _Errors, misread: list[s
     doubts = _open_limits(assessment.checks)
     if case.ink_checks and all(check.value is None for check in case.ink_checks):
         doubts.append(wording.NO_INK)
+    elif inks := _unevaluated_inks(case, assessment.checks):
+        doubts.append(wording.unevaluated_inks(inks))
     if not misread and not unknown:
         return doubts
     tolerances = case.aim.standard.condition.tolerances
@@ -147,6 +151,17 @@ def _doubts(case: Case, assessment: Assessment, errors: _Errors, misread: list[s
         if verdict_of(plain) != Verdict.PASS or len(unknown) == len(case.kept):
             doubts.append(wording.unknown(unknown, len(case.kept)))
     return doubts
+
+
+def _unevaluated_inks(case: Case, checks: list[Check]) -> list[str]:
+    """Those that the sheet prints and whose density it cannot give, or whose dot gain although it has mid-tones."""
+    lacking = []
+    for check in checks:
+        if check.binding and check.value is None and check.ink and check.kind in (CheckKind.DENSITY, CheckKind.TVI):
+            tones = case.aim.layout.tones_of((check.ink,))
+            shows = tones > SAME_TONE if check.kind is CheckKind.DENSITY else np.abs(tones - 50) <= _NEAR_MID_TONE
+            lacking += [check.ink] * bool(shows.any())
+    return list(dict.fromkeys(lacking))
 
 
 def _open_limits(checks: list[Check]) -> list[str]:

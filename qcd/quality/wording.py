@@ -115,6 +115,11 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_LISTED]) + " and others" * (len(names) > _MOST_LISTED)
 
 
+def unevaluated_inks(inks: Sequence[str]) -> str:
+    names = _listed([ink_word(ink) for ink in inks])
+    return f"The density or dot gain of {names} cannot be told from these patches: measure a solid and a mid-tone too"
+
+
 def misread(ids: Sequence[str]) -> str:
     if len(ids) == 1:
         return f"Patch {ids[0]} looks misread and was left out"

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from qcd.colorimetry.cie import delta_e00
-from qcd.inks import Inks
+from qcd.inks import RGB, Inks
 from qcd.layout import Floats
 from qcd.quality.diagnosis import wording
 from qcd.quality.diagnosis.changes import Changes
@@ -23,6 +23,8 @@ _LEAST_GAIN = 0.01
 _NO_MATTER = 0.03
 # Papers whose densities are this near have the same aims.
 _SAME_PAPER = 0.02
+# The cosine from which two changes in Lab go the same way.
+_SAME_HUE = 0.95
 # The operator is shown no more steps than this.
 _SHOWN = 2
 
@@ -154,8 +156,17 @@ class Teller:
             return wording.density_step(fault.change, densities)
         if fault.inks:
             return wording.tone_step(fault.inks, fault.cause, fault.change, fault.all_inks)
+        if fault.cause is Cause.PAPER and (ink := self._scumming()):
+            return wording.paper_or_scumming(ink)
         checks = {Cause.PAPER: wording.PAPER_ADVICE, Cause.SURFACE: wording.SURFACE_ADVICE}
         return wording.sentence(checks.get(fault.cause, wording.PRINTER_ADVICE))
+
+    def _scumming(self) -> str | None:
+        """The ink whose hue the paper has taken on. A plate that prints where it should not reads as other paper."""
+        if self._changes.paper is None or self._inks == RGB:
+            return None
+        likeness = self._changes.tint_ways @ self._changes.paper / np.linalg.norm(self._changes.paper)
+        return self._inks[likeness.argmax()] if likeness.max() > _SAME_HUE else None
 
     def _describe(self, fault: Fault, faults: list[Fault]) -> str:
         changes = self._changes

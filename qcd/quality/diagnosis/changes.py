@@ -1,7 +1,7 @@
 """A fit as the figures that a densitometer would read: for each ink, each zone, the paper and the surface."""
 
 from dataclasses import astuple, dataclass, replace
-from math import copysign, isnan, nan
+from math import copysign, inf, isnan, nan
 
 import numpy as np
 
@@ -22,7 +22,7 @@ PLAINLY = 3.0
 # The fit expects the highlights to follow the mid-tones, and so is surer of them than their faint tints allow.
 _HIGHLIGHTS_DOUBT = 0.3
 # Without spectra, a solid's colour tells its density only within this, and this share of its change.
-_COLOUR_LEEWAY, _COLOUR_SHARE = 0.04, 0.4
+_COLOUR_LEEWAY, _COLOUR_SHARE = 0.02, 0.4
 # Density that wanders less than this is given no share in the dot gain.
 _STEADY_DENSITY = 0.02
 # A film is given the benefit of this many standard deviations before the rest is called dot gain.
@@ -69,6 +69,8 @@ class Changes:
     profile: Profile | None
     # (inks,): how many points the furthest of each ink's mid-tone tints lies from its figure.
     unevenness: Floats
+    # (inks, 3): the way in Lab that a faint tint of each ink lies from the paper, as unit vectors.
+    tint_ways: Floats
 
     def with_missing_of(self, other: "Changes") -> "Changes":
         """With the other's figures for the inks that it found missing."""
@@ -85,7 +87,9 @@ class _Readings:
     # (inks, 4): the changes in the ink figures, and their uncertainties.
     figures: Floats
     doubts: Floats
-    # The rest are (inks,). The reference's absolute density, and what the paper's change adds to that.
+    # The rest are (inks,).
+    has_solid: Mask
+    # The reference's absolute density, and what the paper's change adds to that.
     reference: Floats
     by_paper: Floats
     unevenness: Floats
@@ -102,6 +106,8 @@ class ChangeReader:
         self._own = OwnPatches(gauges, tones, np.ones(len(tones), bool), reference.weights)
         self._before = self._own.read(self._logs, reference.gauges)
         self._start = gauges.ink_figures(reference.gauges)
+        ways = lab_of(reference.gauges[1 + tones.shape[1] : -1 : len(READ_AT)]) - lab_of(reference.gauges[0])
+        self._tint_ways = ways / np.linalg.norm(ways, axis=1, keepdims=True).clip(1e-9)
         self.prints: list[bool] = [bool(ink.max() > SAME_TONE) for ink in tones.T]
         tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
         self._shows = np.asarray((tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0))
@@ -139,13 +145,15 @@ class ChangeReader:
         if kept is not None:
             own = OwnPatches(gauges, self._tones, kept, self._reference.weights)
             before = own.read(self._logs, start)
-        by_hue = with_hue - figures
+        by_hue, doubts = with_hue - figures, doubts.reshape(figures.shape)
+        has_solid = own.solids.any(axis=1)
         if colours is not None:
             shown = own.density_by_colour(colours)
-            leeway = np.where(own.solids.any(axis=1), _COLOUR_LEEWAY + _COLOUR_SHARE * np.abs(shown), np.inf)
+            leeway = np.where(has_solid, _COLOUR_LEEWAY + _COLOUR_SHARE * np.abs(shown), np.inf)
             figures[:, Part.FILM] = figures[:, Part.FILM].clip(shown - leeway, shown + leeway)
+            doubts[:, Part.FILM] = np.minimum(doubts[:, Part.FILM], leeway / 2)
         by_paper = densities_of(moved[0, 0] - start[0]) + by_hue[:, Part.FILM]
-        inks = _Readings(figures, doubts.reshape(figures.shape), before.solids, by_paper, 0 * by_paper)
+        inks = _Readings(figures, doubts, has_solid, before.solids, by_paper, 0 * by_paper)
         if logs is not None:
             inks = self._beside_own_patches(inks, own, before, own.read(logs, moved[0]), by_hue)
         profile = None
@@ -167,18 +175,22 @@ class ChangeReader:
             float(grey_doubts.max()),
             profile,
             inks.unevenness,
+            self._tint_ways,
         )
 
     def _beside_own_patches(
         self, inks: _Readings, own: OwnPatches, before: Shown, now: Shown, by_hue: Floats
     ) -> _Readings:
         """Held within the noise of what each ink's own solid and ramp show, as a handheld would check them."""
-        has_solid = own.solids.any(axis=1)
+        has_solid = inks.has_solid
         solids = np.where(has_solid, now.solids, np.nan)
         if not self._reference.has_spectra:
             # The reference's densities are invented, and the sheet's are not.
             aims = now.solids - inks.figures[:, Part.FILM] - inks.by_paper
             return replace(inks, reference=np.where(has_solid, aims, inks.reference), solids=solids)
+        # The paper can account for no more than it has itself moved, whatever the fit would put down to it.
+        share = np.abs(now.paper - before.paper) / np.abs(by_hue[:, Part.FILM]).clip(1e-9)
+        by_hue = by_hue * share.clip(0, 1)[:, None]
         shown = now.figures - before.figures - by_hue
         figures = inks.figures.clip(shown - own.leeway, shown + own.leeway)
         apart = np.abs(now.tints - before.tints - figures[:, Part.MID_TONES, None]) * own.mid_tones
@@ -188,6 +200,7 @@ class ChangeReader:
         return _Readings(
             figures,
             doubts,
+            has_solid,
             inks.reference,
             now.paper - before.paper + by_hue[:, Part.FILM],
             apart.max(axis=1, initial=0),
@@ -205,7 +218,7 @@ class ChangeReader:
         absolute = nan if inks.solids is None else float(inks.solids[ink])
         if isnan(absolute):
             absolute = reference + changes[Part.FILM] + float(inks.by_paper[ink])
-        density, density_doubt = figure(Part.FILM, _VAGUE_DENSITY, 4)
+        density, density_doubt = figure(Part.FILM, inf if inks.has_solid[ink] else _VAGUE_DENSITY, 4)
         solid = float(self._start[ink, Part.FILM])
         missing = density is not None and solid + density < min(max(FAINTEST_SOLID, solid / 5), solid / 2)
         tvi, tvi_doubt = figure(Part.MID_TONES, _VAGUE_TONE, 2)

@@ -34,6 +34,9 @@ _UNEXPLAINED, _EXPLAINED_SHARE = 1.4, 0.4
 _RESEMBLES = 5.0
 # A mid-tone tint this many points from its ink's figure is remarked on, if the fit leaves more in Lab than noise does.
 _UNEVEN_RAMP, _NOISE_LEFT = 1.4, 0.65
+# The overprints alone have moved if two of them are this far off in Lab, and this many times as far as any single
+# ink. Only patches with more than this weight are known well enough to say so.
+_OVERPRINT_MOVE, _OVERPRINTS_APART, _WELL_KNOWN = 5.0, 2.5, 0.3
 
 _gauges_of = lru_cache(maxsize=64)(Gauges)
 
@@ -88,7 +91,7 @@ class Diagnoser:
             logs = gauges.logs(reference.spectra) if by_spectra else gauges.logs_of_lab(reference.lab)
             effects = gauges.effects(self._physics.responses(self._tones), reference.spectra)[..., : logs.shape[1]]
             fitter = Fitter(gauges, effects, logs, reference.weights, self._in_zone)
-            self._comparisons[by_spectra] = fitter, Misreads(fitter, gauges, reference, logs)
+            self._comparisons[by_spectra] = fitter, Misreads(fitter, gauges, reference, logs, effects, self._tones)
         return self._comparisons[by_spectra]
 
     def against(self, ok: Fit) -> "Diagnoser":
@@ -123,7 +126,7 @@ class Diagnoser:
         observed, kept = fitter.observe(logs), np.ones(len(sheet), bool)
         solution = fitter.solve(observed)
         leftover, colours = solution.leftover, None if logs is measured else fitter.to_logs(observed)
-        misread = misreads.find(sheet.lab, observed, solution)
+        misread = misreads.find(sheet.lab, logs, observed, solution)
         if len(misread):
             kept[misread] = False
             solution = fitter.solve(observed, kept)
@@ -153,6 +156,8 @@ class Diagnoser:
         resembles = fit.solution.leftover @ weights <= _RESEMBLES * weights.sum()
         if not explained and resembles and any(fault.near_limit for fault in faults):
             return replace(told, notices=(*told.notices, wording.PARTLY_EXPLAINED))
+        if (not explained or not faults) and self._only_overprints_moved(fit):
+            return replace(figures, cause="sheet", text=wording.OVERPRINTS, correction=wording.TRAPPING_STEP)
         if not explained:
             advice = wording.sentence(wording.SHEET_ADVICE)
             return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
@@ -192,6 +197,16 @@ class Diagnoser:
                 for zone, row in zip(self._zones, table.round(4).tolist(), strict=True)
             )
         return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
+
+    def _only_overprints_moved(self, fit: Fit) -> bool:
+        moved = np.linalg.norm(fit.sheet.lab - self.lab, axis=1)
+        if moved.max() < _OVERPRINT_MOVE or self._physics.inks == RGB:
+            return False
+        inks = np.count_nonzero(self._tones > SAME_TONE, axis=1) * (fit.kept & (self._reference.weights > _WELL_KNOWN))
+        single, mixed = moved[inks == 1], moved[inks > 1]
+        if len(single) < len(self._physics.inks):
+            return False
+        return bool(np.count_nonzero(mixed > max(_OVERPRINT_MOVE, _OVERPRINTS_APART * single.max())) > 1)
 
     def _unseparated(self, fit: Fit) -> tuple[str, bool] | None:
         """An ink that plainly prints heavier (True) or lighter, although the layout cannot say by which cause."""

@@ -7,18 +7,23 @@ from qcd.layout import Floats, Positions
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges, lab_of
+from qcd.quality.diagnosis.hickeys import hickeys
 from qcd.quality.diagnosis.target import FitTarget
+from qcd.quality.patches import SAME_TONE
 
 # A patch nearer than this ΔE00 to its colour is never left out.
 _SUSPECT_DE00 = 2.5
 # Nor is one that the fit leaves within this distance or this share of its move.
 _FITS, _ILL_FITTED = 1.0, 0.12
-# But one that has moved this far may have pulled the fit along.
-_PULLS = 11.0
+# But one that has moved this far may have pulled the fit along. A zone's key follows its solid much sooner.
+_PULLS, _PULLS_KEY = 11.0, 4.0
 # A sheet may have one misread patch, and one more for each so many.
 _PATCHES_A_MISREAD = 200
 # The other patches must leave it this far off, this many times as far as is usual, and this share of its move.
 _LEAST_LEFT, _TIMES_USUAL, _SHARE_LEFT = 3.0, 6.0, 0.4
+# A change is shared if this many of a patch's nearest colours have moved its way by this share of its move; or if
+# so many other patches are left that share of its distance off.
+_NEAREST, _SHARING, _SHARED = 4, 2, 0.4
 # A starved key shows at least this share of its change in its zone's tints, or else in the next zone.
 _ECHO = 0.12
 # A smaller change in density than this has no echo that could be told from noise. An echo counts from this many
@@ -30,15 +35,33 @@ _SCRATCHED = (0.25, 0.6)
 
 
 class Misreads:
-    def __init__(self, fitter: Fitter, gauges: Gauges, reference: FitTarget, logs: Floats) -> None:
+    """`logs` and `effects` are the fitter's, and `tones` are (patches, inks) of ink."""
+
+    def __init__(
+        self, fitter: Fitter, gauges: Gauges, reference: FitTarget, logs: Floats, effects: Floats, tones: Floats
+    ) -> None:
         self._fitter, self._gauges, self._reference, self._logs = fitter, gauges, reference, logs
         self._weights = reference.weights
         self._evidence = fitter.key_evidence()
+        self._tones, self._most = tones, 1 + len(tones) // _PATCHES_A_MISREAD
+        self._films = effects[(gauges.responses.parts == Part.FILM) & (gauges.responses.shares == 0)]
+        alone = np.count_nonzero(tones > SAME_TONE, axis=1) == 1
+        self._key_solids = (tones >= 100 - SAME_TONE).T & alone & fitter.in_zone.any(axis=0)
 
-    def find(self, lab: Floats, observed: Floats, solution: Solution) -> Positions:
+    def find(self, lab: Floats, logs: Floats, observed: Floats, solution: Solution) -> Positions:
         """The lone patches that the changes shown by all the others cannot explain."""
+        found = self._strays(lab, observed, solution)
+        # A colour that the model only guessed at may be far off by itself, and does not use up the allowance.
+        if np.count_nonzero(self._reference.doubt[found] < _SUSPECT_DE00) > self._most:
+            found = found[:0]
+        if len(solution.keys) and logs.shape[1] > 3:
+            specked = hickeys(logs, self._logs, self._key_solids, self._films, self._reference.gauges[0])
+            if len(np.setdiff1d(specked, found)) <= self._most:
+                return np.union1d(found, specked)
+        return found
+
+    def _strays(self, lab: Floats, observed: Floats, solution: Solution) -> Positions:
         fitter, reference = self._fitter, self._reference
-        most = 1 + len(lab) // _PATCHES_A_MISREAD
         moved = np.linalg.norm(lab - reference.lab, axis=1)
         if moved.max() < _SUSPECT_DE00:
             return np.empty(0, np.intp)
@@ -46,9 +69,9 @@ class Misreads:
         apart = (
             np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
         )
-        tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: most + 1], apart.argmax())
+        tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: self._most + 1], apart.argmax())
         ill_fitted = solution.leftover[tried] > np.maximum(_FITS, _ILL_FITTED * apart[tried])
-        pulls = apart[tried] > _PULLS
+        pulls = apart[tried] > (_PULLS_KEY if len(solution.keys) else _PULLS)
         suspect = (apart[tried] > _SUSPECT_DE00) & (ill_fitted | pulls)
         if len(lab) < 3 * len(tried) or not suspect.any():
             return tried[:0]
@@ -67,9 +90,17 @@ class Misreads:
             for patch in tried[suspect & (rest.leftover[tried] > bound)].tolist()
             if not fitter.in_zone[:, patch].any() or self._is_no_key(patch, observed, solution, rest)
         ]
-        # A colour that the model only guessed at may be far off by itself, and does not use up the allowance.
-        known = np.count_nonzero(reference.doubt[stray] < _SUSPECT_DE00)
-        return np.array(stray if known <= most else [], np.intp)
+        if len(stray) == 1 and self._is_shared(stray[0], lab - reference.lab, rest.leftover):
+            return tried[:0]
+        return np.array(stray, np.intp)
+
+    def _is_shared(self, patch: int, moves: Floats, leftover: Floats) -> bool:
+        """The worst patch of a fault that the fit has no name for, such as poor trapping, is no scratch."""
+        others = np.flatnonzero((self._reference.doubt < _SUSPECT_DE00) & (np.arange(len(moves)) != patch))
+        nearest = others[np.linalg.norm(self._tones[others] - self._tones[patch], axis=1).argsort()[:_NEAREST]]
+        along = moves[nearest] @ moves[patch] > _SHARED * moves[patch] @ moves[patch]
+        as_far = leftover[others] > _SHARED * leftover[patch]
+        return bool(max(along.sum(), as_far.sum()) >= _SHARING)
 
     def _is_no_key(self, patch: int, observed: Floats, solution: Solution, rest: Solution) -> bool:
         """One patch may be all that shows its zone's ink. But damage has other colours than a thin film has."""

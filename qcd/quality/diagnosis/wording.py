@@ -12,10 +12,14 @@ SHEET_ADVICE = "check paper, coating, impression and the instrument"
 PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
 MADE_UP_FOR = "Other changes make up for this, so correcting it alone would not bring the colour nearer"
 PARTLY_EXPLAINED = f"Density and dot gain explain only part of the difference: {SHEET_ADVICE}"
+OVERPRINTS = "Overprints have moved, single inks steady"
+TRAPPING_STEP = "Check the trapping: ink tack, sequence and water"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
 # One key seldom stands this far in density from both its neighbours, as the rollers spread its ink sideways.
 _DOUBTFUL_KEY = 0.4
+# A hickey that bares a two-hundredth of a black solid takes this much off it, and looks just like a thin film.
+_BLACK_HICKEY = 0.12
 _TONE_NAMES = {Cause.DOT_GAIN: "dot gain", Cause.HIGHLIGHTS: "highlights", Cause.SHADOWS: "shadows"}
 _TONE_AT = {Cause.DOT_GAIN: 50, Cause.HIGHLIGHTS: 10, Cause.SHADOWS: 80}
 
@@ -126,7 +130,8 @@ def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence
     """`densities` are the zones' mean, or those at each end of a tilt."""
     reading = " to ".join(f"{density:.2f}" for density in densities)
     move = f"{'close' if change > 0 else 'open'} the key{'s' * (len(zones) > 1)}"
-    check = ", but look for a scratch first" * (len(zones) == 1 and abs(change) > _DOUBTFUL_KEY)
+    doubtful = abs(change) > _DOUBTFUL_KEY or (ink == "K" and change < -_BLACK_HICKEY)
+    check = ", but look for a scratch first" * (len(zones) == 1 and doubtful)
     how = f"by {abs(change):.2f}" if len(densities) == 1 else "most at the edge"
     return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how}{check})"
 
@@ -143,6 +148,10 @@ def in_zones(text: str, zones: Sequence[int]) -> str:
 
 def zone_tone_step(ink: str, change: float, zones: Sequence[int]) -> str:
     return f"{in_zones(f'{_move(change)} {ink_word(ink)} dot gain by {abs(change):.1f}', zones)}: {tvi_advice(change)}"
+
+
+def paper_or_scumming(ink: str) -> str:
+    return sentence(f"{PAPER_ADVICE}, and that {ink_word(ink)} is not scumming")
 
 
 def together(steps: Sequence[str]) -> str:
