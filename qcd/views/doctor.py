@@ -20,6 +20,7 @@ from qcd.daemon.heartbeat import Pulse
 from qcd.drivers.protocols import protocol_of
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, console, presence
+from qcd.hub.connection import Hub
 from qcd.ingest.standards import Standards
 from qcd.station import Station
 from qcd.store import versions
@@ -210,6 +211,9 @@ def _ways_out(config: Config) -> Findings:
         yield Finding("heartbeat", "advice", "none is configured, so a dead PC tells nobody", "set heartbeat.url")
     else:
         yield _setting(config, "heartbeat", config.heartbeat.url, partial(Pulse, config.heartbeat), "its URL is valid")
+    if config.hub.url is not None:
+        well = "its URL is valid; `qcd hub status` tries it"
+        yield _setting(config, "hub", config.hub.url, partial(Hub.of, config.hub), well)
 
 
 def _setting(config: Config, check: str, secret: Secret | None, validate: Callable[[], object], well: str) -> Finding:

@@ -35,6 +35,12 @@ def test_every_problem_is_found_in_one_run_and_has_a_fix(shop):
     assert result.exit_code == 1 and "s3cr3t" not in result.output
 
 
+def test_a_hub_url_that_would_stop_the_daemon_is_a_problem(shop):
+    shop.configure('[hub]\nurl = "nonsense://s3cr3t"\nstation = "leeds"')
+    assert found(shop, "problem").keys() == {"hub"}
+    assert "s3cr3t" not in shop.invoke("doctor").output
+
+
 def test_a_bad_configuration_is_a_finding_and_nothing_is_created(empty_shop):
     assert found(empty_shop, "problem").keys() == {"condition coated"}
     assert not empty_shop.state.exists()
