@@ -126,6 +126,8 @@ class LinesGatherer(PatchGatherer):
         return shape == ID_CMYK_31_BANDS and not self._configured and shape not in self._named
 
     def _end(self, tail: bytes, interruption: str | None) -> None:
+        if tail and interruption is None and self._lacks_digits(tail):
+            interruption = "the last line broke off"
         # After an interruption, a last number may have lost digits.
         if tail and interruption is None:
             self._take(tail)
@@ -135,6 +137,12 @@ class LinesGatherer(PatchGatherer):
         self._broke_off = False
         if interruption:
             self._breaks.note_interruption()
+
+    def _lacks_digits(self, line: bytes) -> bool:
+        """Whether it ends in fewer decimals than the sheet's other lines, which all agree."""
+        fields = split_fields(line.translate(None, _PACING).decode("utf-8", "replace"))
+        usual = {_decimals(row[-1]) for row in self._rows}
+        return len(usual) == 1 and self._fitting(fields) is not None and _decimals(fields[-1]) < usual.pop()
 
     def _shortfall(self, count: int, interruption: str | None) -> str | None:
         shortfall = super()._shortfall(count, interruption)
@@ -160,3 +168,7 @@ class LinesGatherer(PatchGatherer):
             if not are_ids and all(map(NUMBER.fullmatch, labels)):
                 shape = BARE_36_BANDS
         return shape.reading(rows)
+
+
+def _decimals(number: str) -> int:
+    return len("".join(_DECIMAL_MARK.split(number)[1:]))

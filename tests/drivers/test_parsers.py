@@ -224,9 +224,15 @@ def test_noise_before_and_between_lines_costs_no_patch():
 
 
 def test_a_last_line_with_no_end_counts_after_a_pause_but_not_after_an_interruption():
-    rows = [b"".join(lines())[:-4]]
+    rows = [b"".join(lines()).rstrip()]
     assert counts(from_lines(rows, THREE)) == [(3, True)]
     assert counts(from_lines(rows, THREE, interruption="cut")) == [(2, False)]
+
+
+@pytest.mark.parametrize("layout", [THREE, None])
+@pytest.mark.parametrize("lost", range(1, 7))
+def test_a_sender_that_stops_within_the_last_number_gives_a_partial_sheet(layout, lost):
+    assert counts(from_lines([b"".join(lines()).rstrip()[:-lost]], layout)) == [(2, False)]
 
 
 def test_a_short_dtp41_reply_is_a_partial_sheet_at_once():
