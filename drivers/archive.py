@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 import time
 import zlib
@@ -18,12 +19,19 @@ from qcd.host.writers import has_writer
 
 # Ends the name of an export that is on its way out.
 _LEAVING = ".qcd-leaving"
+# What `_names` puts in front of a name that is taken.
+_TIME_IN_FRONT = re.compile(r"^\d{8}-\d{6}(?:-\d+)? ")
 _RETRY_SECONDS = 0.5
 _TURN_SECONDS = 0.05
 
 
 def is_leaving(name: str) -> bool:
     return name.endswith(_LEAVING)
+
+
+def as_exported(archived: Path) -> Path:
+    """With the name that it had in the export folder."""
+    return archived.parent / _TIME_IN_FRONT.sub("", archived.name)
 
 
 class Archive:

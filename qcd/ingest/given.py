@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from qcd.config import Config, Source
+from qcd.drivers.archive import as_exported
 from qcd.drivers.exports import list_files
 from qcd.errors import InputError
 from qcd.ingest.documents import Document, Origin, load, parse
@@ -22,19 +23,24 @@ _HEAD_BYTES = 3_000
 
 @dataclass(frozen=True)
 class GivenFiles:
-    """What the command line says about its files. A file in a source's folder has that source's settings."""
+    """What the command line says about its files. A file in a source's folder or archive has its settings."""
 
     config: Config
     condition: str | None = None
     layout: Path | None = None
 
     def origin(self, folder: Path) -> tuple[Origin, Path | None]:
-        """For the files in `folder`: their origin, and its own folder if it is a configured source."""
+        """For the files in `folder`: their origin, and its own folder or archive if it is a configured source."""
         folder = folder.resolve()
         name, source, root = "ingest", Source(driver="folder"), None
         for key, configured in self.config.sources.items():
             if configured.path is not None and folder.is_relative_to(configured.path.resolve()):
                 name, source, root = key, configured, configured.path.resolve()
+        archives = {key: each.archive.resolve() for key, each in self.config.sources.items() if each.archive}
+        keepers = [key for key, archive in archives.items() if folder.is_relative_to(archive)]
+        # An archive that is shared does not say whose a file was. One that holds the export folder is not meant.
+        if len(keepers) == 1 and (root is None or archives[keepers[0]].is_relative_to(root)):
+            name, source, root = keepers[0], self.config.sources[keepers[0]], archives[keepers[0]]
         told: dict[str, object] = {} if self.layout is None else {"layout": self.layout}
         if self.condition is not None or root is None:
             told["condition"] = self.config.condition_named(self.condition)
@@ -45,7 +51,7 @@ class GivenFiles:
     def load(self, path: Path) -> Document:
         """One file that has measurements, or an error that names it."""
         origin, root = self.origin(path.parent)
-        name = (path.parent.resolve() / path.name).relative_to(root).as_posix() if root else path.name
+        name = _name(origin, path.parent.resolve() / path.name, root) if root else path.name
         document = load(origin, name, path)
         if document.problem:
             raise InputError(f"{path}: {document.problem}")
@@ -76,7 +82,13 @@ def _files(given: GivenFiles, path: Path) -> Iterator[Found]:
     origin_of = cache(given.origin)
     for file in list_files(folder, [given.config.state_dir]) if path.is_dir() else [folder / path.name]:
         origin, root = origin_of(file.parent)
-        yield origin, file.relative_to(root or folder).as_posix(), file
+        yield origin, _name(origin, file, root or folder), file
+
+
+def _name(origin: Origin, file: Path, root: Path) -> str:
+    """As its source knew it, since routes and the job's pattern go by that."""
+    archive = origin.source.archive
+    return (as_exported(file) if archive and archive.resolve() == root else file).relative_to(root).as_posix()
 
 
 def _store(pipeline: Pipeline, found: list[Found]) -> Iterator[Receipt]:

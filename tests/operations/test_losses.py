@@ -250,3 +250,20 @@ def test_no_write_of_ours_can_overlap_the_checkpoint_of_another(shop, monkeypatc
         with first.writing():
             pass
     assert len(refusals) == 1
+
+
+@pytest.mark.parametrize("archive", ["done", "exports/done"])
+def test_after_a_restore_the_archive_gives_the_same_sheets_again(shop, archive):
+    route = '[[sources.isis.routes]]\ncondition = "coated"\nsubfolder = "kept"\nname = "ref*"\nreference = true'
+    shop.configure(route, source=f"archive = '{archive}'\njob_pattern = '^([0-9]+)_'")
+    shop.invoke("backup", copy := shop.folder / "copy.db")
+    with shop.daemon():
+        for name in ("4711_a.txt", "kept/ref.txt") * 2:
+            export = shop.export(name=name)
+            wait_for(lambda export=export: not export.exists())
+    sql = "SELECT source, job, role, measured_at FROM drift ORDER BY measured_at"
+    before = shop.query(sql)
+    assert [(row["job"], row["role"]) for row in before] == [("4711", "production"), (None, "reference")] * 2
+    shop.invoke("restore", copy)
+    shop.invoke("ingest", shop.folder / archive)
+    assert shop.query(sql) == before
