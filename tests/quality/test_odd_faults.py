@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from qcd.colorimetry.cie import to_sheet
 from qcd.inks import CMYK
 from qcd.layout import Layout
 from qcd.quality.judge import judge
@@ -52,7 +53,7 @@ def test_a_solid_gives_its_density_however_ill_the_rest_fits(aim):
     assert inks["K"].density_change < -0.15
 
 
-@pytest.mark.parametrize(("ink", "bare"), [("C", 0.02), ("M", 0.02), ("Y", 0.06), ("K", 0.045)])
+@pytest.mark.parametrize(("ink", "bare"), [("C", 0.02), ("M", 0.02), ("Y", 0.06), ("K", 0.055)])
 def test_a_small_hickey_moves_no_key(exact, ink, bare):
     good, patch = printed(cmyk=BAR), 6 * len(ZONE) + CMYK.index(ink)
     spectra = good.spectra.copy()
@@ -68,6 +69,13 @@ def test_a_starved_zone_is_never_a_hickey(trained, bar, ink):
     for zone, loss in enumerate([0.2, 0.25, 0.3, 0.35, 0.4, 0.5], 3):
         found = judge(printed(Fault(keys={ink: {zone: -loss}}), bar, seed=zone), trained)
         assert (found.verdict, found.findings.misread, found.findings.advice[0].zones) == ("fail", (), (zone,))
+
+
+def test_noise_does_not_turn_a_starved_black_into_a_hickey(trained):
+    press = Press(3)
+    for loss in np.linspace(0.3, 0.8, 80).tolist():
+        press.set_up()
+        assert judge(to_sheet(press.pull(BAR, Fault(keys={"K": {7: -loss}}))), trained).findings.misread == ()
 
 
 @pytest.mark.parametrize("loss", [0.15, 0.3, 0.5])

@@ -14,6 +14,12 @@ _LOSSES = (0.07, 0.45)
 _LEAST_MISS, _TIMES_WORSE = 1.2, 2.0
 # With fewer solids than this, an ink has no usual level for one of them to stand out from.
 _FEWEST_SOLIDS = 3
+# Below this chroma, bare paper and a thinner film differ in colour by little more than noise.
+_LEAST_CHROMA = 15.0
+
+
+def has_hue(logs: Floats) -> bool:
+    return bool(np.hypot(*lab_of(logs)[1:]) > _LEAST_CHROMA)
 
 
 def hickeys(logs: Floats, expected: Floats, solids: Mask, films: Floats, paper: Floats) -> Positions:
@@ -31,7 +37,7 @@ def hickeys(logs: Floats, expected: Floats, solids: Mask, films: Floats, paper: 
         losses = densities_of(usual - logs[rows])[:, ink]
         for at in np.flatnonzero((losses > _LOSSES[0]) & (losses < _LOSSES[1])).tolist():
             before, now = usual[at], logs[rows[at]]
-            if paper[channel] <= now[channel]:
+            if not has_hue(before) or paper[channel] <= now[channel]:
                 continue
             bared = _to_match(np.exp(before), np.exp(paper) - np.exp(before), np.exp(now), channel)
             thinned = [_to_match(before, way, now, channel) for way in (films[ink, rows[at]], before - paper)]

@@ -7,7 +7,7 @@ from qcd.layout import Floats, Positions
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Fitter, Solution
 from qcd.quality.diagnosis.gauges import Gauges, lab_of
-from qcd.quality.diagnosis.hickeys import hickeys
+from qcd.quality.diagnosis.hickeys import has_hue, hickeys
 from qcd.quality.diagnosis.target import FitTarget
 from qcd.quality.patches import SAME_TONE
 
@@ -28,7 +28,7 @@ _NEAREST, _SHARING, _SHARED = 4, 2, 0.4
 _ECHO = 0.12
 # A smaller change in density than this has no echo that could be told from noise. An echo counts from this many
 # standard deviations, and in the next zone from more than keys usually differ by.
-_HEARD, _SURELY, _NEXT_KEY = 0.3, 3.0, 0.09
+_HEARD, _SURELY, _NEXT_KEY = 0.4, 3.0, 0.09
 # With nothing else to go by, a patch that shows this much bare paper is taken for scratched. With less it is
 # a key, since a starved zone must never be excused, and the advice says to look at the patch first.
 _SCRATCHED = (0.25, 0.6)
@@ -112,7 +112,7 @@ class Misreads:
             self._logs[patch, :3] + fitter.to_logs(np.array([fitter.effect(rest.amounts), observed]))[:, patch]
         )
         as_damage, bare = _as_damage(np.exp(before), np.exp(now), np.exp(self._reference.gauges[0, :3]))
-        if as_key > max(_FITS, 2 * as_damage):
+        if has_hue(before) and as_key > max(_FITS, 2 * as_damage):
             return bare < _SCRATCHED[1]
         if as_damage > max(_FITS, 2 * as_key):
             return False
