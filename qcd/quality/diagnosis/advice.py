@@ -24,7 +24,7 @@ _NO_MATTER = 0.03
 # Papers whose densities are this near have the same aims.
 _SAME_PAPER = 0.02
 # The cosine from which two changes in Lab go the same way.
-_SAME_HUE = 0.95
+_SAME_HUE = 0.9
 # The operator is shown no more steps than this.
 _SHOWN = 2
 
