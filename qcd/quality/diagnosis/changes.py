@@ -69,7 +69,8 @@ class Changes:
     profile: Profile | None
     # (inks,): how many points the furthest of each ink's mid-tone tints lies from its figure.
     unevenness: Floats
-    # (inks, 3): the way in Lab that a faint tint of each ink lies from the paper, as unit vectors.
+    # (inks, 3): the way in Lab that a faint tint of each ink lies from the paper, as unit vectors. Zero for an ink
+    # that is not on the sheet, which is never named.
     tint_ways: Floats
 
     def with_missing_of(self, other: "Changes") -> "Changes":
@@ -109,6 +110,7 @@ class ChangeReader:
         ways = lab_of(reference.gauges[1 + tones.shape[1] : -1 : len(READ_AT)]) - lab_of(reference.gauges[0])
         self._tint_ways = ways / np.linalg.norm(ways, axis=1, keepdims=True).clip(1e-9)
         self.prints: list[bool] = [bool(ink.max() > SAME_TONE) for ink in tones.T]
+        self._tint_ways *= np.c_[self.prints]
         tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
         self._shows = np.asarray((tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0))
         self._has_mid_tone = in_zone @ (np.abs(tones - READ_AT[1]) <= _NEAR_MID_TONE)
