@@ -73,11 +73,12 @@ def test_links_commands_and_toml_in_the_docs_are_real(page):
 
 
 def test_the_readmes_steps_run(empty_shop):
-    """With a simulated chart where the user has a real one."""
+    """With simulated strips where the user has real ones."""
     shop, folder = empty_shop, empty_shop.folder / "new"
-    folder.mkdir()
-    shop.chart(patches=150).rename(folder / "chart.txt")
-    steps = re.search(r"## From a real chart.*?```sh\n(.*?)```.*?```sh\n(.*?)```", text("README.md"), re.DOTALL)
+    (folder / "exports").mkdir(parents=True)
+    for number in (1, 2, 3):
+        shop.write(shop.reading(), f"good-{number}.txt", folder)
+    steps = re.search(r"## From three good strips.*?```sh\n(.*?)```.*?```sh\n(.*?)```", text("README.md"), re.DOTALL)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
     def run(lines):
