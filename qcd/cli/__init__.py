@@ -9,7 +9,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -58,7 +57,6 @@ COMMANDS = {
     "hub": "hub",
     "simulate": "simulate",
 }
-COMMANDS = {name: module for name, module in COMMANDS.items() if find_spec(f"qcd.cli.{module}")}
 
 
 @contextmanager
