@@ -7,7 +7,7 @@ from qcd.formats.layouts import apply_layout, read_layout
 from qcd.formats.limits import MAX_BYTES, MAX_PATCHES
 from qcd.formats.names import scan_name
 from qcd.formats.patches import Positions
-from qcd.formats.places import placed, side_named
+from qcd.formats.places import placed
 from qcd.formats.reader import read, read_file, require_measurements
 from qcd.formats.spots import NamedColour, Tint, read_spot_library
 from qcd.formats.writer import write_cgats, write_table
@@ -31,7 +31,6 @@ __all__ = [
     "read_spot_library",
     "require_measurements",
     "scan_name",
-    "side_named",
     "write_cgats",
     "write_layout",
     "write_pulls",

@@ -23,7 +23,7 @@ _SIDES = {
 _ZONE = re.compile(r"(?:zone|key|z)?[ #]?([0-9]{1,3})(?:[.,]0+)?")
 
 
-def side_named(text: str) -> str | None:
+def _side_named(text: str) -> str | None:
     """The side that any usual word stands for: front or back."""
     return _SIDES.get(normalize("NFKC", text).lower().removeprefix("side").removesuffix("side").strip(" ."))
 
@@ -34,7 +34,7 @@ def _zone_named(text: str) -> int | None:
 
 
 def read_sides(cells: Sequence[str]) -> tuple[tuple[str | None, ...] | None, tuple[str, ...]]:
-    return _read(cells, side_named, "the SIDE column is not used, since {} is neither front nor back")
+    return _read(cells, _side_named, "the SIDE column is not used, since {} is neither front nor back")
 
 
 def read_zones(cells: Sequence[str]) -> tuple[tuple[int | None, ...] | None, tuple[str, ...]]:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from qcd import formats
 from qcd.config import Route, Source
 from qcd.inks import Inks, ink_named
 
 # As a part of its own, so that "Back to school" and "storefront" name no side.
-_SIDE_IN_NAME = re.compile(r"(?:^|[_. -])(front|back|recto|verso)(?=$|[_.]|-?\d| \d|-m\d|-pull)", re.IGNORECASE)
+_SIDE_IN_NAME = re.compile(r"(?:^|[_. -])(?:(?P<front>front|recto)|(?P<back>back|verso))(?=$|[_.]|-?\d| \d|-m\d|-pull)")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def destination(source: Source, name: str, header: str) -> Destination:
         layouts.pop() if len(layouts) == 1 else source.layout,
         not problem and any(route.reference for route in routes),
         problem,
-        sides.pop() if len(sides) == 1 else formats.side_named(named[1]) if named else None,
+        sides.pop() if len(sides) == 1 else named.lastgroup if named else None,
         inks.pop() if len(inks) == 1 else (),
         source.keys,
         source.reverse_zones,

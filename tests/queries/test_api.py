@@ -17,7 +17,7 @@ def test_frames_agree_with_the_views(week):
             "SELECT alert_id FROM alert_history ORDER BY 1"
         )
         assert store.models()["is_baseline"].tolist() == [True]
-        assert store.query("SELECT count(*) AS n FROM drift WHERE job = :job", {"job": "4711"})["n"].item() == 12
+        assert store.query("SELECT count(*) AS n FROM drift WHERE job = :job", {"job": "4711"})["n"].item() == 11
 
 
 def test_an_empty_frame_keeps_its_columns_and_times(week):

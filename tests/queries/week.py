@@ -6,7 +6,7 @@
 | 3 to 8 | 4711 | pass; 3 is the OK sheet |
 | 9 | 4711 | held: measured in M0 |
 | 10, 11 | 4711 | fail on magenta's dot gain |
-| 12 | 4711 | a reference strip |
+| 12 | | a reference strip, which is in no job whatever its name |
 | 13 to 16 | 4712, two days later | pass, which resolves the alert |
 | 17 | 4712 | fails, which reopens it |
 """
