@@ -16,6 +16,7 @@ from qcd.quality.records import Judgement
 from qcd.quality.reference import JobSetup
 from qcd.sheet import Reading, Sheet
 from qcd.store import jobs, sheets, versions
+from qcd.store.layouts import tones_digest
 from qcd.store.records import StoredSheet
 from qcd.terms import Hold, Role, Verdict
 
@@ -54,7 +55,9 @@ def read_basis(
 ) -> Basis:
     first = None
     if record.role == Role.REFERENCE:
-        first = sheets.first_references(connection, record, sheet.layout, REFERENCE_READINGS) if sheet else []
+        first = (
+            sheets.first_references(connection, record, tones_digest(sheet.layout), REFERENCE_READINGS) if sheet else []
+        )
     job = jobs.find_job(connection, record.condition, record.job)
     sides = set(sheet.layout.sides or ()) if sheet else set()
     numbers = record if same_versions else versions.condition_state(connection, record.condition)

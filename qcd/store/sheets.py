@@ -1,15 +1,13 @@
-"""Sheets and their readings, and the sheets around one that bear on its verdict."""
+"""Sheets and their readings, and the sheets around one that bear on its verdict. No numpy: `status` imports this."""
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.errors import InputError
-from qcd.layout import Layout
-from qcd.sheet import Reading
 from qcd.store.database import first, insert, rows, update
-from qcd.store.layouts import tones_digest
 from qcd.store.records import Alert, ModelVersion, StoredJob, StoredReading, StoredSheet
 from qcd.store.schema import (
     alert_events,
@@ -22,6 +20,9 @@ from qcd.store.schema import (
 )
 from qcd.store.views import DriftRow, drift
 from qcd.terms import Hold, Role, Verdict
+
+if TYPE_CHECKING:
+    from qcd.sheet import Reading
 
 _OWN_COLUMNS = [column.name for column in sheets.c if not column.primary_key]
 _PROBES = [readings.c[f"probe_{n}"] for n in (1, 2, 3, 4)]
@@ -225,7 +226,7 @@ def still_held(connection: Connection, count: int, skip: int = 0) -> list[DriftR
     )
 
 
-def first_references(connection: Connection, sheet: StoredSheet, layout: Layout, count: int) -> list[StoredSheet]:
+def first_references(connection: Connection, sheet: StoredSheet, tones_sha256: bytes, count: int) -> list[StoredSheet]:
     """The earliest sound readings of the same reference strip on the same source."""
     query = SHEETS.where(
         sheets.c.role == Role.REFERENCE,
@@ -233,7 +234,7 @@ def first_references(connection: Connection, sheet: StoredSheet, layout: Layout,
         sheets.c.source == sheet.source,
         sheets.c.id != sheet.id,
         sheets.c.excluded.is_(None),
-        judgements.c.layout_id.in_(select(layouts.c.id).where(layouts.c.tones_sha256 == tones_digest(layout))),
+        judgements.c.layout_id.in_(select(layouts.c.id).where(layouts.c.tones_sha256 == tones_sha256)),
         judgements.c.verdict == Verdict.PASS,
     )
     return rows(connection, StoredSheet, query.order_by(sheets.c.measured_at).limit(count))
@@ -244,7 +245,7 @@ def add_reading(
     sheet_id: int,
     file_id: int,
     position: int,
-    reading: Reading,
+    reading: "Reading",
     probes: Sequence[float],
 ) -> int:
     return insert(
