@@ -48,6 +48,8 @@ class Secret(Table, frozen=True):
                 return self.file.read_text(encoding="utf-8-sig").strip()
             except OSError as error:
                 raise InputError(f"cannot read the secret in {self.file}: {error.strerror}") from None
+            except UnicodeDecodeError:
+                raise InputError(f"{self.file} is not UTF-8 text: save it again, with UTF-8 as its encoding") from None
         return self.value or ""
 
     def __repr__(self) -> str:

@@ -33,7 +33,10 @@ class Hub:
             raise InputError("the hub needs psycopg: install qcd again with its extra, as in pip install '.[hub]'")
         self.url = _parsed(url)
         # No pool: a connection kept for later is one that a firewall or a restart may have cut meanwhile.
-        self._engine = create_engine(self.url, poolclass=NullPool)
+        try:
+            self._engine = create_engine(self.url, poolclass=NullPool)
+        except ArgumentError:
+            raise InputError("the hub's URL has a host or port after its ? that cannot be read") from None
         self._thread = threading.local()
         # First, since SQLAlchemy's own first queries may hang too.
         event.listen(self._engine, "connect", lambda raw, _: self._thread.deadline.watch(raw), insert=True)

@@ -66,6 +66,12 @@ def test_secrets_come_from_the_environment_or_a_file_and_are_never_shown(tmp_pat
     assert "in-place" not in repr(config)
 
 
+def test_a_secret_that_powershell_saved_as_utf_16_names_the_cause(tmp_path):
+    (tmp_path / "url").write_text("from-file\n", encoding="utf-16")
+    with pytest.raises(InputError, match="url is not UTF-8 text"):
+        load(tmp_path, '[channels.a]\nurl = { file = "url" }').channels["a"].url.reveal()
+
+
 def test_the_order_in_which_a_configuration_is_found(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("QCD_CONFIG", raising=False)
