@@ -88,3 +88,8 @@ def test_a_bad_url_is_refused_and_not_quoted(url):
     with pytest.raises(InputError, match="postgresql://user") as raised:
         Hub(url)
     assert "secret" not in str(raised.value)
+
+
+def test_a_port_that_is_no_number_is_refused():
+    with pytest.raises(InputError, match="host or port"):
+        Hub("postgresql:///qcd?host=localhost&port=abc")

@@ -18,6 +18,11 @@ RELEASES = Path(__file__).with_name("releases")
 def fill(shop):
     """The smallest chart that trains, and strips of little more than the four ramps, keep the file small."""
     shop.json("train", shop.chart(patches=100), "--who", "manager")
+    shop.configure(source="job_pattern = '^(\\d+)_'")
+    bar = layouts.bar(4)
+    shop.json("ingest", *(shop.export(name=f"4711_{pull}.txt", cmyk=bar) for pull in range(4)))
+    shop.json("sheets", "ok", 2, "--who", "customer")
+    shop.json("sheets", "void", 4, "--note", "measured wet", "--who", "operator")
     strips = [shop.export(Fault(tvi={"M": gain}), cmyk=layouts.strip()[:36]) for gain in (0, 0, 4.3, 8, 8, 8)]
     verdicts = [receipt["result"] for receipt in shop.json("ingest", *strips)]
     assert shop.json("retrain", "--who", "manager", "--from", *strips[3:])["event"] == "promoted"

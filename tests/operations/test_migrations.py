@@ -50,8 +50,8 @@ def test_the_migrations_give_exactly_the_schema(tmp_path):
     assert migrations.revisions()[0] == schema.REVISION
 
 
-def test_each_earlier_revision_has_its_database():
-    assert all((RELEASES / f"{revision}.db.xz").stat().st_size < 500_000 for revision in migrations.revisions()[1:])
+def test_each_revision_has_its_database():
+    assert all((RELEASES / f"{revision}.db.xz").stat().st_size < 500_000 for revision in migrations.revisions())
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("????.db.xz")), ids=lambda path: path.name)
@@ -78,6 +78,15 @@ def test_the_database_of_each_release_opens_whole_and_judges(empty_shop, release
     shop.clock = shop.clock.replace(day=2)
     assert shop.ingest(None, None, None) == ["pass"] * 3
     assert [event["event"] for event in shop.events("tolerance")][-2:] == ["acknowledged", "resolved"]
+
+
+def test_the_job_ok_sheet_and_zones_of_0_2_stay(empty_shop):
+    shop, backup = empty_shop, empty_shop.folder / "release.db"
+    backup.write_bytes(lzma.decompress((RELEASES / "0002.db.xz").read_bytes()))
+    shop.json("restore", backup)
+    assert shop.column("SELECT role FROM drift WHERE job = '4711' ORDER BY sheet_id") == ["production"] * 3 + ["void"]
+    assert shop.json("sheets", "show", 3)["reference"] == "ok sheet"
+    assert shop.column("SELECT DISTINCT zone FROM zone_drift WHERE sheet_id = 3 ORDER BY 1") == [1, 2, 3, 4]
 
 
 @pytest.fixture
