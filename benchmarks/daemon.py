@@ -7,15 +7,19 @@ import os
 import sqlite3
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import repeat, takewhile
 
+import numpy as np
 import psutil
 
 from benchmarks import bench, big_store
 from qcd import formats
 from qcd.drivers.exports import stamp_of
 from qcd.host import presence
+from qcd.layout import Floats, Layout
+from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from qcd.simulator.terminal import Terminal
 from tests.shop import Shop, wait_for
@@ -26,15 +30,15 @@ SAMPLES = {10: 100, 72: 200, 1_617: 40, 16_000: 10}
 SERIAL = '[sources.bench]\ndriver = "serial"\nport = "{port}"\nprotocol = "cgats"\ncondition = "coated"'
 
 
-def latencies(shop: Shop, send: Callable[[bytes], object], patches: int, more: Callable[[int], bool]) -> list[float]:
-    """In ms, as another connection sees the commit. The layout's first sheet, which needs the model, is left out."""
-    cmyk, times = bench.layout(patches), []
+def latencies(shop: Shop, send: Callable[[bytes], object], sheets: Iterable[Floats | Layout]) -> list[float]:
+    """In ms, as another connection sees the commit. The first sheet, whose layout may be new, is left out."""
+    times = []
     with closing(sqlite3.connect(shop.state / "qcd.db")) as connection:
 
         def newest() -> object:
             return connection.execute("SELECT max(id) FROM judgements").fetchone()
 
-        while more(len(times) - 1):
+        for cmyk in sheets:
             data, before = formats.write_cgats(shop.reading(cmyk=cmyk)), newest()
             time.sleep(0.023)
             send(data)
@@ -78,11 +82,14 @@ def measure(shop: Shop) -> Iterator[tuple[str, str]]:
             yield "Start to ready", f"{time.perf_counter() - start:.1f} s"
             for name, send in (("Folder", export), ("Serial", terminal.send)):
                 for patches, count in SAMPLES.items():
-                    times = latencies(shop, send, patches, lambda done, count=count: done < count)
+                    times = latencies(shop, send, repeat(bench.layout(patches), count + 1))
                     yield f"{name}, {patches:,} patches", figures(times)
+            yield "Folder, a bar of 32 zones", figures(latencies(shop, export, repeat(layouts.bar(32), 101)))
+            new = (np.vstack([bench.layout(40), layouts.chart(1_617, seed)[:32]]) for seed in range(31))
+            yield "Folder, 72 patches, each of a new layout", figures(latencies(shop, export, new))
             shop.export(Fault(tvi={"M": 9}), cmyk=bench.layout(1_617))
             (trainer,) = wait_for(psutil.Process(daemon.pid).children)
-            times = latencies(shop, export, 72, lambda _: trainer.is_running())
+            times = latencies(shop, export, takewhile(lambda _: trainer.is_running(), repeat(bench.layout(72))))
             yield "Folder, 72 patches, during a full retrain", figures(times)
     assert shop.column("SELECT count(*) FROM rejected_files WHERE file_name LIKE 'old-%'") == [0]
 

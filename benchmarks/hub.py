@@ -97,7 +97,7 @@ def verdict_times(station: Station, server: postgresql.Server) -> list[tuple[str
             station.config_path.write_text(station.config_path.read_text("utf-8").partition("[hub]")[0], "utf-8")
         with state:
             station.run("reload", check=True)
-            return daemon.latencies(station, export, 72, lambda done: done < TIMED_SHEETS)
+            return daemon.latencies(station, export, [bench.layout(72)] * (TIMED_SHEETS + 1))
 
     times: dict[str, list[float]] = {"no hub": [], "the hub up": [], "the hub down": [], "the hub hanging": []}
     with station.daemon():
