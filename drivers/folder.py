@@ -21,7 +21,7 @@ class FolderDriver:
     def __init__(self, setup: Setup) -> None:
         self._scans = FolderScans(setup)
         self._index = self._scans.index
-        self._saves = Saves(setup.spool, self._index.path, self._scans.is_writing)
+        self._saves = Saves(setup.spool, self._index.path, self._scans.is_seen_writing)
         self._archive = Archive(setup.source.archive) if setup.source.archive else None
         # From the intake's thread to the watching one, and back.
         self._released: deque[Arrival] = deque()

@@ -13,7 +13,7 @@ from qcd.drivers.folder_events import FolderEvents
 from qcd.drivers.folder_index import FolderIndex
 from qcd.drivers.mounts import MountMemory
 from qcd.errors import InputError
-from qcd.host.writers import has_writer
+from qcd.host.writers import ASKING_REFUSES_WRITERS, has_writer
 
 # The share of a core that each of the two longer scans may take, and of the clock when a share is slow.
 _CPU_SHARE = 0.001
@@ -98,6 +98,10 @@ class FolderScans:
         """Whether a program has the file open for writing. None where that cannot be told."""
         known = has_writer(self.index.path(name))
         return self._events.is_writing(name) if known is None else known
+
+    def is_seen_writing(self, name: str) -> bool | None:
+        """The same for a file that a program may be about to open again, which must not be kept from it."""
+        return None if ASKING_REFUSES_WRITERS else self.is_writing(name)
 
     def close(self) -> None:
         self._events.stop()

@@ -10,6 +10,8 @@ from pathlib import Path
 # These refuse a lease whenever their server has granted none, which says nothing about writers.
 _SHARES = ("nfs", "nfs4", "cifs", "smb3")
 _SHARING_VIOLATION = 32
+# Windows answers only to a handle that shuts writers out, so a program that opened the file just then could not save.
+ASKING_REFUSES_WRITERS = sys.platform == "win32"
 
 
 def has_writer(path: str | Path) -> bool | None:

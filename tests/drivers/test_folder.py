@@ -10,7 +10,7 @@ import pytest
 
 from qcd import formats
 from qcd.drivers import archive, folder_events
-from qcd.drivers.exports import is_litter, list_files, read_export
+from qcd.drivers.exports import is_litter, list_files, read_export, stamp_of
 from qcd.errors import InputError
 from tests.drivers.helpers import collect, is_spooled, listening, names, until
 
@@ -265,12 +265,22 @@ def test_a_file_is_archived_only_once_its_writer_has_closed_it(exports, watch, t
     with (exports / "a.csv").open("wb", buffering=0) as file:
         file.write(b"rows")
         arrival = collect(driver)[-1]
-        while not (arrival.writing and driver.read(arrival)):
+        while not ((arrival.writing or sys.platform == "win32") and driver.read(arrival)):
             arrival = collect(driver)[-1]
         driver.release(arrival)
         assert (exports / "a.csv").exists()
     until(lambda: not (exports / "a.csv").exists(), driver)
     assert (tmp_path / "done" / "a.csv").read_bytes() == b"rows"
+
+
+def test_a_program_that_opens_its_export_for_each_row_is_never_refused(exports, watch):
+    listening(driver := watch())
+    for _ in range(1000):
+        with (exports / "a.csv").open("ab") as file:
+            file.write(b"row\n")
+    while (arrival := collect(driver)[-1]).stamp != stamp_of(exports / "a.csv", (exports / "a.csv").stat()):
+        pass
+    assert driver.read(arrival) == b"row\n" * 1000
 
 
 def test_a_read_only_export_is_archived_and_one_left_half_way_comes_back(exports, watch, tmp_path):
