@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
@@ -93,7 +94,9 @@ class Mischief:
     def _pull(self, suffix: str = ".txt") -> tuple[Path, bytes]:
         with self._printing:
             number = next(self._numbers)
-            reading = self._shop.reading(_STATES[number // _SHEETS_IN_A_STATE % len(_STATES)])
+            state = _STATES[number // _SHEETS_IN_A_STATE % len(_STATES)]
+            # Beside the tables, which have no date, sheets from years ago would be history: no alert, and no retrain.
+            reading = self._shop.reading(state, measured_at=datetime.now(UTC))
         data = table(reading) if suffix == ".csv" else formats.write_cgats(reading)
         return self._shop.exports / f"pull-{number:05}{suffix}", data
 
