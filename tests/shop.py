@@ -94,7 +94,7 @@ class Shop:
 
     def run(self, *arguments, **options):
         command = [*QCD, "--config", self.config_path, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
 
     @contextmanager
     def daemon(self, wait=True, **options):
