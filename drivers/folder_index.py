@@ -8,6 +8,7 @@ import heapq
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import itemgetter
@@ -20,6 +21,8 @@ from qcd.host.files import changed_ns
 # How many of the latest files every glance looks at: these are the ones that grow or are exported again.
 _RECENT = 100
 _FILES_IN_A_STEP = 100
+# Listing this many files takes a millisecond or two, which every glance can afford.
+_LARGE_FOLDER = 1000
 
 
 def _version(name: str, stamp: str) -> int:
@@ -39,6 +42,8 @@ class _Folder:
     stamp: str | None = None
     # A folder's times are coarse, so a stamp is trusted only once two listings have had it.
     settled: bool = False
+    # A large folder's stamp just after the last file event in it.
+    stamp_at_event: str | None = None
 
 
 class FolderIndex:
@@ -98,26 +103,34 @@ class FolderIndex:
         self._look(name, folder, file)
 
     def look_again(self, arrival: Arrival) -> None:
-        self.look_at([self._unprintable.get(arrival.name, arrival.name)])
+        self._look_at([self._unprintable.get(arrival.name, arrival.name)])
 
-    def look_at(self, names: Iterable[str]) -> None:
-        for name in names:
-            parent, _, file = name.rpartition("/")
-            self._look(name, self._folder(parent), file)
+    def follow_events(self, names: Collection[str]) -> None:
+        """Looks at the files that events have named."""
+        for parent in {name.rpartition("/")[0] for name in names}:
+            folder = self._folder(parent)
+            if len(folder.versions) > _LARGE_FOLDER:
+                with suppress(OSError):
+                    folder.stamp_at_event = self._folder_stamp(parent)
+        self._look_at(names)
 
     def glance(self) -> Iterator[None]:
-        """The latest files, the folders above them, any new folder in those, and whatever failed before."""
+        """The latest files, the folders above them, any new folder in those, and whatever failed before.
+
+        A large folder whose last change was announced by an event is left to `check_folders`. Listing 100,000 names
+        after every sheet would keep the interpreter from the thread that judges the next one.
+        """
         self._trim_recent()
-        self.look_at([*self._recent, *islice(self._bad_files, _RECENT)])
+        self._look_at([*self._recent, *islice(self._bad_files, _RECENT)])
         folders = {"", *self._bad_folders}
         for name in self._recent:
             while (name := name.rpartition("/")[0]) and name not in folders:
                 folders.add(name)
-        yield from self._visit(folders, every_file=False)
+        yield from self._visit(folders, trusts_events=True)
 
     def check_folders(self) -> Iterator[None]:
         """New files anywhere."""
-        yield from self._visit({"", *self._folders}, every_file=False)
+        yield from self._visit({"", *self._folders})
 
     def sweep(self) -> Iterator[None]:
         """Every file."""
@@ -126,17 +139,22 @@ class FolderIndex:
     def _folder(self, name: str) -> _Folder:
         return self._folders.get(name) or self._folders.setdefault(name, _Folder())
 
-    def _visit(self, names: set[str], every_file: bool) -> Iterator[None]:
+    def _folder_stamp(self, name: str) -> str:
+        status = os.lstat(self.path(name))
+        if not stat.S_ISDIR(status.st_mode):
+            raise NotADirectoryError
+        return stamp_of(self.path(name), status)
+
+    def _visit(self, names: set[str], every_file: bool = False, trusts_events: bool = False) -> Iterator[None]:
         waiting = list(names)
         while waiting:
             name = waiting.pop()
             folder, subfolders = self._folder(name), list[str]()
             try:
-                status = os.lstat(self.path(name))
-                if not stat.S_ISDIR(status.st_mode):
-                    raise NotADirectoryError
-                stamp = stamp_of(self.path(name), status)
-                if every_file or stamp != folder.stamp or not folder.settled:
+                stamp = self._folder_stamp(name)
+                is_unchanged = folder.settled and stamp == folder.stamp
+                is_announced = trusts_events and folder.stamp is not None and stamp == folder.stamp_at_event
+                if every_file or not (is_unchanged or is_announced):
                     yield from self._list(name, folder, every_file, subfolders)
                     folder.settled, folder.stamp = stamp == folder.stamp, stamp
                 self._bad_folders.pop(name, None)
@@ -164,6 +182,11 @@ class FolderIndex:
         for file, version in gone.items():
             if folder.versions.get(file) == version:
                 del folder.versions[file]
+
+    def _look_at(self, names: Iterable[str]) -> None:
+        for name in names:
+            parent, _, file = name.rpartition("/")
+            self._look(name, self._folder(parent), file)
 
     def _look(self, name: str, folder: _Folder, file: str) -> None:
         path = self.path(name)

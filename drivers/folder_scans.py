@@ -115,7 +115,7 @@ class FolderScans:
         """Look at what events named, then advance the most urgent scan until something else needs a turn."""
         started = self._busy_since = time.monotonic()
         names, unsure = self._events.take()
-        self.index.look_at(names)
+        self.index.follow_events(names)
         if unsure:
             self._sweep.due = 0.0
         scan = next((scan for scan in self._usable_scans() if scan.due <= started), None)
@@ -128,23 +128,24 @@ class FolderScans:
 
     def _glance_steps(self) -> Iterator[None]:
         try:
-            self._follow_root()
+            is_read_afresh = self._follow_root()
         except OSError as error:
             self._identity, self.health = None, Health(False, _describe(self._folder, error))
             self._events.stop()
             return
-        yield from self.index.glance()
+        if not is_read_afresh:
+            yield from self.index.glance()
         self._check_health()
         self._glanced = self.health.listening
 
-    def _follow_root(self) -> None:
-        """Start afresh if the path leads to another folder than before: a new one, or a share remounted."""
+    def _follow_root(self) -> bool:
+        """Reads the folder afresh if the path leads to a new one, or to a share remounted. True if it did."""
         root = _real(self._folder)
         with os.scandir(root):
             status = Path(root).stat()
         identity = (status.st_dev, status.st_ino)
         if identity == self._identity and root == self.index.root and not self._events.has_ended():
-            return
+            return False
         self.index.root = root
         self.index.skip = [path for path in map(_real, self._not_scanned) if Path(path).is_relative_to(root)]
         # Watching first leaves no gap between the scan and the events.
@@ -154,7 +155,7 @@ class FolderScans:
         while not self._sweep.step():
             self._busy_since = time.monotonic()
         self._identity, self.index.names_from_before = identity, ()
-        self._check_health()
+        return True
 
     def _check_health(self) -> None:
         if lost := self._mounts.missing_mount(Path(self.index.root), self.index.newest_export):

@@ -11,6 +11,7 @@ import pytest
 from qcd import formats
 from qcd.drivers import archive, folder_events
 from qcd.drivers.exports import is_litter, list_files, read_export, stamp_of
+from qcd.drivers.folder_index import FolderIndex
 from qcd.errors import InputError
 from tests.drivers.helpers import collect, is_spooled, listening, names, until
 
@@ -336,3 +337,20 @@ def test_a_file_rewritten_in_place_is_never_reported_half_way(exports, watch, sh
     while not any(not each.replaced and each.stamp.startswith(f"{new_size}:") for each in arrivals[1:]):
         arrivals += collect(driver)
     assert contents(driver, arrivals) == [old, new]
+
+
+@pytest.mark.parametrize("scan", ["glance", "check_folders"])
+def test_a_large_folder_is_listed_after_an_event_only_by_the_slower_scan(exports, monkeypatch, scan):
+    monkeypatch.setattr("qcd.drivers.folder_index._LARGE_FOLDER", 0)
+    put(exports / "old.txt")
+    list((index := FolderIndex(str(exports), {})).sweep())
+    index.take()
+    put(exports / "unannounced.txt")
+    put(exports / "announced.txt")
+    index.follow_events(["announced.txt"])
+    list(getattr(index, scan)())
+    found = {find.arrival.name for find in index.take()}
+    assert found == ({"announced.txt"} if scan == "glance" else {"announced.txt", "unannounced.txt"})
+    os.utime(put(exports / "later.txt").parent, (1000, 1000))
+    list(index.glance())
+    assert "later.txt" in {find.arrival.name for find in index.take()}
