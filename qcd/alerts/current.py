@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 from qcd.config import Config, Severity
 from qcd.errors import InputError
 from qcd.store import alerts as stored
-from qcd.store.database import insert, update
 from qcd.store.records import Alert
 from qcd.store.schema import alert_events, alerts, outbox
+from qcd.store.statements import insert, update
 from qcd.terms import AlertEvent, AlertKind
 from qcd.text import has_passed, local_time, printable
 

@@ -16,8 +16,9 @@ from qcd.drivers.disk import write_whole
 from qcd.errors import StoreUnavailable
 from qcd.station import Station
 from qcd.store import backup, retention
-from qcd.store.database import Database, put
+from qcd.store.database import Database
 from qcd.store.schema import chores
+from qcd.store.statements import put
 from qcd.terms import AlertKind
 from qcd.text import has_passed
 

@@ -12,9 +12,9 @@ from qcd.alerts.channels import Message, Sender
 from qcd.errors import StoreUnavailable
 from qcd.station import Station
 from qcd.store.alerts import unsent_messages
-from qcd.store.database import update
 from qcd.store.records import QueuedMessage
 from qcd.store.schema import outbox
+from qcd.store.statements import update
 
 log = logging.getLogger(__name__)
 

@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from qcd.store.database import first, rows
 from qcd.store.records import Alert, LoggedEvent, QueuedMessage
 from qcd.store.schema import alert_events, alerts, outbox
+from qcd.store.statements import Prepared, first, rows
 from qcd.terms import AlertEvent
 
-_CURRENT = select(alerts).where(alerts.c.current).order_by(alerts.c.id)
-_NEWEST_EVENT = select(func.max(alert_events.c.id))
+_CURRENT = Prepared(select(alerts).where(alerts.c.current).order_by(alerts.c.id))
+_NEWEST_EVENT = Prepared(select(func.max(alert_events.c.id)))
 _UNSENT = outbox.c.sent_at.is_(None)
 _UNSENT_MESSAGES = select(outbox).where(_UNSENT, outbox.c.channel == bindparam("channel")).order_by(outbox.c.id)
 
@@ -28,7 +28,7 @@ def events_after(connection: Connection, event_id: int, limit: int = 1000) -> li
 
 
 def newest_event(connection: Connection) -> int:
-    return connection.scalar(_NEWEST_EVENT) or 0
+    return _NEWEST_EVENT.scalar(connection) or 0
 
 
 def unsent_messages(connection: Connection, channel: str) -> list[QueuedMessage]:

@@ -4,20 +4,13 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 from sqlalchemy import (
     URL,
     Connection,
     Engine,
-    Executable,
-    Insert,
-    Table,
-    Update,
-    bindparam,
     create_engine,
     event,
 )
@@ -26,8 +19,6 @@ from sqlalchemy.pool import StaticPool
 
 from qcd.errors import StoreUnavailable
 from qcd.host import access
-
-_Record = TypeVar("_Record")
 
 BUSY_SECONDS = 10.0
 # For another thread of this process, which may be rebuilding a model, or waiting for the database itself.
@@ -166,41 +157,3 @@ class Database:
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
-
-
-def rows(connection: Connection, kind: type[_Record], query: Executable, /, **parameters: object) -> list[_Record]:
-    """As records, which take the columns that they name."""
-    result = connection.execute(query, parameters)
-    names = list(map(str, result.keys()))
-    return [msgspec.convert(dict(zip(names, row, strict=True)), kind) for row in result]
-
-
-def first(connection: Connection, kind: type[_Record], query: Executable, /, **parameters: object) -> _Record | None:
-    return next(iter(rows(connection, kind, query, **parameters)), None)
-
-
-# Building a statement costs more than running it, and each sheet runs a dozen.
-@cache
-def _insert(table: Table, replace: bool) -> Insert:
-    return table.insert().prefix_with("OR REPLACE") if replace else table.insert()
-
-
-@cache
-def _update(table: Table) -> Update:
-    (key,) = table.primary_key
-    return table.update().where(key == bindparam("_key"))
-
-
-def insert(connection: Connection, table: Table, /, **values: object) -> int:
-    """The new row's id."""
-    return connection.execute(_insert(table, False), values).lastrowid
-
-
-def put(connection: Connection, table: Table, /, **values: object) -> int:
-    """Inserts, in place of any row with the same key."""
-    return connection.execute(_insert(table, True), values).lastrowid
-
-
-def update(connection: Connection, table: Table, key: int | str, /, **values: object) -> bool:
-    """Whether there was such a row."""
-    return connection.execute(_update(table), {"_key": key, **values}).rowcount > 0

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
 
-from qcd.store.database import first, insert, put, rows
 from qcd.store.records import Record, StoredFile
 from qcd.store.schema import arrivals, contents, files, sheets, sources
+from qcd.store.statements import Prepared, first, insert, put, rows
 
-_COPIES = select(files).where(files.c.sha256 == bindparam("sha256"))
+_COPIES = Prepared(select(files).where(files.c.sha256 == bindparam("sha256")))
 _holder = files.alias()
 # Identical files share the contents of the first.
 _CONTENTS = (

@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, literal, select
 
 from qcd.inks import Inks
-from qcd.store.database import first, insert, rows, update
 from qcd.store.records import Record, StoredFile, StoredJob
 from qcd.store.schema import alert_events, alerts, changes, corrections, deleted_files, files, jobs, sheets
+from qcd.store.statements import Prepared, first, insert, rows, update
 from qcd.store.views import view
 from qcd.terms import Correction, JobStage, Role
 
@@ -48,14 +48,16 @@ job_history = view("job_history", JobRow)
 correction_history = view("correction_history", CorrectionRow)
 
 _JOBS = select(jobs)
-_JOB = _JOBS.where(jobs.c.name == bindparam("job"), jobs.c.condition == bindparam("condition"))
-_DELETED = select(deleted_files.c.by_person).where(deleted_files.c.sha256 == bindparam("sha256"))
-_DELETED_THROUGH = select(func.max(corrections.c.deleted_through)).where(
-    corrections.c.job == bindparam("job"),
-    corrections.c.action == Correction.DELETED,
-    corrections.c.condition.is_(None) | (corrections.c.condition == bindparam("condition")),
+_JOB = Prepared(_JOBS.where(jobs.c.name == bindparam("job"), jobs.c.condition == bindparam("condition")))
+_DELETED = Prepared(select(deleted_files.c.by_person).where(deleted_files.c.sha256 == bindparam("sha256")))
+_DELETED_THROUGH = Prepared(
+    select(func.max(corrections.c.deleted_through)).where(
+        corrections.c.job == bindparam("job"),
+        corrections.c.action == Correction.DELETED,
+        corrections.c.condition.is_(None) | (corrections.c.condition == bindparam("condition")),
+    )
 )
-_IN_MAKE_READY = _JOBS.where(jobs.c.stage == JobStage.MAKE_READY).order_by(jobs.c.id)
+_IN_MAKE_READY = Prepared(_JOBS.where(jobs.c.stage == JobStage.MAKE_READY).order_by(jobs.c.id))
 
 
 def find_job(connection: Connection, condition: str | None, job: str | None) -> StoredJob | None:
@@ -155,12 +157,14 @@ def _strike_names(connection: Connection, job: str, names: Sequence[str]) -> Non
 
 def deleted_through(connection: Connection, condition: str | None, job: str) -> datetime | None:
     """When the last of the job's deleted sheets was measured."""
-    return connection.execute(_DELETED_THROUGH, {"job": job, "condition": condition}).scalar()
+    last: datetime | None = _DELETED_THROUGH.scalar(connection, job=job, condition=condition)
+    return last
 
 
 def deleted_by_person(connection: Connection, sha256: bytes) -> bool | None:
     """False for a file that retention deleted, and None for one that was never deleted."""
-    return connection.execute(_DELETED, {"sha256": sha256}).scalar()
+    by_person: bool | None = _DELETED.scalar(connection, sha256=sha256)
+    return by_person
 
 
 def move_events(connection: Connection, sheet_id: int, job: str) -> None:

@@ -11,10 +11,10 @@ from qcd.layout import Floats
 from qcd.quality.diagnosis.records import InkChange
 from qcd.quality.records import Findings, Judgement
 from qcd.sheet import Sheet
-from qcd.store.database import insert, rows, update
 from qcd.store.layouts import layout_id
 from qcd.store.records import Drift, PastJudgement, StoredSheet
 from qcd.store.schema import findings, ink_figures, judgements, patches, sheets
+from qcd.store.statements import insert, rows, update
 from qcd.terms import Verdict
 
 FIGURES = Drift.__struct_fields__

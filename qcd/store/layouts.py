@@ -8,16 +8,16 @@ from sqlalchemy import Connection, bindparam, select
 
 from qcd.inks import CMYK
 from qcd.layout import Layout
-from qcd.store.database import insert
 from qcd.store.files import digest
 from qcd.store.schema import layout_patches, layouts
+from qcd.store.statements import Prepared, insert
 
-_BY_CONTENT = select(layouts.c.id).where(layouts.c.sha256 == bindparam("sha256"))
+_BY_CONTENT = Prepared(select(layouts.c.id).where(layouts.c.sha256 == bindparam("sha256")))
 
 
 def layout_id(connection: Connection, layout: Layout) -> int:
     sha256 = digest(msgspec.msgpack.encode((layout.ids, layout.key)))
-    if (known := connection.scalar(_BY_CONTENT, {"sha256": sha256})) is not None:
+    if (known := _BY_CONTENT.scalar(connection, sha256=sha256)) is not None:
         return int(known)
     new = insert(connection, layouts, sha256=sha256, tones_sha256=tones_digest(layout), inks=layout.inks)
     other_inks = tuple(ink for ink in layout.inks if ink not in CMYK)

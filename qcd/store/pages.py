@@ -9,7 +9,6 @@ import msgspec
 from sqlalchemy import Connection, bindparam, exists, func, or_, select
 
 from qcd.config import Severity
-from qcd.store.database import first, rows
 from qcd.store.records import Record
 from qcd.store.schema import (
     alert_events,
@@ -24,6 +23,7 @@ from qcd.store.schema import (
     sheets,
 )
 from qcd.store.selection import IS_PRODUCTION, JUDGED, Selection
+from qcd.store.statements import first, rows
 from qcd.store.views import AlertRow, alert_history, model_history
 from qcd.terms import AlertEvent, AlertKind, Correction, ModelEvent, Role, Verdict
 

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Connection, Float, Select, cast, func, sel
 
 from qcd.config import Config
 from qcd.errors import InputError
-from qcd.store.database import rows
 from qcd.store.records import Record
 from qcd.store.schema import judgements, sheets
+from qcd.store.statements import rows
 from qcd.store.views import DriftRow, drift
 from qcd.terms import Role, Verdict
 from qcd.text import parse_time

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.errors import InputError
-from qcd.store.database import first, insert, rows, update
 from qcd.store.records import Alert, ModelVersion, StoredJob, StoredReading, StoredSheet
 from qcd.store.schema import (
     alert_events,
@@ -18,6 +17,7 @@ from qcd.store.schema import (
     readings,
     sheets,
 )
+from qcd.store.statements import Prepared, first, insert, rows, update
 from qcd.store.views import DriftRow, drift
 from qcd.terms import Hold, Role, Verdict
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _OWN_COLUMNS = [column.name for column in sheets.c if not column.primary_key]
 _PROBES = [readings.c[f"probe_{n}"] for n in (1, 2, 3, 4)]
 _READINGS = select(readings, files.c.name.label("file_name")).join(files)
-_BY_PROBES = (
+_BY_PROBES = Prepared(
     _READINGS.where(
         readings.c.patches == bindparam("patches"),
         *(probe.between(bindparam(f"low_{n}"), bindparam(f"high_{n}")) for n, probe in enumerate(_PROBES)),
@@ -35,7 +35,7 @@ _BY_PROBES = (
     .order_by(readings.c.id.desc())
     .limit(4)
 )
-_BY_SCAN = (
+_BY_SCAN = Prepared(
     select(sheets)
     .where(
         sheets.c.scan == bindparam("scan"),
@@ -45,13 +45,13 @@ _BY_SCAN = (
     .order_by(sheets.c.id.desc())
     .limit(8)
 )
-_OF_SHEET = _READINGS.where(readings.c.sheet_id == bindparam("sheet_id")).order_by(readings.c.id)
+_OF_SHEET = Prepared(_READINGS.where(readings.c.sheet_id == bindparam("sheet_id")).order_by(readings.c.id))
 
 # A sheet with its latest judgement, whose columns are null while it has none.
 SHEETS = select(
     sheets, *(column for column in judgements.c if column.name not in ("id", "sheet_id", "condition"))
 ).outerjoin(judgements, judgements.c.id == sheets.c.judgement_id)
-_UNJUDGED = SHEETS.where(sheets.c.judgement_id.is_(None))
+_UNJUDGED = Prepared(SHEETS.where(sheets.c.judgement_id.is_(None)))
 _HELD = (
     select(sheets.c.id)
     .join(judgements, judgements.c.id == sheets.c.judgement_id)
@@ -65,18 +65,22 @@ _HELD_BEFORE_MODEL = _HELD.join(conditions, conditions.c.condition == judgements
 _MEASURED = SHEETS.add_columns(*readings.c["patches", "has_spectra", "instrument", "serial_number", "backing"]).join(
     readings, readings.c.id == judgements.c.reading_id
 )
-_OF_THE_PRESS = sheets.c.role.not_in((Role.REFERENCE, Role.VOID))
+_OF_THE_PRESS = (sheets.c.role != Role.REFERENCE) & (sheets.c.role != Role.VOID)
 _IN_TURN = sheets.c.condition == bindparam("condition"), ~sheets.c.late
-_LATEST = SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count"))
-_BY_ID = SHEETS.where(sheets.c.id == bindparam("sheet_id"))
-_OK_SHEETS = SHEETS.where(
-    sheets.c.job == bindparam("job"), sheets.c.condition == bindparam("condition"), sheets.c.ok_marked_at.is_not(None)
-).order_by(sheets.c.ok_marked_at.desc())
-_PULLS = (
+_LATEST = Prepared(SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count")))
+_BY_ID = Prepared(SHEETS.where(sheets.c.id == bindparam("sheet_id")))
+_OK_SHEETS = Prepared(
     SHEETS.where(
         sheets.c.job == bindparam("job"),
         sheets.c.condition == bindparam("condition"),
-        sheets.c.role.in_((Role.PRODUCTION, Role.MAKE_READY)),
+        sheets.c.ok_marked_at.is_not(None),
+    ).order_by(sheets.c.ok_marked_at.desc())
+)
+_PULLS = Prepared(
+    SHEETS.where(
+        sheets.c.job == bindparam("job"),
+        sheets.c.condition == bindparam("condition"),
+        (sheets.c.role == Role.PRODUCTION) | (sheets.c.role == Role.MAKE_READY),
         judgements.c.verdict != Verdict.HELD,
     )
     .order_by(sheets.c.id.desc())

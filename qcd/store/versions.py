@@ -8,7 +8,6 @@ from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.errors import InputError
-from qcd.store.database import first, insert, put, rows, update
 from qcd.store.records import ConditionState, ModelVersion, PackedModel, VersionChange
 from qcd.store.schema import (
     conditions,
@@ -20,15 +19,16 @@ from qcd.store.schema import (
     trend_checkpoints,
     versions,
 )
+from qcd.store.statements import Prepared, first, insert, put, rows, update
 from qcd.terms import ModelEvent
 
 KEPT_AUTOMATIC_VERSIONS = 20
 KEPT_PREDICTIONS = 500
 KEPT_CHECKPOINTS = 25
 
-_CONDITION = select(conditions).where(conditions.c.condition == bindparam("name"))
-_VERSION = select(versions).where(
-    versions.c.condition == bindparam("condition"), versions.c.version == bindparam("version")
+_CONDITION = Prepared(select(conditions).where(conditions.c.condition == bindparam("name")))
+_VERSION = Prepared(
+    select(versions).where(versions.c.condition == bindparam("condition"), versions.c.version == bindparam("version"))
 )
 
 

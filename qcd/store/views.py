@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeVar
 from sqlalchemy import Boolean, ColumnClause, Connection, Select, TableClause, column, select, table
 
 from qcd.config import Severity
-from qcd.store.database import first, rows
 from qcd.store.records import Record
 from qcd.store.schema import UtcTime, files, sheets
+from qcd.store.statements import first, rows
 from qcd.terms import AlertKind, ModelEvent, Role, Verdict
 
 AlertState = Literal["open", "acknowledged", "silenced", "resolved"]
