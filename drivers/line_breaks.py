@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
+from qcd.formats.rows import to_number
+
 _FIRST_ID = re.compile(r"(?:[Aa]\W?)?0*[01]|0*1[Aa]")
 
 
@@ -25,6 +29,13 @@ class Run:
     def is_start_of(self, other: "Run | None") -> bool:
         return other is not None and len(self.tones) < len(other.tones) and other.starts_like(self)
 
+    def lacks_paper_or_a_solid(self) -> bool:
+        """Every control strip has them, so this is the one sign of a part where no whole strip is known yet."""
+        if not any(self.tones):
+            return False
+        tones = np.array([[to_number(tone) for tone in patch] for patch in self.tones])
+        return not ((tones == 0).all(axis=1).any() and (tones >= 100).any(axis=0).all())
+
     def is_end_of(self, other: "Run | None") -> bool:
         count = len(self.tones)
         return other is not None and count < len(other.tones) and other.tones[-count:] == self.tones
@@ -33,7 +44,9 @@ class Run:
 class Breaks:
     def __init__(self) -> None:
         self._last: Run | None = None
-        self._last_whole: Run | None = None
+        # The last run that began as a strip does, and the last that also went on to a strip's end.
+        self._last_begun: Run | None = None
+        self.last_whole: Run | None = None
         # Whether the last run ended with no word from the sender, so that the next may be its rest.
         self._is_open = False
         # Whether lines may have been missed since the last run, as before the port was opened.
@@ -49,18 +62,23 @@ class Breaks:
     def doubt(self, run: Run, broke_off: bool, is_short: bool) -> str | None:
         """Why it is only part of a sheet, or None. `is_short` where that is known for another reason."""
         count, doubt = len(run.tones), None
-        if self._is_tail(run):
+        if is_tail := self._is_tail(run):
             doubt = f"a partial sheet: these {count} patches look like the end of a strip that broke off"
-        elif broke_off and run.is_start_of(self._last_whole) and run != self._last:
+        elif broke_off and run.is_start_of(self.last_whole) and run != self._last:
             doubt = f"a partial sheet: the sender paused after {count} patches, where the last strip went on"
+        elif broke_off and self.last_whole is None and run != self._last and run.lacks_paper_or_a_solid():
+            doubt = f"a partial sheet: the sender paused after {count} patches, which lack the paper or an ink's solid"
         self._last, self._is_open, self._may_have_missed = run, broke_off, False
+        if not is_tail:
+            self._last_begun = run
         if doubt is None and not is_short:
-            self._last_whole = run
+            self.last_whole = run
         return doubt and f"{doubt}; measure it again"
 
     def _is_tail(self, run: Run) -> bool:
-        if _FIRST_ID.fullmatch(run.first_id or "") or run.starts_like(self._last) or run.starts_like(self._last_whole):
+        earlier = (self._last, self._last_begun, self.last_whole)
+        if _FIRST_ID.fullmatch(run.first_id or "") or any(map(run.starts_like, earlier)):
             return False
         if self._is_open:
-            return not run.is_start_of(self._last_whole)
-        return self._may_have_missed and ((run.first_id or "").isdecimal() or run.is_end_of(self._last_whole))
+            return not run.is_start_of(self.last_whole)
+        return self._may_have_missed and ((run.first_id or "").isdecimal() or run.is_end_of(self.last_whole))

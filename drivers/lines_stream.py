@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
 
 from qcd.drivers.gathering import PatchGatherer, is_blank
 from qcd.drivers.line_breaks import Breaks, Run
@@ -14,19 +17,24 @@ from qcd.drivers.line_columns import (
     header_shape,
     split_fields,
 )
+from qcd.formats.limits import MAX_LINE_LENGTH
 from qcd.sheet import Reading
 
 _PACING = b"\x00\x02\x03\x11\x13"
 _THROUGH_LAST_GARBLE = re.compile(r".*[\x00-\x08\x0e-\x1f\x7f\ufffd]", re.DOTALL)
 _DECIMAL_MARK = re.compile(r"[.,]")
+# The default pauses: where one may end a whole sheet, and where the sheet in hand is probably not whole yet.
+_SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 3.0, 10.0
+# Starts the comment in which `pending` passes on the last whole strip, so that a restart does not forget it.
+_LAST_STRIP = b"# qcd's last whole strip: "
 
 
 class LinesGatherer(PatchGatherer):
     """A sheet ends at a blank line, a header, the layout's count, a pause, or where the ids start again."""
 
     def __init__(self, pause: float | None, layout_ids: Sequence[str] | None, shapes: Sequence[Shape]) -> None:
-        # With a layout a pause only ever ends a partial sheet, so there is less hurry.
-        super().__init__(pause or (10.0 if layout_ids else 3.0), len(layout_ids) if layout_ids else None)
+        super().__init__(pause or _LONG_PAUSE_SECONDS, len(layout_ids) if layout_ids else None)
+        self._may_shorten_pause = not (pause or layout_ids)
         self._layout_ids = layout_ids
         self._configured = shapes
         self._named: list[Shape] = []
@@ -38,7 +46,24 @@ class LinesGatherer(PatchGatherer):
         # Whether the sheet in hand is being ended by silence or an interruption, and not by the sender.
         self._broke_off = False
 
+    def pause(self) -> float:
+        """Lines with ids are given longer until they make a known strip, since their ids show where the next starts."""
+        if not self._may_shorten_pause:
+            return self._pause
+        has_ids, known = self._rows and self._label(self._rows[0]) is not None, self._breaks.last_whole
+        may_go_on = has_ids and (known is None or len(self._rows) < len(known.tones))
+        return self._pause if may_go_on else _SHORT_PAUSE_SECONDS
+
+    def pending(self) -> bytes:
+        known = self._breaks.last_whole
+        comment = _LAST_STRIP + msgspec.json.encode(known) + b"\n" if known else b""
+        return (comment if len(comment) <= MAX_LINE_LENGTH else b"") + super().pending()
+
     def _take(self, line: bytes) -> None:
+        if line.startswith(_LAST_STRIP):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                self._breaks.last_whole = msgspec.json.decode(line.removeprefix(_LAST_STRIP), type=Run)
+            return
         ends_crlf, self._after_cr = self._after_cr and line == b"\n", line.endswith(b"\r")
         text = line.translate(None, _PACING).decode("utf-8-sig", "replace")
         if ends_crlf or text.lstrip().startswith("#"):

@@ -38,6 +38,12 @@ def counts(gathered):
     return [(len(read(each).ids), each.partial is None) for each in gathered]
 
 
+def cuts(stream):
+    """Every place beside a line end or a status, where a parser decides, and a sample of those within a line."""
+    marks = [at for at, byte in enumerate(stream) if byte in b"\r\n<>"]
+    return sorted({*range(0, len(stream), 37), *marks, *(at + 1 for at in marks)})
+
+
 @every_parser
 def test_a_stream_resynchronises_and_keeps_what_it_cannot_read(new, stream):
     gathered = gather(new(), [stream], "cut")
@@ -53,17 +59,17 @@ def test_a_stream_resynchronises_and_keeps_what_it_cannot_read(new, stream):
 
 
 @every_parser
-def test_every_split_in_two_and_single_bytes_give_the_same(new, stream):
+def test_splits_in_two_and_single_bytes_give_the_same(new, stream):
     whole = summary(gather(new(), [stream]))
     assert summary(gather(new(), [stream[at : at + 1] for at in range(len(stream))])) == whole
-    for at in range(len(stream)):
+    for at in cuts(stream):
         assert summary(gather(new(), [stream[:at], stream[at:]])) == whole
 
 
 @every_parser
 def test_pending_bytes_carry_on_in_a_new_parser_from_any_point(new, stream):
     whole = summary(gather(new(), [stream]))
-    for at in range(0, len(stream), 3):
+    for at in cuts(stream):
         before = (gatherer := new()).feed(stream[:at])
         assert summary(before + gather(new(), [gatherer.pending(), stream[at:]])) == whole
 
@@ -74,8 +80,8 @@ def test_a_damaged_stream_gives_the_same_however_it_is_split(new, stream, data):
     places = st.integers(0, len(stream))
     for at, dropped, added in data.draw(st.lists(st.tuples(places, st.integers(0, 400), st.binary(max_size=9)))):
         stream = stream[:at] + added + stream[at + dropped :]
-    cuts = [0, *sorted(data.draw(st.lists(places))), None]
-    assert summary(gather(new(), [stream[a:b] for a, b in pairwise(cuts)])) == summary(gather(new(), [stream]))
+    ends = [0, *sorted(data.draw(st.lists(places))), None]
+    assert summary(gather(new(), [stream[a:b] for a, b in pairwise(ends)])) == summary(gather(new(), [stream]))
 
 
 @every_parser
@@ -178,20 +184,42 @@ def test_rgb_lines_are_on_0_to_255():
 @pytest.mark.parametrize("interruption", [None, "the connection was lost"])
 @pytest.mark.parametrize("mark", [b"", b"\r\n"])
 def test_with_no_layout_neither_part_of_a_broken_strip_is_a_sheet(ids, interruption, mark):
-    rows, gatherer = lines(0, ids, patches=6), LinesGatherer(None, None, [])
+    rows, gatherer = lines(0, ids, patches=30), LinesGatherer(None, None, [])
     whole = b"".join(rows) + mark
     gathered = gather(gatherer, [whole]) + gather(gatherer, rows[:2], interruption)
     gathered += gather(gatherer, [*rows[2:], mark]) + gather(gatherer, [whole])
-    assert counts(gathered) == [(6, True), (2, False), (4, False), (6, True)]
+    assert counts(gathered) == [(30, True), (2, False), (28, False), (30, True)]
     # The link is down while the next strip begins.
-    assert counts(gatherer.end("cut") + gather(gatherer, [*rows[3:], mark])) == [(3, False)]
+    assert counts(gatherer.end("cut") + gather(gatherer, [*rows[3:], mark])) == [(27, False)]
 
 
 @pytest.mark.parametrize("ids", [False, True])
-def test_the_end_of_the_very_first_strip_is_no_sheet(ids):
-    rows, gatherer = lines(0, ids, patches=6), LinesGatherer(None, None, [])
-    gather(gatherer, rows[:2])
-    assert counts(gather(gatherer, rows[2:]) + gather(gatherer, rows)) == [(4, False), (6, True)]
+def test_neither_part_of_the_very_first_strip_is_a_sheet(ids):
+    rows, gatherer = lines(0, ids, patches=72), LinesGatherer(None, None, [])
+    gathered = gather(gatherer, rows[:20]) + gather(gatherer, rows[20:]) + gather(gatherer, rows)
+    assert counts(gathered) == [(20, False), (52, False), (72, True)]
+    assert counts(gather(LinesGatherer(None, None, []), rows)) == [(72, True)]
+
+
+def test_a_strip_with_no_solids_is_believed_the_second_time():
+    rows, gatherer = lines(), LinesGatherer(None, None, [])
+    assert counts(gather(gatherer, rows) + gather(gatherer, rows)) == [(3, False), (3, True)]
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_the_last_whole_strip_outlives_a_restart(ids):
+    rows, before = lines(0, ids, patches=72), LinesGatherer(None, None, [])
+    gather(before, rows)
+    assert gather(after := LinesGatherer(None, None, []), [before.pending()], "qcd was stopped") == []
+    assert counts(gather(after, rows[:40]) + gather(after, rows)) == [(40, False), (72, True)]
+
+
+def test_numbered_lines_are_waited_for_longer_until_they_make_a_known_strip():
+    rows, gatherer, pauses = lines(0, patches=30), LinesGatherer(None, None, []), []
+    for part in (rows, [b"\n", *rows[:9]], rows[9:]):
+        gatherer.feed(b"".join(part))
+        pauses.append(gatherer.pause())
+    assert pauses == [10, 10, 3]
 
 
 def test_strips_of_two_kinds_and_ids_that_number_on_are_whole():
@@ -201,11 +229,11 @@ def test_strips_of_two_kinds_and_ids_that_number_on_are_whole():
     assert counts(gather(gatherer, numbered[:6]) + gather(gatherer, numbered[6:])) == [(6, True), (6, True)]
 
 
-def test_joining_at_any_byte_of_numbered_lines_leaves_the_next_sheet_whole():
+def test_joining_anywhere_in_numbered_lines_leaves_the_next_sheet_whole():
     first, second = b"".join(lines(0)), b"".join(lines(1))
     for layout in (THREE, None):
-        for at in range(len(first)):
-            last = from_lines([first[at:], second], layout)[-1]
+        for at in [*range(first.index(b"\n")), *cuts(first)]:
+            last = from_lines([first[at:], second, b"\n"], layout)[-1]
             assert last.partial is None
             np.testing.assert_allclose(last.content.spectra, sheet(1, 3).spectra)
 

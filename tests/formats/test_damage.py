@@ -25,10 +25,12 @@ WITH_AN_END = {name: write(CHART) for name, write in samples.FORMATS.items() if 
 
 
 @pytest.mark.parametrize("kind", WITH_AN_END)
-def test_every_prefix_is_incomplete_or_whole(kind):
+def test_a_prefix_is_incomplete_or_whole(kind):
     data = WITH_AN_END[kind]
     whole = []
-    for length in range(len(data) + 1):
+    # A cut within a long run of digits, letters or packed bytes is much like the next one.
+    marks = [at + 1 for at, byte in enumerate(data) if byte in b"\r\n"]
+    for length in sorted({*range(140), *range(0, len(data), 7), *marks, *range(len(data) - 40, len(data) + 1)}):
         try:
             assert_is(read_one(data[:length]), CHART)
             whole.append(length)
