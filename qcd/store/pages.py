@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, exists, func, or_, select
 
 from qcd.config import Severity
+from qcd.store.jobs import JobRow
 from qcd.store.records import Record
 from qcd.store.schema import (
     alert_events,
@@ -28,9 +29,9 @@ from qcd.store.views import AlertRow, alert_history, model_history
 from qcd.terms import AlertEvent, AlertKind, Correction, ModelEvent, Role, Verdict
 
 OFFERED_JOBS = 300
-# Of each kind, in one period. More could not be told apart on a plot.
+# The most markers of each kind in one period. More could not be told apart on a plot.
 MOST_MARKERS = 300
-# In a report, in place of a file's name that tells of another job.
+# A report shows this in place of a file's name that tells of another job.
 WITHHELD = "name withheld"
 
 _MARKED = (ModelEvent.TRAINED, ModelEvent.PROMOTED, ModelEvent.APPROVED, ModelEvent.ROLLED_BACK, ModelEvent.NOTED)
@@ -84,6 +85,16 @@ class OkMark(Record, frozen=True):
     side: str | None
     ok_marked_at: datetime
     ok_marked_by: str | None
+
+
+class ListedJob(JobRow, frozen=True):
+    # The view has room for only the later one.
+    ok_sheets: list[OkMark]
+
+    @property
+    def failed_in_make_ready(self) -> bool:
+        """As release 0.1 left a job that never came in. Later releases count its last pull as production."""
+        return self.outcome == "failed" and not self.sheets
 
 
 class NewestFile(Record, frozen=True):
@@ -172,8 +183,13 @@ def ok_marks(connection: Connection, condition: str | None, job: str) -> list[Ok
     return rows(connection, OkMark, query.where(_OF_THE_PRESS).order_by(sheets.c.id))
 
 
+def with_ok_sheets(connection: Connection, job: JobRow) -> ListedJob:
+    marks = ok_marks(connection, job.condition, job.job) if job.ok_sheet_id else []
+    return ListedJob(**msgspec.structs.asdict(job), ok_sheets=marks)
+
+
 def misnamed_files(connection: Connection, job: str | None) -> list[str]:
-    """Of the sheets that were moved here from another job, whose name their files are likely to bear."""
+    """The files of sheets that were moved to this job. Their names are likely to name the job that they left."""
     if job is None:
         return []
     left = select(corrections.c.sheet_id).where(corrections.c.action == Correction.MOVED, corrections.c.job != job)
@@ -182,7 +198,7 @@ def misnamed_files(connection: Connection, job: str | None) -> list[str]:
 
 
 def job_names(connection: Connection, part: str = "") -> list[str]:
-    """The newest that have this part, in any case. SQLite folds the case of ASCII only."""
+    """The newest names that hold this text, in any case. Python compares, since SQLite folds only ASCII's case."""
     names = dict.fromkeys(connection.scalars(select(jobs.c.name).order_by(jobs.c.id.desc())).all())
     return list(islice((name for name in names if part.casefold() in name.casefold()), OFFERED_JOBS))
 
@@ -199,7 +215,7 @@ def alert_steps(connection: Connection, alert_ids: Collection[int]) -> dict[int,
 def alerts_during(
     connection: Connection, condition: str | None, since: datetime | None, until: datetime
 ) -> list[AlertRow]:
-    """The condition's alerts that were open at any time in the period, oldest first, in their words of then."""
+    """The condition's alerts that were open at any time in the period, oldest first, as they were worded then."""
     alert, event = alert_history.c, alert_events.c
     said = select(event.message).where(event.alert_id == alert.alert_id, _RAISES, event.time <= until)
     message = func.coalesce(said.order_by(event.id.desc()).limit(1).scalar_subquery(), alert.message)

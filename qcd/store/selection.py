@@ -22,7 +22,7 @@ VERDICTS = tuple(Verdict)
 INK_FIGURES = tuple(f"{ink}_{cause}" for ink in "cmyk" for cause in ("density", "tvi"))
 
 JUDGED = sheets.join(judgements, judgements.c.id == sheets.c.judgement_id)
-# History was production too, before the baseline's chart. Make-ready sheets and reference strips never were.
+# A sheet in the role of history is a production sheet that was printed before the baseline's chart.
 IS_PRODUCTION = sheets.c.role.in_((Role.PRODUCTION, Role.HISTORY))
 
 

@@ -7,6 +7,6 @@ import msgspec
 
 
 def plain(record: object) -> dict[str, Any]:
-    """As the JSON API has it, but that times stay times."""
+    """A record's fields as the JSON API gives them, except that times stay datetimes."""
     values: dict[str, Any] = msgspec.to_builtins(record, builtin_types=(datetime,))
     return values

@@ -72,7 +72,7 @@ def _tried(check: str, fix: str, examination: Callable[[], Findings]) -> Finding
 
 
 def _can_write(folder: Path) -> bool:
-    """Or can make it."""
+    """True also for a missing folder that could be made."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 
@@ -108,7 +108,9 @@ def _ownership(folder: Path) -> Findings:
 
 def _daemon(config: Config) -> Findings:
     if (daemon := presence.look(config.state_dir)) is None:
-        yield Finding("daemon", "advice", "it is not running", "`qcd run`, or make it a service with `qcd systemd`")
+        yield Finding(
+            "daemon", "advice", "it is not running", "start it with `qcd run`, or make it a service with `qcd systemd`"
+        )
         return
     yield Finding("daemon", "ok", "it is running")
     down = {f"source {name}": source.detail for name, source in daemon.sources.items() if source.state == "down"}
@@ -154,10 +156,16 @@ def _stored(config: Config) -> Findings:
             yield Finding("database", "problem", f"it is damaged: {result}", _RESTORE)
             return
         yield Finding("database", "ok", str(config.state_dir / DATABASE_NAME) if database.path else "there is none yet")
-        yield from _tried("conditions", "correct the file, or its key", partial(_models, config, database))
+        yield from _tried(
+            "conditions", "correct that file, or its setting in the configuration", partial(_models, config, database)
+        )
     for name, count in unsent.items():
-        fix = "check that the daemon runs, then `qcd alerts test`" if name in config.channels else "configure it again"
-        yield Finding(f"channel {name}", "advice", f"messages that wait for it: {count}", fix)
+        fix = (
+            "check that the daemon runs, then `qcd alerts test`"
+            if name in config.channels
+            else "put this channel back in the configuration"
+        )
+        yield Finding(f"channel {name}", "advice", f"messages are waiting to be sent ({count})", fix)
     yield from _backups(config, done.get("backup"))
 
 
@@ -184,7 +192,7 @@ def _model(standards: Standards, name: str, train: str) -> Findings:
     if baseline.mode != mode:
         yield Finding(check, "problem", f"its baseline is in {baseline.mode}, and it is judged in {mode}", train)
     else:
-        yield Finding(check, "ok", f"baseline version {baseline.version} and active {active.version} load")
+        yield Finding(check, "ok", f"baseline version {baseline.version} and active version {active.version} both load")
 
 
 def _backups(config: Config, last: datetime | None) -> Findings:
@@ -206,9 +214,13 @@ def _ways_out(config: Config) -> Findings:
     for name, channel in config.channels.items():
         yield _setting(config, f"channel {name}", channel.url, partial(Sender, name, channel), "its URL is valid")
     if not config.channels:
-        yield Finding("channels", "advice", "none is configured, so alerts reach only the logs", "add [channels.NAME]")
+        yield Finding(
+            "channels", "advice", "none is configured, so alerts reach only the logs", "add a [channels.NAME] table"
+        )
     if config.heartbeat.url is None:
-        yield Finding("heartbeat", "advice", "none is configured, so a dead PC tells nobody", "set heartbeat.url")
+        yield Finding(
+            "heartbeat", "advice", "none is configured, so nobody is told if this computer stops", "set heartbeat.url"
+        )
     else:
         yield _setting(config, "heartbeat", config.heartbeat.url, partial(Pulse, config.heartbeat), "its URL is valid")
     if config.hub.url is not None:

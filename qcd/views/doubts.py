@@ -14,7 +14,7 @@ from qcd.store import alerts, files, sheets, views
 from qcd.store.records import Alert
 from qcd.terms import AlertKind
 
-# Older rejections than these are no source's newest file, or else it has an alert for them.
+# Only so many of the latest rejections are looked at. A source that has rejected more in a row has an alert for them.
 _REJECTIONS = 50
 
 
@@ -48,7 +48,8 @@ def find_doubts(
             doubts[condition] += general
             own = (row for row in rejections if row.source == name and condition in _fed_by(source, row.file_name))
             if (row := next(own, None)) and not files.has_sheet_after(connection, row.file_id, name, condition):
-                text = f"The newest file, {row.file_name}, could not be read: {row.reason}"
+                # A file is rejected only once it has stopped changing, so it may be older than the last sheet.
+                text = f"The file {row.file_name} could not be read: {row.reason}"
                 doubts[condition].append(Doubt(DoubtKind.UNREADABLE, name, text, row.received_at))
             for file in state.waiting_for:
                 if condition in _fed_by(source, file):

@@ -19,7 +19,7 @@ _DENSITIES = ("D_RED", "D_GREEN", "D_BLUE", "D_VIS")
 
 
 def job_pulls(connection: Connection, config: Config, job: str, condition: str | None) -> list[Pull]:
-    """Held and void sheets are no pulls."""
+    """Held and void sheets are left out."""
     records = [sheets.get_sheet(connection, sheet_id) for sheet_id in jobs.sheet_ids_of(connection, job, condition)]
     if pulls := [
         _pull(connection, config, record) for record in records if record.is_judged and record.role != Role.VOID
@@ -30,10 +30,8 @@ def job_pulls(connection: Connection, config: Config, job: str, condition: str |
 
 def _pull(connection: Connection, config: Config, record: StoredSheet) -> Pull:
     assert record.layout_id is not None
-    row, status = (
-        matching.judged_reading(connection, record),
-        config.conditions.get(record.condition or "", Condition()).density_status,
-    )
+    row = matching.judged_reading(connection, record)
+    status = config.conditions.get(record.condition or "", Condition()).density_status
     reading = matching.stored_reading(connection, row).laid_out(layouts.get_layout(connection, record.layout_id))
     spectra = to_sheet(reading).spectra
     figures = {} if spectra is None else dict(zip(_DENSITIES, densities(spectra, status).T, strict=True))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from sqlalchemy import Connection
 
 from qcd.errors import InputError
 from qcd.quality.diagnosis.records import InkChange, Lab
@@ -38,8 +39,7 @@ class InkOverJob(Struct, frozen=True):
 
 
 class JobView(Struct, frozen=True):
-    row: jobs.JobRow
-    ok_sheets: list[pages.OkMark]
+    row: pages.ListedJob
     # The names of the aims' files. With none, the inks' aims are the baseline's.
     aims: list[str]
     limit_sets: list[str]
@@ -67,22 +67,24 @@ def job_views(station: Station, job: str, condition: str | None = None) -> list[
     with station.reading() as connection:
         rows = [row for row in jobs.job_rows(connection, job) if condition in (None, row.condition)]
         if not rows:
-            raise InputError(f"no sheets of the job {job!r} were found: `qcd jobs list` has the jobs' names")
-        chosen = [Selection(row.condition, job) if row.condition else None for row in rows]
-        pulls = [list(map(_read_findings, pages.findings_used(connection, own))) if own else [] for own in chosen]
-        marks = [pages.ok_marks(connection, row.condition, job) for row in rows]
-    return [_view(row, own, newest_first[::-1]) for row, own, newest_first in zip(rows, marks, pulls, strict=True)]
+            raise unknown_job(job)
+        return [_view(connection, row) for row in rows]
 
 
-def _view(row: jobs.JobRow, ok_sheets: list[pages.OkMark], pulls: Sequence[Findings]) -> JobView:
+def unknown_job(job: str) -> InputError:
+    return InputError(f"no sheets of the job {job!r} were found: `qcd jobs list` has the jobs' names")
+
+
+def _view(connection: Connection, row: jobs.JobRow) -> JobView:
+    newest_first = pages.findings_used(connection, Selection(row.condition, row.job)) if row.condition else ()
+    pulls = list(map(_read_findings, newest_first))[::-1]
     by_name = defaultdict(list)
     for pull in pulls:
         for side in [side.findings for side in pull.sides] or [pull]:
             for name, solid in _solids(side):
                 by_name[name].append(solid)
     return JobView(
-        row,
-        ok_sheets,
+        pages.with_ok_sheets(connection, row),
         sorted({pull.aim for pull in pulls if pull.aim}),
         sorted({pull.limit_set for pull in pulls if pull.limit_set}),
         run_rule(pulls),

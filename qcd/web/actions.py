@@ -51,7 +51,7 @@ def add_actions(app: Flask, site: Site, frame: Frame) -> None:
 
 
 def _who(site: Site) -> str:
-    """Only where there is no password, and so nobody signs in, is a typed name taken."""
+    """The name of whoever is signed in. With no password nobody is, so the form asks for a name."""
     if site.config.web.password is not None and request.authorization:
         return (request.authorization.username or "").strip()[: asked.MAX_TEXT]
     if not (name := asked.text("who")):
@@ -68,7 +68,7 @@ def _is_confirmed(question: Question) -> bool:
 
 
 def _acknowledge(site: Site, alert_id: int) -> Done:
-    """Or silences, where a time is chosen. The form has one button, so that Enter does what it shows."""
+    """Silences the alert instead, where a time is chosen. The form has one button, so that Enter does what it shows."""
     who, note, seen = _who(site), asked.text("note"), asked.number("seen")
     with site.station.transaction() as tx:
         if until := asked.text("until"):
@@ -205,7 +205,7 @@ def _note(site: Site) -> Done:
         raise InputError("the note is empty")
     with site.station.transaction() as tx:
         versions.add_event(tx.connection, _condition(site), tx.now, ModelEvent.NOTED, who=_who(site), message=note)
-    return _back_to_models(site, "Noted. The trends will mark it.")
+    return _back_to_models(site, "The note is stored, and the trends will mark it.")
 
 
 _ACTIONS: dict[str, Callable[..., Done | Question]] = {

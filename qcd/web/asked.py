@@ -30,7 +30,7 @@ def page() -> int:
 
 
 def word(name: str) -> str | None:
-    """Of the address."""
+    """A parameter of the address, as opposed to a form's `text`."""
     return request.args.get(name, "").strip() or None
 
 

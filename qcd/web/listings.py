@@ -47,7 +47,7 @@ class JobsPage(Listing, frozen=True):
     search: str | None
     condition: str | None
     conditions: list[str]
-    jobs: list[jobs.JobRow]
+    jobs: list[pages.ListedJob]
 
 
 class AlertWithEvents(ListedAlert, frozen=True, kw_only=True):
@@ -107,7 +107,8 @@ def jobs_page(site: Site, search: str | None, condition: str | None, page: int) 
     with site.database.reading() as connection:
         selection.check_condition(connection, site.config, condition)
         found = jobs.latest_jobs(connection, ROWS + 1, _before(page), search, condition)
-    return JobsPage(page, _more(found), search, condition, list(site.config.conditions), found[:ROWS])
+        listed = [pages.with_ok_sheets(connection, job) for job in found[:ROWS]]
+    return JobsPage(page, _more(found), search, condition, list(site.config.conditions), listed)
 
 
 def worst_first(alerts: Iterable[_Alert]) -> list[_Alert]:

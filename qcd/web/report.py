@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import IO
 
 from qcd.config import Config
-from qcd.errors import InputError
 from qcd.store import pages, selection
 from qcd.store.database import Database
 from qcd.store.selection import Selection
+from qcd.views.job import unknown_job
 from qcd.web.rendering import STATIC, plotly_script, render
 from qcd.web.report_data import MOST_LISTED, job_report, period_report, reported_sheet
 from qcd.web.site import Site
@@ -83,7 +83,7 @@ def run_report(site: Site, chosen: Selection) -> Report:
     with site.database.reading() as connection:
         selection.check_condition(connection, site.config, chosen.condition)
         if chosen.job and not pages.has_job(connection, chosen.job):
-            raise InputError(f"no sheets of the job {chosen.job!r} were found: `qcd jobs list` has the jobs' names")
+            raise unknown_job(chosen.job)
     if chosen.job and not (chosen.since or chosen.until or chosen.verdict):
         job = job_report(site, chosen.job, chosen.condition)
         return _report(f"job {chosen.job}", "report_job.html", any(p.trends.sheets for p in job.parts), report=job)

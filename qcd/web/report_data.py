@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +20,7 @@ from qcd.web.sheet import SheetPage, sheet_page
 from qcd.web.site import Site
 from qcd.web.trends import Trends, job_trends, present_trends
 
-# Of a period's sheets, and of its alerts. A job's report lists every pull.
+# The most sheets, and the most alerts, that a period's report lists. A job's report lists every pull.
 MOST_LISTED = 50
 
 
@@ -38,7 +39,7 @@ class Method:
     references: list[str]
     limit_sets: list[str]
     density_statuses: list[str]
-    # How many sheets were held against each limit, and how many were over it.
+    # How many sheets were judged by each limit, and how many were over it.
     used: Counter[Limit]
     over: Counter[Limit]
 
@@ -91,7 +92,7 @@ def job_report(site: Site, job: str, condition: str | None) -> JobReport:
 
 def _job_part(site: Site, part: JobPart) -> JobReportPart:
     chosen = Selection(part.view.row.condition, part.view.row.job)
-    ok_sheets = [reported_sheet(site, mark.sheet_id) for mark in part.view.ok_sheets]
+    ok_sheets = [reported_sheet(site, mark.sheet_id) for mark in part.view.row.ok_sheets]
     with site.database.reading() as connection:
         trends, alerts = job_trends(connection, chosen), pages.raisings(connection, chosen)
         part = msgspec.structs.replace(part, pulls=_reported_pulls(connection, chosen.job, part.pulls))
@@ -153,12 +154,27 @@ class _Status(msgspec.Struct, frozen=True):
     density_status: str | None = None
 
 
-class _Judged(msgspec.Struct):
-    """The little of a sheet's findings that says how it was judged, which a year of sheets is quick to give."""
+class _Present(msgspec.Struct, frozen=True):
+    """A part of the findings whose contents do not matter here."""
 
-    checks: tuple[Check, ...] = ()
+
+class _Checked(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A Check without its value."""
+
+    name: str
+    limit: float
+    binding: bool
+    result: str
+    kind: str | None = None
+    ink: str | None = None
+
+
+class _Judged(msgspec.Struct, frozen=True):
+    """How a sheet was judged, without its figures. A year of sheets has few kinds of these, so they are counted."""
+
+    checks: tuple[_Checked, ...] = ()
     against: str = "baseline"
-    from_ok_sheet: msgspec.Raw = msgspec.Raw()
+    from_ok_sheet: _Present | None = None
     limit_set: str | None = None
     figures: _Status = _Status()
 
@@ -167,11 +183,12 @@ def _method(connection: Connection, chosen: Selection) -> Method:
     used: Counter[Limit] = Counter()
     over: Counter[Limit] = Counter()
     ways: set[tuple[str | None, ...]] = set()
-    for found in map(msgspec.json.Decoder(_Judged).decode, pages.findings_used(connection, chosen)):
+    kinds = Counter(map(msgspec.json.Decoder(_Judged).decode, pages.findings_used(connection, chosen)))
+    for found, sheets in kinds.items():
         ways.add(("OK sheet" if found.from_ok_sheet else found.against, found.limit_set, found.figures.density_status))
         results = [(_limit(check), check.result) for check in found.checks]
-        used.update({limit: None for limit, result in results if result != "not evaluated"}.keys())
-        over.update({limit for limit, result in results if result == "fail"})
+        used.update({limit: sheets for limit, result in results if result != "not evaluated"})
+        over.update({limit: sheets for limit, result in results if result == "fail"})
     references, limit_sets, statuses = (sorted(filter(None, {way[n] for way in ways})) for n in range(3))
     setups = pages.setups_used(connection, chosen)
     instruments = {
@@ -180,7 +197,9 @@ def _method(connection: Connection, chosen: Selection) -> Method:
     return Method(setups, sorted(instruments), references, limit_sets, statuses, used, over)
 
 
-def _limit(check: Check) -> Limit:
+@lru_cache(maxsize=1024)
+def _limit(checked: _Checked) -> Limit:
     """A sheet records only the ink nearest to each ink tolerance, so those go by one name."""
+    check = msgspec.convert(msgspec.to_builtins(checked) | {"value": None}, Check)
     is_of_any_ink = check.ink is not None and check.kind not in (CheckKind.LIMIT, CheckKind.SPOT, CheckKind.SPOT_TONE)
     return Limit(f"Any ink's {check_name(check.kind)}" if is_of_any_ink else check.name, check.limit, check.binding)

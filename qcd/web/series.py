@@ -24,15 +24,29 @@ from qcd.web.thinning import thin
 # Zones, sides, spots and any inks but CMYK are kept only in each sheet's findings, which are slow to read. So they
 # are drawn for the latest sheets: about a thousand strips, or a hundred bars of seven inks.
 _MOST_FINDINGS_CHARACTERS = 3_000_000
-# Each sheet of the period takes about as long to plot as this many of those characters, and leaves less time for them.
+# Plotting one sheet of the period takes about as long as reading this many characters of findings.
 _CHARACTERS_A_SHEET = 30
 _FEWEST_FINDINGS_CHARACTERS = 100_000
+# Of plain CMYK strips, the findings give only the colours in which the inks are drawn.
+_SHEETS_FOR_COLOURS = 5
 _COLOUR_FIGURES = {"mean_de00": "Mean ΔE00", "max_de00": "Maximum ΔE00", "mean_rmse": "Mean spectral RMSE"}
 _PLAIN = "#444444"
 
 Measure = Literal["density", "tvi", "spot"]
 _WORDS: dict[Measure, str] = {"density": "density", "tvi": "dot gain", "spot": "ΔE00"}
-_read_findings = msgspec.json.Decoder(Findings).decode
+
+
+class _Outline(Struct):
+    """Enough of a sheet's findings for `_has_more`, and much quicker to read than all of them."""
+
+    zones: tuple[msgspec.Raw, ...] = ()
+    spots: tuple[msgspec.Raw, ...] = ()
+    side: str | None = None
+    sides: tuple[msgspec.Raw, ...] = ()
+    inks: dict[str, msgspec.Raw] = {}
+
+
+_read_findings, _read_outline = msgspec.json.Decoder(Findings).decode, msgspec.json.Decoder(_Outline).decode
 
 
 class Line(NamedTuple):
@@ -98,15 +112,19 @@ class Detail(NamedTuple):
 
 
 def read_details(connection: Connection, chosen: Selection, table: SheetSeries) -> list[Detail]:
-    """Of all of a job's sheets, or of a period's latest. Oldest first."""
-    details: list[Detail] = []
+    """The findings of all of a job's sheets, or of a period's latest sheets. Oldest first."""
+    texts = []
     room = max(_MOST_FINDINGS_CHARACTERS - _CHARACTERS_A_SHEET * len(table.times), _FEWEST_FINDINGS_CHARACTERS)
-    for place, text in zip(range(len(table.times))[::-1], pages.findings_used(connection, chosen), strict=False):
-        findings = _read_findings(text)
-        details += [Detail(place, side.findings) for side in findings.sides[::-1]] or [Detail(place, findings)]
+    for text in pages.findings_used(connection, chosen):
+        texts.append(text)
         room -= len(text)
         if room < 0 and not chosen.job:
             break
+    if not chosen.job and not any(_has_more(_read_outline(text)) for text in texts):
+        del texts[_SHEETS_FOR_COLOURS:]
+    details: list[Detail] = []
+    for place, findings in zip(range(len(table.times))[::-1], map(_read_findings, texts), strict=False):
+        details += [Detail(place, side.findings) for side in findings.sides[::-1]] or [Detail(place, findings)]
     return details[::-1]
 
 
@@ -116,7 +134,8 @@ def sheets_in_detail(table: SheetSeries, details: Sequence[Detail]) -> int | Non
     return len(table.times) - details[0].place if is_cut else None
 
 
-def _has_more(findings: Findings) -> bool:
+def _has_more(findings: Findings | _Outline) -> bool:
+    """Whether they hold anything to plot that the SheetSeries lacks."""
     return bool(findings.zones or findings.spots or findings.side or findings.sides or findings.inks.keys() - CMYK)
 
 
