@@ -93,11 +93,14 @@ class _Commands(click.Group):
 @click.option(
     "--config",
     type=click.Path(path_type=Path),
-    help="The configuration file. Default: $QCD_CONFIG, else ./qcd.toml, else the machine's or your own.",
+    help="Use this configuration file. Otherwise qcd tries $QCD_CONFIG, ./qcd.toml, and then the usual places.",
 )
 @click.version_option(package_name="press-qcd", prog_name="qcd")
 def qcd(config: Path | None) -> None:
-    """Print quality control beside the press. Start with `qcd demo`, then `qcd init`."""
+    """qcd judges printed sheets from their measurements, and says which ink has moved.
+
+    Try `qcd demo` first, and then set it up with `qcd init`. Every command explains itself with --help.
+    """
 
 
 def main() -> None:

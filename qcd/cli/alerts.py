@@ -11,32 +11,40 @@ from qcd.errors import InputError
 _COLUMNS = ("alert_id", "opened_at", "state", "severity", "condition", "kind", "message")
 _FOLLOW_SECONDS = 0.5
 
-alert_argument = click.argument("alert_id", type=options.ID)
+alert_argument = click.argument("alert_id", type=options.number)
 
 
 @click.group(cls=options.ListsByDefault)
 def alerts() -> None:
-    """List, follow, acknowledge, silence and close alerts, or test the channels."""
+    """List alerts, answer them, or test the channels."""
 
 
 @alerts.command("list")
-@click.option("--open", "only_open", is_flag=True, help="Leave out the resolved ones.")
-@click.option("--condition")
-@click.option("--limit", type=options.ID, default=50, show_default=True)
+@click.option("--open", "only_open", is_flag=True, help="List only the open alerts.")
+@options.only_condition_option
+@options.limit_option(50)
 @json_option
 def list_alerts(only_open: bool, condition: str | None, limit: int, as_json: bool) -> None:
-    """The open alerts, then the latest resolved ones. Example: qcd alerts list --open"""
+    """List the open alerts, then the latest resolved ones.
+
+    Example: qcd alerts list --open
+    """
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
         found = views.latest_alerts(connection, limit, only_open, condition=condition)
-    print_rows(found, as_json, _COLUMNS, "No alerts.")
+    print_rows(found, as_json, _COLUMNS, "There are no alerts.")
 
 
 @alerts.command()
 @json_option
 def follow(as_json: bool) -> None:
-    """Print the last ten events, then each new one until Ctrl-C. Example: qcd alerts follow"""
+    """Print what happens to alerts, as it happens.
+
+    It begins with the last ten events, and goes on until you press Ctrl-C.
+
+    Example: qcd alerts follow
+    """
     from qcd.alerts import logs
     from qcd.store.alerts import events_after, newest_event
 
@@ -54,11 +62,16 @@ def follow(as_json: bool) -> None:
 
 @alerts.command()
 @alert_argument
-@click.option("--note", default="", help="What was done.")
+@click.option("--note", default="", help="Say what was done, for the record.")
 @options.who_option
 @json_option
 def acknowledge(alert_id: int, note: str, who: str, as_json: bool) -> None:
-    """Stop an alert's reminders. It stays open. Example: qcd alerts acknowledge 7 --note 'washed the blanket'"""
+    """Stop an alert's reminders.
+
+    The alert stays open until its fault has gone.
+
+    Example: qcd alerts acknowledge 7 --note 'washed the blanket'
+    """
     with options.open_station(options.read_config()).transaction() as tx:
         tx.alerts.acknowledge(alert_id, who, note)
     options.confirm(f"Alert {alert_id} is acknowledged.", as_json)
@@ -66,12 +79,17 @@ def acknowledge(alert_id: int, note: str, who: str, as_json: bool) -> None:
 
 @alerts.command()
 @alert_argument
-@click.option("--until", required=True, help="A time such as 2027-03-01T06:00, or a span from now such as 2h.")
-@click.option("--note", default="", help="Why.")
+@click.option("--until", required=True, help="End at a time such as 2027-03-01T06:00, or after a span such as 2h.")
+@options.note_option
 @options.who_option
 @json_option
 def silence(alert_id: int, until: str, note: str, who: str, as_json: bool) -> None:
-    """Stop an alert's messages for a while, or until it is another fault. Example: qcd alerts silence 7 --until 2h"""
+    """Stop an alert's messages for a while.
+
+    The silence ends early if another fault appears.
+
+    Example: qcd alerts silence 7 --until 2h
+    """
     from qcd.text import local_time, parse_time
 
     with options.open_station(options.read_config()).transaction() as tx:
@@ -85,7 +103,10 @@ def silence(alert_id: int, until: str, note: str, who: str, as_json: bool) -> No
 @options.who_option
 @json_option
 def unsilence(alert_id: int, who: str, as_json: bool) -> None:
-    """Lift an alert's silence. Example: qcd alerts unsilence 7"""
+    """Lift an alert's silence.
+
+    Example: qcd alerts unsilence 7
+    """
     with options.open_station(options.read_config()).transaction() as tx:
         tx.alerts.lift_silence(alert_id, who)
     options.confirm(f"Alert {alert_id} is no longer silenced.", as_json)
@@ -93,21 +114,31 @@ def unsilence(alert_id: int, who: str, as_json: bool) -> None:
 
 @alerts.command()
 @alert_argument
-@click.option("--note", required=True, help="Why.")
+@options.required_note_option
 @options.who_option
 @json_option
 def close(alert_id: int, note: str, who: str, as_json: bool) -> None:
-    """Close an alert. If its fault goes on, a new one opens. Example: qcd alerts close 7 --note 'job ended'"""
+    """Close an alert by hand.
+
+    If its fault goes on, a new alert opens.
+
+    Example: qcd alerts close 7 --note 'job ended'
+    """
     with options.open_station(options.read_config()).transaction() as tx:
         tx.alerts.close(alert_id, who, note)
     options.confirm(f"Alert {alert_id} is closed.", as_json)
 
 
 @alerts.command("test")
-@click.option("--channel", "only", help="Default: every channel.")
+@click.option("--channel", "only", help="Test only this channel.")
 @json_option
 def test_channels(only: str | None, as_json: bool) -> None:
-    """Send a test message now. Exits 1 if a channel fails. Example: qcd alerts test --channel mail"""
+    """Send a test message through each channel.
+
+    The exit code is 1 if a channel fails.
+
+    Example: qcd alerts test --channel mail
+    """
     from qcd.alerts.channels import Message, Sender
     from qcd.config.loading import nearest
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from qcd.cli import options
-from qcd.cli.output import json_option, print_json, say
+from qcd.cli.output import json_option, print_result
 from qcd.errors import InputError
 
 
@@ -14,9 +14,10 @@ from qcd.errors import InputError
 @click.argument("target", required=False, type=click.Path(readable=False))
 @json_option
 def backup(target: str | None, as_json: bool) -> None:
-    """Copy the database and verify the copy, whether the daemon is running or not.
+    """Copy the database, and verify the copy.
 
-    TARGET is a new file, or a folder. Default: backup.folder, else backups in the state folder.
+    This is safe while the daemon runs. TARGET is a new file or a folder. Without it, the copy goes to the
+    configuration's backup.folder, or else to the folder `backups` in the state folder.
 
     Example: qcd backup /media/stick/
     """
@@ -35,14 +36,16 @@ def backup(target: str | None, as_json: bool) -> None:
         raise InputError(f"{path} exists already, and was left as it is")
     back_up(source, path)
     size = path.stat().st_size
-    print_json({"path": path, "bytes": size}) if as_json else say(f"Wrote and verified {path} ({size / 1e6:.1f} MB).")
+    print_result(as_json, {"path": path, "bytes": size}, f"Wrote and verified {path} ({size / 1e6:.1f} MB).")
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @json_option
 def restore(file: Path, as_json: bool) -> None:
-    """Put a backup in the database's place, while the daemon is stopped. The old one is kept beside it.
+    """Put a backup in the database's place.
+
+    Stop the daemon first. The database that is replaced is kept in the state folder, under another name.
 
     Example: qcd restore backups/qcd-20270301-020000Z.db
     """

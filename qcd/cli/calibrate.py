@@ -11,9 +11,10 @@ from qcd.errors import InputError
 @click.argument("source", required=False)
 @json_option
 def calibrate(source: str | None, as_json: bool) -> None:
-    """Calibrate a Spectrolino. Put it on its white tile first: it would take white paper for the tile.
+    """Calibrate a Spectrolino on its white tile.
 
-    SOURCE may be left out where there is only one Spectrolino.
+    Put the instrument on the tile first, because it cannot tell the tile from white paper. You may leave out SOURCE if
+    there is only one Spectrolino.
 
     Example: qcd calibrate
     """

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from qcd.cli import options
-from qcd.cli.output import json_option, print_json, say
+from qcd.cli.output import json_option, print_result
 from qcd.errors import InputError
 from qcd.inks import CMYK, MOST_INKS, RGB, Inks, ink_title
 
@@ -13,25 +13,33 @@ _GAMUT_INKS = {"O": "Orange", "G": "Green", "V": "Violet", "R": "Red", "B": "Blu
 
 
 @click.command()
-@click.option("--patches", required=True, type=click.IntRange(1), help="How many. 150 make a good model of CMYK.")
 @click.option(
-    "--output", required=True, type=options.PATH, help="Argyll's for .ti1, i1Profiler's for .pxf, else CGATS."
+    "--patches", required=True, type=click.IntRange(1), help="Use this many patches. 150 make a good model of CMYK."
+)
+@click.option(
+    "--output",
+    required=True,
+    type=options.PATH,
+    help="Write this file. Name it .ti1 for Argyll or .pxf for i1Profiler. Any other name gives CGATS.",
 )
 @click.option("--from", "source", type=options.PATH, metavar="LAYOUT", help="Choose among this file's patches.")
-@click.option("--inks", help="CMYK (the default), K, RGB, or names with commas, such as C,M,Y,K,Orange.")
-@click.option("--ink-limit", type=click.FloatRange(100, 100 * MOST_INKS), help="The most total ink, in percent.")
+@click.option("--inks", help="Use these inks in place of CMYK, such as K, RGB or C,M,Y,K,Orange.")
+@click.option(
+    "--ink-limit", type=click.FloatRange(100, 100 * MOST_INKS), help="Keep the total ink at or below this percentage."
+)
 @json_option
 def chart(
     patches: int, output: Path, source: Path | None, inks: str | None, ink_limit: float | None, as_json: bool
 ) -> None:
-    """Design the chart that teaches the model most. Needs no configuration.
+    """Design a chart to print for training.
+
+    qcd chooses the colours from which the model learns most. It needs no configuration.
 
     Example: qcd chart --patches 150 --ink-limit 320 --output chart.ti1
     """
     if source and inks is not None:
         raise InputError("a layout has its own inks: give either --from or --inks")
-    if source and source.resolve() == output.resolve():
-        raise InputError(f"--output would overwrite {source}: give it another name")
+    options.check_output(output, source)
     named = CMYK if inks is None else _inks(inks)
 
     from qcd import formats
@@ -44,10 +52,8 @@ def chart(
     else:
         layout = design_chart(named, patches, ink_limit)
     output.write_bytes(formats.write_layout(layout, output.suffix.lower()))
-    if as_json:
-        print_json({"output": str(output), "inks": layout.inks, "patches": len(layout)})
-    else:
-        say(f"Wrote {len(layout)} patches of {', '.join(layout.inks)} to {output}.")
+    message = f"Wrote {len(layout)} patches of {', '.join(layout.inks)} to {output}."
+    print_result(as_json, {"output": output, "inks": layout.inks, "patches": len(layout)}, message)
 
 
 def _inks(text: str) -> Inks:

@@ -16,9 +16,10 @@ _EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "held": 3}
 @options.layout_option
 @json_option
 def check(file: Path, condition: str | None, layout: Path | None, as_json: bool) -> None:
-    """Judge one file, and store nothing.
+    """Judge one file without storing it.
 
-    Exits 0 for pass or warn, 1 for fail, 2 for a file that cannot be read and 3 for held.
+    The exit code is 0 if the sheet passes or warns, 1 if it fails, 2 if the file cannot be read, and 3 if the sheet is
+    held.
 
     Example: qcd check strip.txt
     """

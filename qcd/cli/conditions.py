@@ -9,13 +9,18 @@ from qcd.errors import InputError
 
 @click.group(cls=options.ListsByDefault)
 def conditions() -> None:
-    """List the conditions, or rename one with its history."""
+    """List the conditions, or rename one."""
 
 
 @conditions.command("list")
 @json_option
 def list_conditions(as_json: bool) -> None:
-    """Those configured, and those with only a history. Example: qcd conditions list"""
+    """List the conditions and their model versions.
+
+    A condition that has left the configuration is listed too, if it has a history.
+
+    Example: qcd conditions list
+    """
     from qcd.store.versions import condition_states
 
     config = options.read_config()
@@ -35,7 +40,10 @@ def list_conditions(as_json: bool) -> None:
 @click.argument("new")
 @json_option
 def rename(old: str, new: str, as_json: bool) -> None:
-    """Move a condition's sheets, models and alerts to a new name, while the daemon is stopped.
+    """Move a condition's history to a new name.
+
+    Stop the daemon first. The sheets, jobs, models and alerts move, and you change the name in the configuration
+    yourself.
 
     Example: qcd conditions rename coated coated-115
     """

@@ -7,7 +7,6 @@ import click
 
 from qcd.cli import options
 from qcd.cli.output import json_option, print_rows, progress
-from qcd.errors import InputError
 
 if TYPE_CHECKING:
     from qcd.colorimetry.density import Status
@@ -22,11 +21,15 @@ if TYPE_CHECKING:
     type=click.Choice(["baseline", "g7", "A", "B", "C", "D", "E"], case_sensitive=False),
     default="baseline",
     show_default=True,
-    help="The baseline, G7's grey scales, or a curve of ISO 12647-2:2013.",
+    help="Aim at the baseline, at G7's grey scales, or at one of the curves A to E of ISO 12647-2:2013.",
 )
-@click.option("--output", type=options.PATH, help="Write a file for the RIP: .csv, .ted (ISO 18620), or else CGATS.")
-@click.option("--plots", type=options.PATH, help="Write plots to this HTML file.")
-@click.option("--mode", type=click.Choice(["M0", "M1", "M2", "M3"]), help="For a FILE with several modes.")
+@click.option(
+    "--output",
+    type=options.PATH,
+    help="Write a file for the RIP. Name it .csv, or .ted for ISO 18620. Any other name gives CGATS.",
+)
+@options.plots_option
+@options.mode_option
 @options.layout_option
 @options.condition_option
 @json_option
@@ -40,20 +43,19 @@ def curves(
     condition: str | None,
     as_json: bool,
 ) -> None:
-    """Give each ink's tone correction: for each tone in the file, the tone to put on the plate.
+    """Work out tone curves for the plates.
 
-    The press is taken from FILE, a measured chart such as a P2P, which needs no configuration. Without FILE it is
-    the active model: run `qcd retrain` first, so that this is the press as it prints now.
+    For each tone in the artwork, a curve gives the tone to put on the plate.
+
+    FILE is a measured chart, such as a P2P. With a target other than the baseline, it needs no configuration. Without
+    FILE, qcd uses the active model, so run `qcd retrain` first to bring that up to date.
 
     Example: qcd curves p2p.txt --target g7 --output curves.ted --plots g7.html
     """
     from qcd.quality.curves import g7_greys, tone_curves
 
-    for path in filter(None, (output, plots)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: name a file in a folder that exists")
-        if file and path.resolve() == file.resolve():
-            raise InputError(f"{path} holds the measurements: write to another file")
+    options.check_output(output, file)
+    options.check_output(plots, file)
     measured = _trained_on(file, layout, mode) if file else None
     status: Status = "T"
     if measured is not None and target != "baseline" and condition is None:

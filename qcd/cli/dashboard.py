@@ -7,15 +7,17 @@ from contextlib import suppress
 import click
 
 from qcd.cli import options
-from qcd.cli.output import json_option, print_json, say
+from qcd.cli.output import json_option, print_result
 from qcd.errors import InputError
 
 
 @click.command()
-@click.option("--listen", metavar="HOST:PORT", help="In place of web.listen. Port 0 takes any free one.")
+@click.option("--listen", metavar="HOST:PORT", help="Listen here in place of web.listen. Port 0 means any free port.")
 @json_option
 def dashboard(listen: str | None, as_json: bool) -> None:
-    """Serve the dashboard alone, until Ctrl-C. It judges nothing: `qcd run` does both.
+    """Serve the dashboard without the daemon.
+
+    It runs until you press Ctrl-C, and judges no new sheets. `qcd run` does both.
 
     Example: qcd dashboard --listen 127.0.0.1:9000
     """
@@ -30,7 +32,7 @@ def dashboard(listen: str | None, as_json: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         url = server.start()
-        print_json({"url": url}) if as_json else say(f"The dashboard is at {url}")
+        print_result(as_json, {"url": url}, f"The dashboard is at {url}")
         while True:
             time.sleep(3600)
     server.stop()

@@ -10,11 +10,13 @@ from qcd.errors import InputError
 
 
 @click.command()
-@click.option("--folder", type=options.PATH, help="A new or empty folder to work in. Default: a temporary one.")
+@click.option("--folder", type=options.PATH, help="Work in this new or empty folder, in place of a temporary one.")
 @click.option("--stay", is_flag=True, help="Keep the press and the dashboard running until Ctrl-C.")
 @json_option
 def demo(folder: Path | None, stay: bool, as_json: bool) -> None:
-    """Watch qcd catch a fault on a simulated press. Needs no configuration.
+    """Watch qcd catch faults on a simulated press.
+
+    It needs no configuration and no instrument.
 
     Example: qcd demo --stay
     """

@@ -9,11 +9,12 @@ from qcd.cli.output import json_option, print_json, say
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the configuration, permissions, sources, models, database and channels, and say how to fix each.
+    """Check the installation, and say what to fix.
 
-    It sends nothing and opens no port. Permissions are those of whoever runs it. Exits 1 if it finds a problem.
+    It checks the configuration, permissions, sources, models, database and channels, but sends nothing and opens no
+    port. Run it as the daemon's user, since it tests your own permissions. The exit code is 1 if it finds a problem.
 
-    Example: sudo -u qcd qcd doctor
+    Example: qcd doctor
     """
     from qcd.views.doctor import examine
     from qcd.web.server import check_address

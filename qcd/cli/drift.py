@@ -6,7 +6,7 @@ from typing import Literal
 import click
 
 from qcd.cli import options
-from qcd.cli.listing import format_options, print_listing, selection_options
+from qcd.cli.listing import format_options, print_listing
 from qcd.cli.output import Row, progress
 
 _TABLE_ROWS = 50
@@ -25,20 +25,22 @@ _COLUMNS = (
 
 
 @click.command()
-@selection_options
-@click.option("--verdict", type=click.Choice(["pass", "warn", "fail", "held"]), help="Only this verdict.")
-@click.option("--by", type=click.Choice(["day", "job", "condition"]), help="Summarise, in place of listing sheets.")
+@options.selection_options
+@options.only_verdict_option
+@click.option("--by", type=click.Choice(["day", "job", "condition"]), help="Print a summary in place of the sheets.")
 @click.option(
-    "--limit", type=options.ID, help=f"The newest rows only. Default: all, or {_TABLE_ROWS} sheets in a table."
+    "--limit",
+    type=options.number,
+    help=f"List this many of the newest rows. Otherwise a table has {_TABLE_ROWS} sheets, and CSV and JSON have all.",
 )
 @format_options
 def drift(
     by: Literal["day", "job", "condition"] | None, limit: int | None, as_json: bool, as_csv: bool, **filters: str | None
 ) -> None:
-    """List sheets and their drift from the baseline, or summarise them.
+    """List or summarise how far sheets have drifted.
 
-    A summary's share within tolerance is of judged production sheets. Held and make-ready sheets are counted
-    apart, and reference strips are left out.
+    The figures are measured against the baseline. In a summary, the share within tolerance counts only judged
+    production sheets. Held and make-ready sheets are counted apart, and reference strips are left out.
 
     Example: qcd drift --since 7d --by day
     """
@@ -55,6 +57,6 @@ def drift(
             found = selection.drift_rows(connection, chosen, _TABLE_ROWS + 1 if cut_short else limit)[::-1]
     if cut_short and len(found) > _TABLE_ROWS:
         found = found[1:]
-        progress(f"The newest {_TABLE_ROWS} sheets. For more, give --limit, --csv or --json.")
+        progress(f"These are the newest {_TABLE_ROWS} sheets. For more, give --limit, --csv or --json.")
     query = selection.summary_query(chosen, by) if by else selection.drift_query(chosen)
     print_listing(query.selected_columns.keys(), found, as_json, as_csv, () if by else _COLUMNS)

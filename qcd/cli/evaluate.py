@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qcd.cli import options
 from qcd.cli.output import json_option, print_json, print_table, progress, say
 from qcd.errors import InputError
 
@@ -14,26 +15,33 @@ if TYPE_CHECKING:
 
 MODELS = ("sesp", "sesp-paper", "yule-nielsen", "clapper-yule", "ann-bp", "pca-ipso-dnn")
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("chart", type=_FILE)
-@click.option("--test", type=_FILE, help="Train on all of CHART, and test on this file.")
+@click.argument("chart", type=options.PATH)
+@click.option("--test", type=options.PATH, help="Train on all of CHART, and test on this file.")
 @click.option(
-    "--model", "names", multiple=True, type=click.Choice([*MODELS, "all"]), help="May be repeated. Default: sesp."
+    "--model",
+    "names",
+    multiple=True,
+    type=click.Choice([*MODELS, "all"]),
+    help="Test this model in place of sesp. You may repeat the option.",
 )
-@click.option("--ablation", is_flag=True, help="Also each base learner alone, and the stack without it.")
+@click.option("--ablation", is_flag=True, help="Also test each of a model's learners alone, and the model without it.")
 @click.option(
     "--repeats",
     type=click.IntRange(1, 100),
-    help="Also this many five-fold runs on CHART, testing the first model against each other one.",
+    help="Also run this many five-fold tests, and compare the first model with each of the others.",
 )
-@click.option("--plots", type=click.Path(path_type=Path, dir_okay=False), help="Write plots to this HTML file.")
+@options.plots_option
 @click.option("--patches", type=click.IntRange(20), help="Train on only this many distinct patches.")
-@click.option("--layout", type=_FILE, help="Nominal tones for files that carry none.")
-@click.option("--mode", type=click.Choice(["M0", "M1", "M2", "M3"]), help="For files with several modes.")
-@click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Chooses the split and seeds the models.")
+@options.layout_option
+@options.mode_option
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31),
+    default=0,
+    help="Choose another random split, and seed the models with this.",
+)
 @json_option
 def evaluate(
     chart: Path,
@@ -48,9 +56,10 @@ def evaluate(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Measure how well models predict patches that they were not trained on.
+    """Measure how accurately the models predict a chart.
 
-    A fifth of the chart's distinct colours is held out, unless --test is given. Needs no configuration.
+    Each model is trained on four fifths of the chart's colours, and tested on the other fifth. It needs no
+    configuration.
 
     Example: qcd evaluate chart.txt --model sesp --model yule-nielsen --plots errors.html
     """
@@ -71,19 +80,19 @@ def evaluate(
         data = evaluation.split(measured, tested, seed, patches)
     trials = {}
     for name in names:
-        progress(f"training {name} on {len(data.train)} patches")
+        progress(f"Training {name} on {len(data.train)} patches.")
         trials[name] = evaluation.Trial.run(name, data, seed)
     result: dict[str, Any] = {**data.counts(), "models": {name: trial.figures() for name, trial in trials.items()}}
     if ablation:
         result["ablation"] = {name: found for name, trial in trials.items() if (found := trial.ablation())}
     if repeats:
         result["repeats"] = evaluation.repeated_runs(measured, names, repeats, seed, patches, progress)
-    (print_json if as_json else _print_result)(result)
+    (print_json if as_json else _print_evaluation)(result)
     if plots:
         from qcd.models.paper.plots import page
 
         plots.write_text(page(trials), encoding="utf-8")
-        progress(f"wrote {plots}")
+        progress(f"Wrote {plots}")
 
 
 def read_sheet(path: Path, layout: Path | None, mode: str | None) -> "Sheet":
@@ -116,7 +125,7 @@ def _in_inks_of(trained_on: "Sheet", test: "Sheet") -> "Sheet":
     return known
 
 
-def _print_result(result: Mapping[str, Any]) -> None:
+def _print_evaluation(result: Mapping[str, Any]) -> None:
     models = result["models"]
     say(f"Trained on {result['train_patches']} patches and tested on {result['test_patches']}.")
     if result["misread_patches"]:

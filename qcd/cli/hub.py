@@ -15,16 +15,15 @@ if TYPE_CHECKING:
     from qcd.hub.comparison import StationSummary
     from qcd.hub.connection import Hub
 
-_url_option = click.option("--url", help="The hub, such as postgresql:///qcd. Default: the configuration's.")
-_reader_option = click.option("--reader", is_flag=True, help="A role that only reads, as for Grafana.")
+_url_option = click.option("--url", help="Use this hub, such as postgresql:///qcd, in place of the configuration's.")
+_reader_option = click.option(
+    "--reader", is_flag=True, help="NAME is no station, but a user that only reads, such as Grafana."
+)
 
 
 @click.group()
 def hub() -> None:
-    """Bring several stations into one PostgreSQL database, and compare them.
-
-    Example: qcd hub status
-    """
+    """Gather several stations in one PostgreSQL database."""
 
 
 def _hub(url: str | None) -> "Hub":
@@ -34,10 +33,16 @@ def _hub(url: str | None) -> "Hub":
 
 
 @hub.command()
-@click.option("--take-over", is_flag=True, help="Replace the station that has this name, and drop what only it had.")
+@click.option(
+    "--take-over",
+    is_flag=True,
+    help="Replace the station that has this name on the hub, and delete the rows that only it had.",
+)
 @json_option
 def sync(take_over: bool, as_json: bool) -> None:
-    """Forward what is due, once. The daemon does so by itself.
+    """Send the hub whatever it does not have yet.
+
+    A running daemon does this by itself.
 
     Example: qcd hub sync
     """
@@ -56,11 +61,13 @@ def sync(take_over: bool, as_json: bool) -> None:
 
 
 @hub.command()
-@click.option("--since", default="7d", show_default=True, help="A time, or a span such as 24h.")
+@click.option("--since", default="7d", show_default=True, help="Start at this time, or so long ago, such as 24h.")
 @_url_option
 @json_option
 def status(since: str, url: str | None, as_json: bool) -> None:
-    """Compare the stations and their conditions. Exits 1 if a station is silent.
+    """Compare the stations and their conditions.
+
+    The exit code is 1 if a station has gone silent.
 
     Example: qcd hub status --since 24h
     """
@@ -94,24 +101,26 @@ def _lines(station: "StationSummary") -> Iterator[dict[str, object]]:
 @_url_option
 @json_option
 def init(url: str | None, as_json: bool) -> None:
-    """Make the hub's tables and views in a database, as its owner. It is safe to run again.
+    """Make the hub's tables and views in a database.
+
+    Connect as the database's owner. It is safe to run this again.
 
     Example: qcd hub init --url postgresql:///qcd
     """
     from qcd.hub import setup
 
     setup.initialise(_hub(url))
-    options.confirm("The hub is ready. Next: `qcd hub add NAME` for each station.", as_json)
+    options.confirm("The hub is ready. Next, run `qcd hub add NAME` for each station.", as_json)
 
 
 @hub.command()
 @click.argument("name")
 @_reader_option
-@click.option("--new-password", is_flag=True, help="For a name that the hub has already. Its old URL stops working.")
+@click.option("--new-password", is_flag=True, help="Give an existing NAME a new password. Its old URL stops working.")
 @_url_option
 @json_option
 def add(name: str, reader: bool, new_password: bool, url: str | None, as_json: bool) -> None:
-    """Make the database role of a station or a reader, and print its URL.
+    """Give a station or a reader access, and print its URL.
 
     Example: qcd hub add leeds-1 --url postgresql:///qcd
     """
@@ -130,11 +139,13 @@ def add(name: str, reader: bool, new_password: bool, url: str | None, as_json: b
 @hub.command()
 @click.argument("name")
 @_reader_option
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@options.yes_option
 @_url_option
 @json_option
 def remove(name: str, reader: bool, yes: bool, url: str | None, as_json: bool) -> None:
-    """Remove a station's role and all that it has sent, or a reader's role.
+    """Remove a station or a reader from the hub.
+
+    Everything that a station has sent is deleted from the hub too.
 
     Example: qcd hub remove leeds-1 --url postgresql:///qcd
     """

@@ -15,9 +15,10 @@ from qcd.cli.output import json_option, print_json, say
 @options.layout_option
 @json_option
 def ingest(paths: tuple[Path, ...], condition: str | None, layout: Path | None, as_json: bool) -> None:
-    """Judge and store files or folders once, as the daemon would.
+    """Judge and store files, or folders of them.
 
-    Exits 0 when each file was stored or recorded as rejected.
+    They are treated as the daemon would treat them. The exit code is 0 if every file was stored or was recorded as
+    rejected.
 
     Example: qcd ingest old-exports/
     """
@@ -33,4 +34,4 @@ def ingest(paths: tuple[Path, ...], condition: str | None, layout: Path | None, 
         print_json(receipts)
     elif len(receipts) != 1:
         counts = Counter(receipt.result for receipt in receipts)
-        say(", ".join(f"{count} {result}" for result, count in counts.items()) or "No files found.")
+        say(", ".join(f"{count} {result}" for result, count in counts.items()) or "No files were found.")

@@ -14,36 +14,36 @@ from qcd.errors import InputError
 _STARTER = """\
 # qcd's configuration. Relative paths are relative to this file. config.example.toml shows every key.
 
-# Where qcd.db, alerts.log and alerts.jsonl live. Keep it on a local disk.
+# The database and the alert logs are kept here. Keep it on a local disk.
 state_dir = "state"
 
 # A condition is one press, paper, ink set and measurement mode. Add a table for each.
 [conditions.coated]
-mode = "MODE"  # M0, M1, M2 or M3. A file that states no mode is taken to be in this one.
+mode = "{mode}"  # M0, M1, M2 or M3. A file that states no mode is taken to be in this one.
 
-# Above any of these, against the baseline, a sheet fails. These are the defaults.
+# A sheet fails if it is further from its reference than any of these. They are the defaults.
 [conditions.coated.tolerances]
-mean_de00 = 2.0
-p95_de00 = 4.0
-max_de00 = 5.0
-mean_rmse = 0.02
-density_change = 0.15  # any one ink, either way
-tvi_change = 5.0       # points at 50 %
-highlights_change = 4.0
-shadows_change = 4.0
+mean_de00 = {limits.mean_de00}
+p95_de00 = {limits.p95_de00}
+max_de00 = {limits.max_de00}
+mean_rmse = {limits.mean_rmse}
+density_change = {limits.density_change}  # of any one ink, up or down
+tvi_change = {limits.tvi_change}  # dot gain, in points at 50 %
+highlights_change = {limits.highlights_change}
+shadows_change = {limits.shadows_change}
 
-# The folder that i1Profiler exports to. qcd only reads it.
+# The instrument's software saves to this folder. qcd only reads it.
 [sources.isis]
 driver = "folder"
-path = FOLDER
+path = {folder}
 condition = "coated"
 # layout = "strip.txt"   # nominal CMYK, for exports that carry none
 # job_pattern = '^(\\d+)_'  # the job's name, here the digits that a file's name begins with
 # overdue_minutes = 120  # alert when no sheet has come for this long
 
-# Alerts by e-mail, webhook or chat, as an Apprise URL. Try it with `qcd alerts test`.
+# To send alerts by e-mail, webhook or chat, give an Apprise URL. Try it with `qcd alerts test`.
 # [channels.mail]
-# url = { env = "QCD_MAIL_URL" }
+# url = {{ env = "QCD_MAIL_URL" }}
 
 # The dashboard.
 [web]
@@ -57,19 +57,25 @@ _EXPORTS_LOOKED_AT = 12
 
 @click.command()
 @click.option(
-    "--folder", type=click.Path(file_okay=False, path_type=Path), help="Where the instrument saves. Default: exports."
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Watch this folder, to which the instrument saves. Without this, qcd makes a folder named exports.",
 )
 @click.option(
     "--mode",
     type=click.Choice(["M0", "M1", "M2", "M3"], case_sensitive=False),
-    help="The mode to judge in. Default: M1, unless the folder's newest exports lack it.",
+    help="Judge in this mode. Without this it is M1, unless the folder's newest exports lack that.",
 )
 @json_option
 def init(folder: Path | None, mode: str | None, as_json: bool) -> None:
-    """Write a commented configuration for one export folder.
+    """Write a configuration for one export folder.
+
+    The file is qcd.toml, and its comments explain it. An existing file is never overwritten.
 
     Example: qcd init --folder /mnt/isis/exports
     """
+    from qcd.config import Tolerances
+
     given = click.get_current_context().find_root().params["config"]
     path = Path(given or os.environ.get("QCD_CONFIG") or "qcd.toml")
     exports = folder.absolute() if folder else path.parent / "exports"
@@ -82,7 +88,7 @@ def init(folder: Path | None, mode: str | None, as_json: bool) -> None:
     mode = mode or _usual_mode(exports)
     # A JSON string is a TOML string too.
     quoted = json.dumps(str(exports) if folder else "exports", ensure_ascii=False)
-    path.write_text(_STARTER.replace("MODE", mode).replace("FOLDER", quoted), encoding="utf-8")
+    path.write_text(_STARTER.format(mode=mode, folder=quoted, limits=Tolerances()), encoding="utf-8")
     if as_json:
         print_json({"config": path, "exports": exports, "mode": mode})
         return

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qcd.cli import options
 from qcd.cli.output import json_option, print_json, print_table, say
 from qcd.inks import RGB
 
@@ -17,18 +18,16 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option("--layout", type=click.Path(path_type=Path), help="The tones and zones of a file that has none.")
+@click.argument("file", type=options.PATH)
+@options.layout_option
 @json_option
 def inspect(file: Path, layout: Path | None, as_json: bool) -> None:
-    """Show what is read from a measurement or layout file.
+    """Show what qcd reads from a file.
 
-    It needs no configuration, and also shows what cannot be judged, with the reason. A file that is cut
-    short is shown as far as it goes, and the exit status is then 2.
+    The file may hold measurements or a layout. If it could not be judged, the reason is given. A file that is cut short
+    is shown as far as it goes, and the exit code is then 2. It needs no configuration.
 
-    \b
-    Example:
-      qcd inspect exports/sheet_M1.txt --json
+    Example: qcd inspect exports/sheet_M1.txt
     """
     from qcd import formats
 

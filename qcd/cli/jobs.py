@@ -1,12 +1,16 @@
 """`qcd jobs`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from qcd.cli import options
-from qcd.cli.output import Row, cells, json_option, print_json, print_rows, print_table, say
+from qcd.cli.output import Row, cells, json_option, print_json, print_result, print_rows, print_table, say
 from qcd.errors import InputError
+
+if TYPE_CHECKING:
+    from qcd.store.pages import ListedJob
 
 _COLUMNS = (
     "job",
@@ -16,40 +20,47 @@ _COLUMNS = (
     "sheets",
     "make_ready",
     "within_tolerance",
-    "ok_sheet_id",
+    "ok_sheets",
     "outcome",
 )
 _INK_COLUMNS = ("name", "side", "density", "reference_density", "tvi_change", "mean_de00", "max_de00")
 _PULL_COLUMNS = ("sheet_id", "measured_at", "role", "verdict", "mean_de00", "ok_mean_de00", "file_name")
 
-only_condition_option = click.option("--condition", help="Only its sheets under this condition.")
-
 
 @click.group(cls=options.ListsByDefault)
 def jobs() -> None:
-    """List, show, export and delete jobs, or say which inks one prints."""
+    """List, show, export or delete jobs."""
 
 
 @jobs.command("list")
-@click.option("--search", help="Any part of the name, in any case.")
-@click.option("--condition")
-@click.option("--limit", type=options.ID, default=50, show_default=True)
+@click.option("--search", help="List only jobs with this text in their name, in upper or lower case.")
+@options.only_condition_option
+@options.limit_option(50)
 @json_option
 def list_jobs(search: str | None, condition: str | None, limit: int, as_json: bool) -> None:
-    """The latest jobs, with their outcomes. Example: qcd jobs list --search müller"""
+    """List the latest jobs and their outcomes.
+
+    Example: qcd jobs list --search müller
+    """
     from qcd.store.jobs import latest_jobs
+    from qcd.store.pages import with_ok_sheets
 
     with options.open_reader(options.read_config()).reading() as connection:
-        found = latest_jobs(connection, limit, search=search, condition=condition)
-    print_rows(found[::-1], as_json, _COLUMNS, "No jobs. A source's job_pattern finds them in its files' names.")
+        newest_first = latest_jobs(connection, limit, search=search, condition=condition)
+        found = [with_ok_sheets(connection, job) for job in reversed(newest_first)]
+    empty = "No job was found. A source's job_pattern finds jobs in the names of its files."
+    print_rows(found if as_json else list(map(_job_line, found)), as_json, _COLUMNS, empty)
 
 
 @jobs.command()
 @click.argument("job")
-@only_condition_option
+@options.only_condition_option
 @json_option
 def show(job: str, condition: str | None, as_json: bool) -> None:
-    """One job: its outcome, its pulls, and what people did to its record. Example: qcd jobs show 4711"""
+    """Show one job's outcome, inks, pulls and corrections.
+
+    Example: qcd jobs show 4711
+    """
     from qcd.store import selection
     from qcd.store.jobs import corrections_of
     from qcd.views.job import job_views
@@ -63,9 +74,9 @@ def show(job: str, condition: str | None, as_json: bool) -> None:
         print_json({**cells(views[0].row), "conditions": views, "pulls": pulls, "corrections": corrections})
         return
     for view in views:
-        print_table([view.row], _COLUMNS)
+        print_table([_job_line(view.row)], _COLUMNS)
         say("")
-        print_table([_in_hundredths(ink) for ink in view.inks], _INK_COLUMNS)
+        print_table(view.inks, _INK_COLUMNS, decimals=2)
         if rule := view.run_rule:
             say(f"{rule.sheets_within} of {rule.sheets} pulls met every limit for a run, and {rule.share:g} % must.")
         say("")
@@ -78,12 +89,17 @@ def show(job: str, condition: str | None, as_json: bool) -> None:
 @jobs.command()
 @click.argument("job")
 @click.option(
-    "--output", "-o", type=options.PATH, help="CSV for .csv, CxF3 for .cxf, else CGATS. Default: CSV to stdout."
+    "--output",
+    "-o",
+    type=options.PATH,
+    help="Write this file: .csv, .cxf for CxF3, or any other name for CGATS. Without this, CSV is printed.",
 )
-@only_condition_option
+@options.only_condition_option
 @json_option
 def export(job: str, output: Path | None, condition: str | None, as_json: bool) -> None:
-    """Write every pull's patches, with Lab, spectra and absolute densities.
+    """Write all of a job's measurements to one file.
+
+    Each patch of each pull has its Lab, spectrum and absolute densities.
 
     Example: qcd jobs export 4711 --output 4711.csv
     """
@@ -100,9 +116,7 @@ def export(job: str, output: Path | None, condition: str | None, as_json: bool) 
         click.echo(data, nl=False)
         return
     output.write_bytes(data)
-    print_json({"path": output.absolute(), "pulls": len(pulls)}) if as_json else say(
-        f"Wrote {len(pulls)} pulls to {output}."
-    )
+    print_result(as_json, {"path": output.absolute(), "pulls": len(pulls)}, f"Wrote {len(pulls)} pulls to {output}.")
 
 
 @jobs.command()
@@ -112,7 +126,9 @@ def export(job: str, output: Path | None, condition: str | None, as_json: bool) 
 @options.who_option
 @json_option
 def inks(job: str, names: tuple[str, ...], condition: str | None, who: str, as_json: bool) -> None:
-    """Say which inks a job prints, or name none for all. The patches of the others are set aside.
+    """Say which inks a job prints.
+
+    Patches of any other ink are then set aside. Name no ink to go back to all of them.
 
     Example: qcd jobs inks 4711 K 'PANTONE 185 C'
     """
@@ -124,15 +140,16 @@ def inks(job: str, names: tuple[str, ...], condition: str | None, who: str, as_j
 
 @jobs.command()
 @click.argument("job")
-@click.option("--note", default="", help="Why.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
-@only_condition_option
+@options.note_option
+@options.yes_option
+@options.only_condition_option
 @options.who_option
 @json_option
 def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_json: bool) -> None:
-    """Delete a job's sheets and qcd's copies of their files, for good. They are not read in again.
+    """Delete a job for good.
 
-    Exports that are still in a folder, backups, and the alert logs are left as they are.
+    Its sheets and qcd's copies of their files are removed, and are not read in again. The exports in your folders, your
+    backups and the alert logs are left as they are.
 
     Example: qcd jobs delete 4711 --note 'the customer asked'
     """
@@ -146,5 +163,7 @@ def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_j
     options.confirm(options.open_corrections(config, who).delete_job(job, condition, note), as_json)
 
 
-def _in_hundredths(row: Row) -> Row:
-    return {name: f"{value:z.2f}" if isinstance(value, float) else value for name, value in cells(row).items()}
+def _job_line(job: "ListedJob") -> Row:
+    marks = [f"{mark.sheet_id} ({mark.side})" if mark.side else str(mark.sheet_id) for mark in job.ok_sheets]
+    outcome = "failed in make-ready" if job.failed_in_make_ready else job.outcome
+    return {**cells(job), "ok_sheets": ", ".join(marks) or None, "outcome": outcome}

@@ -1,31 +1,24 @@
-"""What `drift`, `query` and `report` share: the options that choose sheets, and output as a table, CSV or JSON."""
+"""Rows as a table, CSV or JSON, for `drift` and `query`."""
 
-from collections.abc import Callable, Sequence
+import csv
+import io
+import re
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from functools import lru_cache
 
 import click
 
+from qcd.cli.options import together
 from qcd.cli.output import Row, cells, json_option, print_rows
 from qcd.errors import InputError
 from qcd.text import printable
 
-Command = Callable[..., Any]
+# A spreadsheet runs a cell that starts like a formula, and in many countries it starts a cell at a semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[-+=@])')
+_WORDED = (str, datetime)
 
-
-def selection_options(command: Command) -> Command:
-    for option in (
-        click.option("--until", help="Up to, but not including, this time."),
-        click.option("--since", help="A time such as 2027-03-01T06:00, or a span back from now such as 7d."),
-        click.option("--job", help="Only this job."),
-        click.option("--condition", help="Only this condition."),
-    ):
-        command = option(command)
-    return command
-
-
-def format_options(command: Command) -> Command:
-    return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(json_option(command))
+format_options = together(click.option("--csv", "as_csv", is_flag=True, help="Print the result as CSV."), json_option)
 
 
 def print_listing(
@@ -35,21 +28,20 @@ def print_listing(
     if as_json and as_csv:
         raise InputError("give --json or --csv, not both")
     if not as_csv:
-        print_rows(rows, as_json, shown, "No rows.")
+        print_rows(rows, as_json, shown, "There are no rows.")
         return
-    import pandas as pd
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(csv_cell, names))
+    for row in map(cells, rows):
+        writer.writerow([csv_cell(value) if isinstance(value, _WORDED) else value for value in map(row.get, names)])
+    click.echo(text.getvalue(), nl=False)
 
-    # As objects, or one null would turn a column of whole numbers into floats.
-    values = [[csv_cell(row[name]) for name in names] for row in map(cells, rows)]
-    table = pd.DataFrame(values, columns=list(names), dtype=object)
-    click.echo(table.to_csv(index=False, header=[str(csv_cell(n)) for n in names], lineterminator="\n"), nl=False)
+
+def csv_cell(value: str | datetime) -> str:
+    return value.isoformat() if isinstance(value, datetime) else _never_a_formula(value)
 
 
-def csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if not isinstance(value, str):
-        return value
-    # A spreadsheet runs a cell that starts like a formula, and in many countries it starts a cell at a semicolon.
-    parts = printable(value).split(";")
-    return ";".join(f"'{part}" if part.lstrip(' "').startswith(("=", "+", "-", "@")) else part for part in parts)
+@lru_cache(maxsize=1024)
+def _never_a_formula(text: str) -> str:
+    return _FORMULA.sub(r"\1'", printable(text))

@@ -22,26 +22,32 @@ _HISTORY = ("time", "condition", "event", "who", "message")
 
 @click.group(cls=options.ListsByDefault)
 def models() -> None:
-    """List, compare, promote, roll back and approve model versions."""
+    """List, compare and approve model versions."""
 
 
 @models.command("list")
-@click.option("--condition")
+@options.only_condition_option
 @json_option
 def list_models(condition: str | None, as_json: bool) -> None:
-    """Every version. Example: qcd models list"""
+    """List every model version.
+
+    Example: qcd models list
+    """
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
         found = views.versions_of(connection, condition=condition)
-    print_rows(found, as_json, _COLUMNS, "No model yet: run `qcd train CHART`.")
+    print_rows(found, as_json, _COLUMNS, "There is no model yet. Train one with `qcd train`.")
 
 
 @models.command()
-@click.option("--condition")
+@options.only_condition_option
 @json_option
 def history(condition: str | None, as_json: bool) -> None:
-    """Every training, decision of the gate, approval and note. Example: qcd models history"""
+    """List every training, retraining, approval and note.
+
+    Example: qcd models history
+    """
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
@@ -49,11 +55,14 @@ def history(condition: str | None, as_json: bool) -> None:
 
 
 @models.command()
-@click.argument("version", type=options.ID)
+@click.argument("version", type=options.number)
 @options.condition_option
 @json_option
 def show(version: int, condition: str | None, as_json: bool) -> None:
-    """One version and its history. Example: qcd models show 2"""
+    """Show one version and its history.
+
+    Example: qcd models show 2
+    """
     from qcd.store import views
 
     config = options.read_config()
@@ -73,12 +82,17 @@ def show(version: int, condition: str | None, as_json: bool) -> None:
 
 
 @models.command()
-@click.argument("old", type=options.ID, required=False)
-@click.argument("new", type=options.ID, required=False)
+@click.argument("old", type=options.number, required=False)
+@click.argument("new", type=options.number, required=False)
 @options.condition_option
 @json_option
 def compare(old: int | None, new: int | None, condition: str | None, as_json: bool) -> None:
-    """How two versions differ; by default the baseline and the active one. Example: qcd models compare 1 3"""
+    """Show how two versions differ.
+
+    Without OLD and NEW, it compares the baseline with the active version.
+
+    Example: qcd models compare 1 3
+    """
     from qcd.views.comparing import compare_versions
 
     config = options.read_config()
@@ -88,19 +102,24 @@ def compare(old: int | None, new: int | None, condition: str | None, as_json: bo
         print_json(result)
         return
     say(
-        f"From version {result.old} to {result.new}, across CMYK: mean ΔE00 {result.mean_de00:.2f}, "
-        f"95th percentile {result.p95_de00:.2f}, maximum {result.max_de00:.2f}"
+        f"From version {result.old} to {result.new}, across all tones: "
+        f"mean ΔE00 {result.mean_de00:.2f}, 95th percentile {result.p95_de00:.2f}, maximum {result.max_de00:.2f}"
     )
     print_table([{"ink": ink, **cells(change)} for ink, change in result.inks.items()])
 
 
 @models.command()
-@click.argument("version", type=options.ID)
+@click.argument("version", type=options.number)
 @options.condition_option
 @options.who_option
 @json_option
 def promote(version: int, condition: str | None, who: str, as_json: bool) -> None:
-    """Make a version the active one. The baseline stays. Example: qcd models promote 3"""
+    """Make a version the active one.
+
+    The baseline does not change, and so no verdict does.
+
+    Example: qcd models promote 3
+    """
     from qcd.learning import registry
 
     config = options.read_config()
@@ -114,7 +133,10 @@ def promote(version: int, condition: str | None, who: str, as_json: bool) -> Non
 @options.who_option
 @json_option
 def rollback(condition: str | None, who: str, as_json: bool) -> None:
-    """Go back to the version that the active one replaced. Example: qcd models rollback"""
+    """Go back to the version that was active before.
+
+    Example: qcd models rollback
+    """
     from qcd.learning import registry
 
     config = options.read_config()
@@ -124,13 +146,15 @@ def rollback(condition: str | None, who: str, as_json: bool) -> None:
 
 
 @models.command()
-@click.argument("version", type=options.ID)
-@click.option("--why", required=True, help="For the record.")
+@click.argument("version", type=options.number)
+@click.option("--why", required=True, help="Say why, for the record.")
 @options.condition_option
 @options.who_option
 @json_option
 def approve(version: int, why: str, condition: str | None, who: str, as_json: bool) -> None:
-    """Make a version the baseline. That restarts the trends and closes alerts against the old one.
+    """Make a version the baseline.
+
+    Later sheets are judged against it. The trends start again, and the alerts against the old baseline are closed.
 
     Example: qcd models approve 3 --why 'new blankets'
     """
@@ -148,11 +172,16 @@ def approve(version: int, why: str, condition: str | None, who: str, as_json: bo
 @options.who_option
 @json_option
 def note(text: str, condition: str | None, who: str, as_json: bool) -> None:
-    """Log a change to the press, which the trends then mark. Example: qcd models note 'blankets changed'"""
+    """Record a change to the press.
+
+    The dashboard's trends mark the time of the note.
+
+    Example: qcd models note 'blankets changed'
+    """
     from qcd.store import versions
 
     config = options.read_config()
     with options.open_station(config).transaction() as tx:
         condition = config.condition_named(condition)
         versions.add_event(tx.connection, condition, tx.now, ModelEvent.NOTED, who=who, message=text)
-    options.confirm(f"Noted for {condition}.", as_json)
+    options.confirm(f"The note is in the history of {condition}.", as_json)

@@ -1,12 +1,15 @@
 """What several commands share: their options, and the opening of the configuration and the database."""
 
 import getpass
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from qcd.cli.output import print_json, say
+from qcd.cli.output import print_result
+from qcd.errors import InputError
+from qcd.terms import Verdict
 
 if TYPE_CHECKING:
     from qcd.config import Config
@@ -17,12 +20,66 @@ if TYPE_CHECKING:
     from qcd.store.database import Database
 
 PATH = click.Path(path_type=Path)
-# SQLite's integers end here.
-ID = click.IntRange(1, 2**63 - 1)
 
-condition_option = click.option("--condition", help="May be left out where there is only one.")
-layout_option = click.option("--layout", type=PATH, help="Tones, such as CMYK, for readings that carry none.")
-who_option = click.option("--who", default=getpass.getuser, help="For the record. Default: your user name.")
+
+def number(text: str) -> int:
+    """A whole number that SQLite can hold. click.IntRange would print its upper end in every help text."""
+    if not 1 <= (value := click.INT(text)) < 2**63:
+        raise click.BadParameter(f"{text} is out of range: give a whole number from 1")
+    return int(value)
+
+
+Command = Callable[..., Any]
+Option = Callable[[Command], Command]
+
+
+def together(*options: Option) -> Option:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+condition_option = click.option("--condition", help="Name the condition, if there is more than one.")
+layout_option = click.option(
+    "--layout", type=PATH, help="Take the patches' tones from this file, where the measurements have none."
+)
+mode_option = click.option(
+    "--mode", type=click.Choice(["M0", "M1", "M2", "M3"]), help="Use this mode of a file that has several."
+)
+plots_option = click.option("--plots", type=PATH, help="Write plots to this HTML file.")
+who_option = click.option("--who", default=getpass.getuser, help="Record this name in place of your user name.")
+note_option = click.option("--note", default="", help="Say why, for the record.")
+required_note_option = click.option("--note", required=True, help="Say why, for the record.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
+
+only_condition_option = click.option("--condition", help="Take only this condition.")
+only_job_option = click.option("--job", help="Take only this job.")
+only_verdict_option = click.option(
+    "--verdict", type=click.Choice([str(verdict) for verdict in Verdict]), help="Take only sheets with this verdict."
+)
+selection_options = together(
+    only_condition_option,
+    only_job_option,
+    click.option("--since", help="Start at a time such as 2027-03-01T06:00, or so long ago, such as 8h or 7d."),
+    click.option("--until", help="Stop just before this time, given in the same way."),
+)
+
+
+def limit_option(default: int) -> Option:
+    return click.option("--limit", type=number, default=default, help=f"List at most this many, in place of {default}.")
+
+
+def check_output(output: Path | None, source: Path | None) -> None:
+    """Before slow work is done for it, and before it can replace the file that it is made from."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"cannot write {output}: name a file in a folder that exists")
+    if source and output.resolve() == source.resolve():
+        raise InputError(f"that would overwrite {source}: write to another file")
 
 
 def config_path() -> Path:
@@ -79,7 +136,7 @@ def open_corrections(config: "Config", who: str) -> "Corrections":
 
 def confirm(message: str, as_json: bool) -> None:
     """The result of a command that changes something."""
-    print_json({"message": message}) if as_json else say(message)
+    print_result(as_json, {"message": message}, message)
 
 
 class ListsByDefault(click.Group):

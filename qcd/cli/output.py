@@ -1,5 +1,6 @@
 """How commands print: results to stdout, progress to stderr, and users' text as plain text."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -12,7 +13,9 @@ from qcd.views import plain
 # A record, or cells by the names of their columns.
 Row = msgspec.Struct | Mapping[str, object]
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+_FIGURE = re.compile(r"[-+]?\d+\.\d+")
 
 
 def _plain(value: object) -> object:
@@ -34,43 +37,52 @@ def progress(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def cell(value: object) -> str:
+def cell(value: object, decimals: int | None = None) -> str:
     if value is None or value != value:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.4f}" if 0 < abs(value) < 0.1 else f"{value:.2f}"
+        return f"{value:z.{decimals or _decimals([value])}f}"
     return local_time(value) if isinstance(value, datetime) else printable(str(value))
+
+
+def _decimals(values: Sequence[object]) -> int:
+    """Four for figures that are mostly small, such as an RMSE, and otherwise two."""
+    sizes = sorted(abs(value) for value in values if isinstance(value, float) and abs(value) > 0)
+    return 4 if sizes and sizes[(len(sizes) - 1) // 2] < 0.1 else 2
 
 
 def cells(row: Row) -> Mapping[str, object]:
     return row if isinstance(row, Mapping) else plain(row)
 
 
-def print_table(records: Sequence[Row], columns: Sequence[str] = ()) -> None:
+def print_table(records: Sequence[Row], columns: Sequence[str] = (), decimals: int | None = None) -> None:
     if not records:
         return
     rows = [cells(record) for record in records]
-    columns = columns or list(rows[0])
-    lines = [
-        [printable(name) for name in columns],
-        *([cell(row.get(name)) for name in columns] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    numeric = [any(type(row.get(name)) in (int, float) for row in rows) for name in columns]
-    click.echo(
-        "\n".join(
-            "  ".join(
-                text.rjust(width) if right else text.ljust(width)
-                for text, width, right in zip(line, widths, numeric, strict=True)
-            ).rstrip()
-            for line in lines
-        )
-    )
+    laid_out = [_column(name, [row.get(name) for row in rows], decimals) for name in columns or rows[0]]
+    click.echo("\n".join("  ".join(line).rstrip() for line in zip(*laid_out, strict=True)))
 
 
-def print_rows(rows: Sequence[Row], as_json: bool, columns: Sequence[str] = (), empty: str = "None.") -> None:
+def _column(name: str, values: Sequence[object], decimals: int | None) -> list[str]:
+    """Its heading and its cells, all of one width. Numbers stand to the right, with one number of decimals."""
+    decimals = decimals or (2 if "de00" in name or "ΔE00" in name else _decimals(values))
+    texts = [printable(name), *(cell(value, decimals) for value in values)]
+    width = max(map(len, texts))
+    is_numeric = any(type(value) is int for value in values) or any(map(_FIGURE.fullmatch, texts))
+    return [text.rjust(width) if is_numeric else text.ljust(width) for text in texts]
+
+
+def print_result(as_json: bool, result: object, message: str) -> None:
+    """The result as JSON, or else the message."""
+    if as_json:
+        print_json(result)
+    else:
+        say(message)
+
+
+def print_rows(rows: Sequence[Row], as_json: bool, columns: Sequence[str] = (), empty: str = "There are none.") -> None:
     """A listing: every column as JSON, or the chosen ones as a table."""
     if as_json:
         print_json(rows)

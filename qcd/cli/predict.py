@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("colours", nargs=-1, metavar="[TONES]...")
 @click.option("--layout", type=options.PATH, help="Predict every patch of this file.")
-@click.option("--output", type=options.PATH, help="Write a measurement file: Argyll's for .ti3, else CGATS.")
-@click.option("--version", type=options.ID, help="This version in place of the active one.")
+@click.option(
+    "--output", type=options.PATH, help="Write a measurement file. Name it .ti3 for Argyll. Any other name gives CGATS."
+)
+@click.option("--version", type=options.number, help="Use this model version in place of the active one.")
 @options.condition_option
 @json_option
 def predict(
@@ -34,14 +36,15 @@ def predict(
     condition: str | None,
     as_json: bool,
 ) -> None:
-    """Predict spectra with the active model.
+    """Predict how colours will print.
 
-    A colour is a percentage for each of the model's inks, in their order.
+    Give each colour as a percentage for each of the model's inks, in their order. The prediction is the active model's.
 
     Example: qcd predict 100,0,0,0 50,40,40,0
     """
     if bool(colours) == (layout is not None):
         raise InputError("give either colours such as 50,40,40,0 or --layout FILE")
+    options.check_output(output, layout)
     config = options.read_config()
     condition = config.condition_named(condition)
 
@@ -110,7 +113,7 @@ def _patches_of(path: Path, inks: Inks) -> "Layout":
 
 
 def _as_measured(layout: "Layout", prediction: "Prediction", version: "ModelVersion") -> "Reading":
-    """Over the bands that the version's chart had. Estimated spectra are kept back, lest they pass for real ones."""
+    """Over the bands that the version's chart had. Spectra that were only estimated from Lab are left out."""
     from qcd.colorimetry.cie import spectra_to_lab
     from qcd.sheet import WAVELENGTHS, Reading
 

@@ -11,10 +11,10 @@ from qcd.cli.listing import format_options, print_listing
 @click.argument("sql")
 @format_options
 def query(sql: str, as_json: bool, as_csv: bool) -> None:
-    """Run one read-only SQL query.
+    """Run an SQL query that only reads.
 
-    The views are drift, ink_drift, zone_drift, spot_drift, patch_drift, job_history, alert_history and more:
-    see docs/database.md.
+    The main views are drift, ink_drift, zone_drift, spot_drift, patch_drift, job_history and alert_history.
+    docs/database.md describes them all.
 
     Example: qcd query "SELECT verdict, count(*) FROM drift GROUP BY verdict"
     """

@@ -14,9 +14,9 @@ _NOT_RUNNING = 3
 @click.command()
 @json_option
 def reload(as_json: bool) -> None:
-    """Have the running daemon read its configuration again.
+    """Make the daemon read its configuration again.
 
-    Exits 2 if the daemon kept its old configuration, and 3 if no daemon is running.
+    The exit code is 2 if the daemon kept its old configuration, and 3 if no daemon is running.
 
     Example: qcd reload
     """

@@ -5,18 +5,24 @@ from pathlib import Path
 import click
 
 from qcd.cli import options
-from qcd.cli.listing import selection_options
-from qcd.cli.output import json_option, print_json, say
+from qcd.cli.output import json_option, print_result
 from qcd.errors import InputError
 
 
 @click.command()
-@click.option("--sheet", "sheet_id", type=options.ID, help="One sheet, in full.")
-@selection_options
-@click.option("--output", "-o", type=options.PATH, help="The file to write. Default: a new one in this folder.")
+@click.option("--sheet", "sheet_id", type=options.number, help="Report on this one sheet.")
+@options.selection_options
+@click.option(
+    "--output",
+    "-o",
+    type=options.PATH,
+    help="Write this file. Without this, qcd names a new file in the current folder.",
+)
 @json_option
 def report(sheet_id: int | None, output: Path | None, as_json: bool, **filters: str | None) -> None:
-    """Write a report on a sheet, a job or a period (by default the last 7 days) as one HTML file.
+    """Write a report on a sheet, a job or a period.
+
+    The report is one HTML file, which you can print from a browser. With no options, it covers the last 7 days.
 
     Example: qcd report --job 4711 --output complaint.html
     """
@@ -32,4 +38,4 @@ def report(sheet_id: int | None, output: Path | None, as_json: bool, **filters: 
     site = Site(config, options.open_reader(config))
     made = sheet_report(site, sheet_id) if sheet_id else run_report(site, Selection.parse(**filters))
     path = made.save(output) if output and not output.is_dir() else made.save_in(output or Path())
-    print_json({"path": path.absolute()}) if as_json else say(str(path))
+    print_result(as_json, {"path": path.absolute()}, str(path))

@@ -24,9 +24,10 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.option("--log", "log_file", type=options.PATH, help="Log to this file, and not to the terminal.")
 def run(log_file: Path | None) -> None:
-    """Run the daemon in the foreground.
+    """Run the daemon, which judges each new sheet.
 
-    Ctrl-C or SIGTERM finishes the sheet in hand and stops. `qcd reload` or SIGHUP reloads the configuration.
+    It also sends the alerts and serves the dashboard. Ctrl-C or SIGTERM stops it once the sheet in hand is stored. `qcd
+    reload` or SIGHUP makes it read its configuration again.
 
     Example: qcd --config /etc/qcd/config.toml run
     """
@@ -42,7 +43,7 @@ def run(log_file: Path | None) -> None:
 
 
 def run_logged(path: Path, log_file: Path, stop: threading.Event | None = None) -> int:
-    """The exit code. Nobody may be reading stderr, so whatever ends the daemon is logged."""
+    """Gives the exit code. Nobody may be reading stderr, so whatever ends the daemon is logged."""
     from qcd.host import daemon_log
 
     daemon_log.to_file(log_file)
@@ -69,7 +70,7 @@ def read_checked(path: Path) -> "Config":
 
 
 def _default_log(path: Path) -> Path:
-    """Beside a configuration that cannot be read, where it will say why."""
+    """If the configuration cannot be read, the log lies beside it and says why."""
     try:
         return read_checked(path).state_dir / LOG_NAME
     except InputError:
@@ -88,6 +89,6 @@ def _run(path: Path, stop: threading.Event | None) -> int:
 
 
 def _write_report(config: "Config", database: "Database", since: datetime, until: datetime, folder: Path) -> Path:
-    from qcd.web.report import write_period_report  # its chart library costs memory, and most write no reports
+    from qcd.web.report import write_period_report  # most daemons never write a report
 
     return write_period_report(config, database, since, until, folder)

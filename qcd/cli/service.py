@@ -19,25 +19,24 @@ def _checked_name(context: click.Context, option: click.Parameter, name: str) ->
 
 
 _name_option = click.option(
-    "--name", default="qcd", show_default=True, callback=_checked_name, help="The service's name."
+    "--name", default="qcd", show_default=True, callback=_checked_name, help="Use this name for the service."
 )
 _NOT_WINDOWS = "this is not Windows: use `qcd systemd` on Linux, and the launchd file in docs/windows.md on macOS"
 
 
 @click.group()
 def service() -> None:
-    """Run the daemon as a Windows service.
-
-    Example: qcd service install
-    """
+    """Run the daemon as a Windows service."""
 
 
 @service.command()
 @_name_option
-@click.option("--user", help="An account that may open your shares. Asks for its password. Default: the service's own.")
+@click.option("--user", help="Run as this account, so that qcd can open your shares. You are asked for its password.")
 @json_option
 def install(name: str, user: str | None, as_json: bool) -> None:
-    """Install and start a service that starts at boot and restarts after a failure. Needs an administrator.
+    """Install the service, and start it.
+
+    Run this as an administrator. The service starts with Windows, and starts again after a failure.
 
     Example: qcd service install
     """
@@ -63,7 +62,9 @@ def install(name: str, user: str | None, as_json: bool) -> None:
 @_name_option
 @json_option
 def uninstall(name: str, as_json: bool) -> None:
-    """Stop and remove the service. The database and the configuration stay.
+    """Stop the service, and remove it.
+
+    The database and the configuration are kept.
 
     Example: qcd service uninstall
     """

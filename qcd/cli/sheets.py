@@ -5,51 +5,55 @@ from pathlib import Path
 import click
 
 from qcd.cli import options
-from qcd.cli.output import json_option, print_json, print_rows, print_table, say
+from qcd.cli.output import cell, json_option, print_json, print_rows, print_table, say
 from qcd.errors import InputError
 
 _COLUMNS = ("sheet_id", "measured_at", "condition", "job", "role", "verdict", "mean_de00", "file_name", "reason")
-_FACTS = (
-    "file_name",
-    "measured_at",
-    "job",
-    "role",
-    "mode",
-    "instrument",
-    "baseline_version",
-    "excluded",
-    "ok_mean_de00",
-)
-
-
-note_option = click.option("--note", default="", help="Why.")
+_FACTS = {
+    "sheet_id": "Sheet",
+    "file_name": "File",
+    "measured_at": "Measured",
+    "job": "Job",
+    "role": "Role",
+    "mode": "Mode",
+    "instrument": "Instrument",
+    "baseline_version": "Baseline version",
+    "excluded": "Excluded from training",
+    "ok_mean_de00": "Mean ΔE00 from the OK sheet",
+}
 
 
 @click.group(cls=options.ListsByDefault)
 def sheets() -> None:
-    """List and show sheets, mark an OK sheet, correct the record, or judge again."""
+    """List and show sheets, or correct their record."""
 
 
 @sheets.command("list")
-@click.option("--condition")
-@click.option("--job")
-@click.option("--verdict", type=click.Choice(["pass", "warn", "fail", "held"]))
-@click.option("--limit", type=options.ID, default=20, show_default=True)
+@options.only_condition_option
+@options.only_job_option
+@options.only_verdict_option
+@options.limit_option(20)
 @json_option
 def list_sheets(condition: str | None, job: str | None, verdict: str | None, limit: int, as_json: bool) -> None:
-    """The latest sheets. Example: qcd sheets list --verdict held"""
+    """List the latest sheets.
+
+    Example: qcd sheets list --verdict held
+    """
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
         found = views.latest_sheets(connection, limit, condition=condition, job=job, verdict=verdict)
-    print_rows(found[::-1], as_json, _COLUMNS, "No sheets.")
+    print_rows(found[::-1], as_json, _COLUMNS, "There are no such sheets.")
 
 
 @sheets.command()
-@click.option("--limit", type=options.ID, default=20, show_default=True)
+@options.limit_option(20)
 @json_option
 def rejected(limit: int, as_json: bool) -> None:
-    """The latest files that could not be read, and why. Example: qcd sheets rejected"""
+    """List the files that could not be read, and say why.
+
+    Example: qcd sheets rejected
+    """
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
@@ -57,12 +61,18 @@ def rejected(limit: int, as_json: bool) -> None:
 
 
 @sheets.command()
-@click.argument("sheet_id", type=options.ID)
-@click.option("--patches", type=options.ID, default=10, show_default=True, help="How many of the worst to show.")
+@click.argument("sheet_id", type=options.number)
+@click.option(
+    "--patches", type=options.number, default=10, show_default=True, help="Show this many of the worst patches."
+)
 @json_option
 def show(sheet_id: int, patches: int, as_json: bool) -> None:
-    """One sheet: its inks, limits and worst patches (predicted, then measured). Example: qcd sheets show 12"""
-    from qcd.cli.output import cell
+    """Show one sheet's inks, limits and worst patches.
+
+    Each patch has two swatches: the predicted colour, and then the measured one.
+
+    Example: qcd sheets show 12
+    """
     from qcd.cli.verdict import print_verdict
     from qcd.views.sheet import stored_view
 
@@ -71,7 +81,10 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
     if as_json:
         print_json(facts)
         return
-    say(f"Sheet {sheet_id}: " + ", ".join(f"{name} {cell(facts[name])}" for name in _FACTS if facts[name] is not None))
+    for name, label in _FACTS.items():
+        if facts[name] is not None:
+            say(f"{label}: {cell(facts[name], 2)}")
+    say("")
     print_verdict(view, patches)
     if len(view.history) > 1:
         say("")
@@ -79,19 +92,24 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
 
 
 @sheets.command()
-@click.argument("sheet_ids", nargs=-1, type=options.ID)
-@click.option("--job", help="Every sheet of this job.")
-@click.option("--to", "folder", type=options.PATH, default=".", help="The folder to write to.")
+@click.argument("sheet_ids", nargs=-1, type=options.number)
+@click.option("--job", help="Write every sheet of this job.")
+@click.option(
+    "--to", "folder", type=options.PATH, default=".", help="Write to this folder, in place of the current one."
+)
 @json_option
 def raw(sheet_ids: tuple[int, ...], job: str | None, folder: Path, as_json: bool) -> None:
-    """Write sheets' files as they arrived. Example: qcd sheets raw --job 4711 --to complaint/"""
+    """Write out sheets' files exactly as they arrived.
+
+    Example: qcd sheets raw --job 4711 --to complaint/
+    """
     from qcd.store import files
 
     written = []
     with options.open_reader(options.read_config()).reading() as connection:
         found = files.of_sheets(connection, sheet_ids, job)
         if not found:
-            raise InputError("no such sheets: give their ids, or --job")
+            raise InputError("no such sheets were found: give their numbers, or --job")
         folder.mkdir(parents=True, exist_ok=True)
         for file in found:
             target = folder / f"{file.sheet_id}-{file.id}-{Path(file.name).name[-200:]}"
@@ -101,38 +119,50 @@ def raw(sheet_ids: tuple[int, ...], job: str | None, folder: Path, as_json: bool
 
 
 @sheets.command()
-@click.argument("sheet_id", type=options.ID)
-@click.option("--note", required=True, help="Why.")
+@click.argument("sheet_id", type=options.number)
+@options.required_note_option
 @options.who_option
 @json_option
 def exclude(sheet_id: int, note: str, who: str, as_json: bool) -> None:
-    """Keep a sheet out of training. Its verdict stays. Example: qcd sheets exclude 12 --note 'still wet'"""
+    """Keep a sheet out of training.
+
+    Its verdict still counts.
+
+    Example: qcd sheets exclude 12 --note 'still wet'
+    """
     from qcd.store.sheets import exclude_sheet
 
     with options.open_station(options.read_config()).transaction() as tx:
         exclude_sheet(tx.connection, sheet_id, f"{note} ({who})")
-    options.confirm(f"Sheet {sheet_id} is excluded.", as_json)
+    options.confirm(f"Sheet {sheet_id} is excluded from training.", as_json)
 
 
 @sheets.command()
-@click.argument("sheet_id", type=options.ID)
-@click.option("--clear", is_flag=True, help="Remove the mark.")
-@note_option
+@click.argument("sheet_id", type=options.number)
+@click.option("--clear", is_flag=True, help="Remove the mark instead.")
+@options.note_option
 @options.who_option
 @json_option
 def ok(sheet_id: int, clear: bool, note: str, who: str, as_json: bool) -> None:
-    """Mark a job's OK sheet. Its later pulls are judged against that sheet. Example: qcd sheets ok 12"""
+    """Mark a sheet as its job's OK sheet.
+
+    The job's later pulls are judged against that sheet.
+
+    Example: qcd sheets ok 12
+    """
     corrections = options.open_corrections(options.read_config(), who)
     options.confirm((corrections.clear_ok if clear else corrections.mark_ok)(sheet_id, note), as_json)
 
 
 @sheets.command()
-@click.argument("sheet_id", type=options.ID)
-@click.option("--note", required=True, help="Why.")
+@click.argument("sheet_id", type=options.number)
+@options.required_note_option
 @options.who_option
 @json_option
 def void(sheet_id: int, note: str, who: str, as_json: bool) -> None:
-    """Keep a sheet on record, but out of every score, trend and training.
+    """Void a sheet that should not count.
+
+    It stays on record, but is left out of every score, trend and training.
 
     Example: qcd sheets void 12 --note 'a waste sheet'
     """
@@ -140,36 +170,46 @@ def void(sheet_id: int, note: str, who: str, as_json: bool) -> None:
 
 
 @sheets.command()
-@click.argument("sheet_id", type=options.ID)
-@click.option("--job", required=True, help="The job that it belongs to.")
-@note_option
+@click.argument("sheet_id", type=options.number)
+@click.option("--job", required=True, help="Name the job that it belongs to.")
+@options.note_option
 @options.who_option
 @json_option
 def move(sheet_id: int, job: str, note: str, who: str, as_json: bool) -> None:
-    """File a sheet under another job. Example: qcd sheets move 12 --job 4712"""
+    """File a sheet under another job.
+
+    Example: qcd sheets move 12 --job 4712
+    """
     options.confirm(options.open_corrections(options.read_config(), who).move(sheet_id, job, note), as_json)
 
 
 @sheets.command()
-@click.argument("number", type=options.ID, metavar="ID")
-@click.option("--file", "is_file", is_flag=True, help="The id is that of a rejected file.")
-@note_option
+@click.argument("number", type=options.number, metavar="ID")
+@click.option("--file", "is_file", is_flag=True, help="ID is a rejected file's number, and not a sheet's.")
+@options.note_option
 @options.who_option
 @json_option
 def dismiss(number: int, is_file: bool, note: str, who: str, as_json: bool) -> None:
-    """Take a held sheet or a rejected file off the list of those to see to. Example: qcd sheets dismiss 12"""
+    """Dismiss a held sheet or a rejected file.
+
+    It leaves the dashboard's list of those that need attention.
+
+    Example: qcd sheets dismiss 12
+    """
     corrections = options.open_corrections(options.read_config(), who)
     options.confirm((corrections.dismiss_file if is_file else corrections.dismiss_sheet)(number, note), as_json)
 
 
 @sheets.command()
-@click.argument("sheet_ids", nargs=-1, type=options.ID)
-@click.option("--held", is_flag=True, help="Every held sheet.")
+@click.argument("sheet_ids", nargs=-1, type=options.number)
+@click.option("--held", is_flag=True, help="Judge every held sheet again.")
 @click.option("--condition", help="Move the sheets to this condition.")
 @options.layout_option
 @json_option
 def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layout: Path | None, as_json: bool) -> None:
-    """Judge sheets again. That adds a record, and the old one stays.
+    """Judge stored sheets again.
+
+    The earlier judgements stay on record.
 
     Example: qcd sheets rejudge 31 32 --condition coated-m0
     """
@@ -177,7 +217,7 @@ def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layou
     from qcd.store import sheets as stored
 
     if not (sheet_ids or held):
-        raise InputError("give the ids of the sheets, or --held")
+        raise InputError("give the sheets' numbers, or --held")
     config = options.read_config()
     pipeline = options.open_pipeline(config)
     with pipeline.station.reading() as connection:

@@ -1,7 +1,7 @@
 """`qcd simulate`: a press and instruments for trying a set-up. Nothing here needs a configuration."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qcd.cli.output import json_option, print_json, progress, say
+from qcd.cli.options import together
+from qcd.cli.output import json_option, print_result, progress
 from qcd.errors import InputError
 from qcd.host.processes import stop_as_on_ctrl_c
 from qcd.inks import CMYK, MOST_INKS, RGB, Inks
@@ -20,58 +21,76 @@ if TYPE_CHECKING:
     from qcd.layout import Layout
     from qcd.sheet import Reading
 
-Command = Callable[..., None]
-
 _FILE = click.Path(dir_okay=False, path_type=Path)
-
-
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
 
 _inks_option = click.option(
     "--inks",
     type=click.Choice(["cmyk", "cmykogv", "k", "rgb"], case_sensitive=False),
     default="cmyk",
     show_default=True,
+    help="Print with these inks.",
 )
-_strip_options = _options(
+_strip_options = together(
     _inks_option,
-    click.option("--spot", "spots", multiple=True, metavar="NAME", help="Add a spot's solid and tint."),
-    click.option("--zones", type=click.IntRange(4, 64), help="A colour bar across so many ink keys."),
-    click.option("--both-sides", is_flag=True, help="With --zones: a bar on the front and on the back."),
+    click.option("--spot", "spots", multiple=True, metavar="NAME", help="Add a solid and a tint of this spot colour."),
+    click.option("--zones", type=click.IntRange(4, 64), help="Print a colour bar across this many ink keys."),
+    click.option("--both-sides", is_flag=True, help="With --zones, print a bar on the front and on the back."),
 )
-_printing = _options(
+_printing = together(
     click.option(
-        "--fault", "faults", multiple=True, metavar="FAULT", help="Such as M:tvi=+6, C:density=-0.2@7-9 or K:missing."
+        "--fault",
+        "faults",
+        multiple=True,
+        metavar="FAULT",
+        help="Add a fault, such as M:tvi=+6, C:density=-0.2@7-9 or K:missing.",
     ),
-    click.option("--mode", type=click.Choice(["M0", "M1", "M2"]), help="Default: M1, or the instrument's own."),
-    click.option("--seed", type=click.IntRange(0), help="Repeat the same noise. qcd counts a repeat once."),
+    click.option(
+        "--mode",
+        type=click.Choice(["M0", "M1", "M2"]),
+        help="Measure in this mode, in place of M1 or the instrument's own.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(0),
+        help="Give the same measurements each time. qcd stores a repeated sheet only once.",
+    ),
     json_option,
 )
-_running = _options(
-    click.option("--layout", type=_FILE, help="The patches to print. Default: the simulator's own strip."),
+_running = together(
+    click.option("--layout", type=_FILE, help="Print this file's patches, in place of the simulator's strip."),
     _strip_options,
-    click.option("--sheets", type=click.IntRange(0), default=10, show_default=True, help="0 for no end."),
-    click.option("--every", type=click.FloatRange(0, 86_400), default=2.0, show_default=True, help="Seconds."),
-    click.option("--good", type=click.IntRange(0), default=0, help="Good sheets before the faults begin."),
-    click.option("--side", type=click.Choice(["front", "back"]), help="The one side that has the faults."),
-    click.option("--job-sheets", type=click.IntRange(1), help="Set the press up anew after so many sheets."),
-    click.option("--other-instrument", is_flag=True, help="Measure with one that reads a little differently."),
+    click.option(
+        "--sheets",
+        type=click.IntRange(0),
+        default=10,
+        show_default=True,
+        help="Print this many sheets, or 0 to go on for ever.",
+    ),
+    click.option(
+        "--every",
+        type=click.FloatRange(0, 86_400),
+        default=2.0,
+        show_default=True,
+        help="Wait this many seconds between sheets.",
+    ),
+    click.option(
+        "--good", type=click.IntRange(0), default=0, help="Print this many good sheets before the faults begin."
+    ),
+    click.option("--side", type=click.Choice(["front", "back"]), help="Put the faults on this side only."),
+    click.option("--job-sheets", type=click.IntRange(1), help="Start a new job after this many sheets."),
+    click.option(
+        "--other-instrument", is_flag=True, help="Measure with an instrument that reads a little differently."
+    ),
     _printing,
 )
 
 
 @click.group()
 def simulate() -> None:
-    """Try a set-up with a simulated press and instrument.
+    """Try qcd with a simulated press and instrument.
 
     \b
+    Example:
     qcd simulate chart chart.txt && qcd train chart.txt
     qcd simulate folder exports --good 5 --fault M:tvi=+6
     """
@@ -79,16 +98,17 @@ def simulate() -> None:
 
 @simulate.command()
 @click.argument("output", type=_FILE)
-@click.option("--patches", type=click.IntRange(16, 50_000), default=400, show_default=True)
+@click.option(
+    "--patches", type=click.IntRange(16, 50_000), default=400, show_default=True, help="Print this many patches."
+)
 @_inks_option
 @_printing
 def chart(
     output: Path, patches: int, inks: str, faults: tuple[str, ...], mode: str | None, seed: int | None, as_json: bool
 ) -> None:
-    """Write a measured training chart.
+    """Write the measurements of a simulated training chart.
 
-    \b
-    qcd simulate chart chart.txt
+    Example: qcd simulate chart chart.txt
     """
     from qcd.simulator import layouts
     from qcd.simulator.press import Press
@@ -103,10 +123,11 @@ def chart(
 @_strip_options
 @json_option
 def layout(output: Path, as_json: bool, **strip: Any) -> None:
-    """Write the simulator's strip or bar as a layout, for a source's `layout`.
+    """Write the simulator's strip or bar as a layout.
 
-    \b
-    qcd simulate layout strip.txt
+    A source can name this file as its `layout`.
+
+    Example: qcd simulate layout strip.txt
     """
     from qcd.sheet import Reading
 
@@ -118,11 +139,9 @@ def layout(output: Path, as_json: bool, **strip: Any) -> None:
 @click.argument("path", type=click.Path(file_okay=False, path_type=Path))
 @_running
 def folder(path: Path, as_json: bool, **run: Any) -> None:
-    """Drop exports in a folder, as i1Profiler does.
+    """Save simulated exports to a folder, one by one.
 
-    \b
-    qcd simulate folder exports --sheets 8 --good 5 --fault C:density=-0.2
-    qcd simulate folder exports --zones 32 --good 5 --fault C:density=+0.2@17
+    Example: qcd simulate folder exports --zones 32 --good 5 --fault C:density=+0.2@17
     """
     for number, sheet in enumerate(_run(**run)):
         job = f"job{1 + number // run['job_sheets']}_" if run["job_sheets"] else ""
@@ -131,15 +150,18 @@ def folder(path: Path, as_json: bool, **run: Any) -> None:
 
 @simulate.command()
 @click.argument("protocol", type=click.Choice(["cgats", "lines", "dtp41", "spectrolino"]))
-@click.option("--link", type=click.Path(path_type=Path), help="A name for the port, to put in the configuration.")
-@click.option("--socket", type=click.IntRange(0, 65_535), help="Listen on this local TCP port, or on any for 0.")
+@click.option(
+    "--link", type=click.Path(path_type=Path), help="Give the port this name, which the configuration can use."
+)
+@click.option("--socket", type=click.IntRange(0, 65_535), help="Listen on this local TCP port. 0 means any free port.")
 @_running
 def serial(protocol: str, link: Path | None, socket: int | None, as_json: bool, mode: str | None, **run: Any) -> None:
-    """Be a serial instrument. Prints the port, measures once qcd listens, and stays until Ctrl-C.
+    """Act as a serial instrument.
 
-    \b
-    qcd simulate serial dtp41 --link /tmp/dtp41 --fault K:tvi=+7
-    qcd simulate serial cgats --socket 7001
+    It prints the name of its port, starts to measure once qcd listens there, and stays connected until you press
+    Ctrl-C.
+
+    Example: qcd simulate serial dtp41 --link /tmp/dtp41 --fault K:tvi=+7
     """
     from qcd.simulator.instruments import INSTRUMENTS
 
@@ -152,7 +174,7 @@ def serial(protocol: str, link: Path | None, socket: int | None, as_json: bool, 
     with kind(link or socket) as instrument, suppress(KeyboardInterrupt):
         # However it is stopped, the link must go: its target's name passes to the next terminal.
         stop_as_on_ctrl_c()
-        print_json({"port": instrument.port, "protocol": protocol}) if as_json else say(instrument.port)
+        print_result(as_json, {"port": instrument.port, "protocol": protocol}, instrument.port)
         for number, sheet in enumerate(sheets, 1):
             if not instrument.is_ready():
                 progress("Waiting for qcd to open the port")
@@ -249,7 +271,5 @@ def _write(path: Path, reading: "Reading", as_json: bool) -> None:
     except OSError as error:
         # Never over a file that is there: it may be a real measurement.
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    if as_json:
-        print_json({"file": str(path), "patches": len(reading.ids), "mode": reading.mode, "simulated": True})
-    else:
-        say(f"Wrote {path}: {len(reading.ids)} simulated patches")
+    result = {"file": path, "patches": len(reading.ids), "mode": reading.mode, "simulated": True}
+    print_result(as_json, result, f"Wrote {path}: {len(reading.ids)} simulated patches")

@@ -17,10 +17,12 @@ _EXIT_CODES = {"ok": 0, "warning": 1, "critical": 1, "stopped": 3}
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show the daemon, its sources, each condition's last sheet and the open alerts.
+    """Show whether all is well.
 
-    Exits 0 when all is well, 1 for an open warning or critical alert, a source that is down or catching up, or a
-    channel, log or chore that fails, and 3 when the daemon is not running.
+    It shows the daemon, its sources, each condition's last sheet and the open alerts.
+
+    The exit code is 0 if all is well, and 3 if the daemon is not running. It is 1 if a warning or a critical alert is
+    open, if a source is down or catching up, or if a channel, a log or a scheduled task is failing.
 
     Example: qcd status
     """
@@ -57,9 +59,18 @@ def _print_status(state: "Status") -> None:
 def _describe(condition: "ConditionStatus") -> list[str]:
     last, parts = condition.last_sheet, ["no sheet yet"]
     if last is not None:
-        figure = last.reason if last.verdict == "held" else f"mean ΔE00 {cell(last.mean_de00)}"
+        figure = last.reason if last.verdict == "held" else f"mean ΔE00 {cell(last.mean_de00, 2)}"
         parts = [f"last sheet {cell(last.measured_at)}: {last.verdict}, {figure}"]
     if condition.baseline_version is None:
-        return [*parts, "judged against its aim" if condition.has_aim else "no model yet: run `qcd train CHART`"]
+        return [
+            *parts,
+            "judged against its aim"
+            if condition.has_aim
+            else "no model yet: give `qcd train` three good strips or a chart",
+        ]
     parts.append(f"baseline version {condition.baseline_version}, active {condition.active_version}")
-    return parts if condition.noise_learned else [*parts, "still learning the noise, so trend limits are wide"]
+    return (
+        parts
+        if condition.noise_learned
+        else [*parts, "qcd is still learning how much this press varies, so it names only large trends"]
+    )

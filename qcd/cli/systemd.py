@@ -12,14 +12,14 @@ from qcd.errors import InputError
 
 
 @click.command()
-@click.option("--output", type=options.PATH, help="Where to write the unit. Default: standard output.")
-@click.option("--user", default="qcd", show_default=True, help="The service's user.")
-@click.option("--group", default="qcd", show_default=True, help="The group whose members may read the state.")
+@click.option("--output", type=options.PATH, help="Write the unit to this file, in place of printing it.")
+@click.option("--user", default="qcd", show_default=True, help="Run the daemon as this user.")
+@click.option("--group", default="qcd", show_default=True, help="Let this group's members use the state folder.")
 @json_option
 def systemd(output: Path | None, user: str, group: str, as_json: bool) -> None:
-    """Write a systemd unit for this installation, and list the commands that start it.
+    """Write a systemd unit that runs the daemon.
 
-    It changes nothing else.
+    It then lists the commands that install the unit, but does not run them.
 
     Example: qcd --config /etc/qcd/config.toml systemd --output /etc/systemd/system/qcd.service
     """

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from qcd.cli import options
-from qcd.cli.output import json_option, print_json, progress, say
+from qcd.cli.output import json_option, print_json, print_result, progress, say
 from qcd.errors import InputError
 from qcd.host.console import command_line
 
@@ -19,9 +19,17 @@ _NOTABLE_UNKNOWN = 0.05
 
 @click.command()
 @click.argument("files", nargs=-1, type=options.PATH)
-@click.option("--baseline", is_flag=True, help="Also approve it as the baseline. The first version always is.")
-@click.option("--sheet", "sheet_ids", multiple=True, type=options.ID, help="A stored sheet. May be repeated.")
-@click.option("--extend", "extending", type=options.ID, help="Add this good sheet's new colours to the baseline.")
+@click.option("--baseline", is_flag=True, help="Also approve the new version as the baseline.")
+@click.option(
+    "--sheet",
+    "sheet_ids",
+    multiple=True,
+    type=options.number,
+    help="Train on this stored sheet. You may repeat the option.",
+)
+@click.option(
+    "--extend", "extending", type=options.number, help="Add the new colours of this stored, good sheet to the baseline."
+)
 @options.condition_option
 @options.layout_option
 @options.who_option
@@ -36,9 +44,10 @@ def train(
     who: str,
     as_json: bool,
 ) -> None:
-    """Train a model version from good strips or a chart, and make it active.
+    """Train a model from good strips or a chart.
 
-    With no file, it takes the newest shift's sheets that wait for a baseline.
+    The new version becomes the active one, and a condition's first version also becomes its baseline. If you name no
+    file, qcd uses the latest shift's sheets that are waiting for a baseline.
 
     Example: qcd train good-1.txt good-2.txt good-3.txt
     """
@@ -79,9 +88,9 @@ def _print_training(result: "Training", tolerance: float) -> None:
             "A sheet with such colours says so, and they count for less in its verdict."
         )
     if result.spots:
-        say(f"Left to be judged as spots: {', '.join(result.spots)}.")
+        say(f"These inks will be judged as spot colours: {', '.join(result.spots)}.")
     for patch in result.misread:
-        say(f"Left out as misread: {patch}")
+        say(f"This patch was left out as misread: {patch}")
     if result.de00_from_baseline is not None:
         say(f"Mean ΔE00 from the {'old ' * result.is_baseline}baseline: {result.de00_from_baseline:.2f}.")
         if not result.is_baseline and result.de00_from_baseline > tolerance / 2:
@@ -108,9 +117,10 @@ def retrain(
     who: str,
     as_json: bool,
 ) -> None:
-    """Update the active model now, from the newest sheets or given ones.
+    """Bring the active model up to date now.
 
-    It skips the triggers and the cool-down, but not the gate, and exits 1 if that refuses. The baseline stays.
+    It learns from the newest sheets, or from the files that you name. If the new model does not predict them better,
+    qcd keeps the old one, and the exit code is 1. The baseline never changes.
 
     Example: qcd retrain --from strip-1.txt strip-2.txt
     """
@@ -124,5 +134,5 @@ def retrain(
     retrainer = Retrainer(options.open_pipeline(config), condition)
     attempt = retrainer.from_documents(documents) if documents else retrainer.from_newest()
     decision = retrainer.decide(attempt, build(attempt.order) if attempt.order else None, promote=True, who=who)
-    print_json(decision) if as_json else say(decision.message)
+    print_result(as_json, decision, decision.message)
     click.get_current_context().exit(decision.event == "refused")

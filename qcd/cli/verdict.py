@@ -115,7 +115,7 @@ def _spot_row(spot: Spot) -> dict[str, object]:
 
 def _check_row(check: Check) -> dict[str, object]:
     result = check.result + ("" if check.binding else " (informative)")
-    return {"limit": check_title(check), "value": check.value, "tolerance": check.limit, "result": result}
+    return {"limit": check_title(check), "value": cell(check.value), "tolerance": cell(check.limit), "result": result}
 
 
 def _print_patch(patch: Patch) -> None:
@@ -125,4 +125,4 @@ def _print_patch(patch: Patch) -> None:
     names = ("" if max(map(len, patch.tones)) == 1 else "/").join(patch.tones)
     tones = "/".join("-" if tone is None else f"{tone:g}" for tone in patch.tones.values())
     place = "" if patch.zone is None else f" in zone {patch.zone}"
-    say(f" ΔE00 {cell(patch.de00):>5}  patch {patch.id}{place}, {names} {tones}")
+    say(f" ΔE00 {cell(patch.de00, 2):>5}  patch {patch.id}{place}, {names} {tones}")

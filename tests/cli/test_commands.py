@@ -1,11 +1,16 @@
 import os
+import re
 import subprocess
 import sys
 
+import click
 import pytest
 
+from qcd.cli import qcd
 from qcd.config.loading import load_config
-from tests.shop import QCD
+from qcd.errors import InputError
+from tests.shop import MAGENTA, QCD
+from tests.test_docs import commands
 
 
 @pytest.mark.parametrize(
@@ -29,6 +34,26 @@ from tests.shop import QCD
 def test_bad_usage_is_one_line_and_exit_2(shop, arguments):
     result = shop.run(*arguments, cwd=shop.folder)
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+
+
+def test_all_help_is_in_whole_sentences_that_fit_a_terminal():
+    for name, command in [*commands(), *((name, qcd.get_command(None, name)) for name in qcd.list_commands(None))]:
+        assert not command.get_short_help_str(60).endswith("..."), name
+        for option in (parameter for parameter in command.params if isinstance(parameter, click.Option)):
+            assert re.fullmatch(r"[A-Z].*\.", option.help or ""), (name, option.name)
+
+
+def test_a_prediction_never_overwrites_the_file_that_it_is_made_from(shop):
+    measured = (path := shop.export()).read_bytes()
+    with pytest.raises(InputError, match="would overwrite"):
+        shop.invoke("predict", "--layout", path, "--output", path)
+    assert path.read_bytes() == measured
+
+
+def test_a_jobs_figures_all_have_two_decimals(shop):
+    shop.name_jobs().pull("4711", None, None, MAGENTA)
+    shop.query("UPDATE judgements SET mean_de00 = 0.0512 WHERE id < 3")
+    assert set(map(len, re.findall(r"\.(\d+)", shop.invoke("jobs", "show", "4711").stdout))) == {2}
 
 
 def test_init_writes_a_configuration_that_works(tmp_path):

@@ -107,7 +107,7 @@ def test_curves_go_out_as_iso_18620_and_as_plots_with_ink_names_as_text(tmp_path
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert all(f'"name":"{name}"' in page for name in ("Before", "After", "Aim"))
     assert "Orange &lt;b&gt;" in page
-    with pytest.raises(InputError, match="holds the measurements"):
+    with pytest.raises(InputError, match="would overwrite"):
         curves_command(*given, tmp_path / "chart.txt")
 
 

@@ -196,7 +196,7 @@ def test_a_card_is_grey_and_says_why_while_its_condition_is_not_watched(plant, c
     coated, carton, perfector, proofer = cards
     assert ['class="verdict none"' in card for card in cards] == [False, False, True, True]
     assert "next.txt is still being written" in coated
-    assert "the folder is gone" in perfector and "second_try_M1.txt, could not be read" in proofer
+    assert "the folder is gone" in perfector and "second_try_M1.txt could not be read" in proofer
     assert "failed" in words(carton) and "failed" not in words(proofer)
 
 
@@ -206,7 +206,7 @@ def test_a_good_file_of_another_condition_leaves_an_unreadable_file_on_show(shop
     (shop.exports / "broken.txt").touch()
     shop.json("ingest", shop.exports / "broken.txt")
     shop.json("ingest", shop.write(shop.reading(), folder=shop.folder / "other"))
-    assert "broken.txt, could not be read" in client_of(shop).get("/").text
+    assert "The file broken.txt could not be read" in client_of(shop).get("/").text
 
 
 def test_a_card_has_the_keys_the_densities_the_advice_and_the_reference(plant, client_of):
@@ -308,12 +308,34 @@ def test_a_good_back_does_not_hide_a_failed_front(shop, client_of):
 
     def card_after(name, fault=None):
         shop.json("ingest", shop.export(fault, name))
-        return words(client.get("/").text)
+        with presence.sole_daemon(shop.state):
+            presence.publish(shop.state, presence.Presence(1, None, {"isis": presence.SourceState("up")}))
+            page = client.get("/").text
+        return re.search(r'class="verdict (\w+)"', page)[1], words(page)
 
     card_after("4711_1_front.txt", MAGENTA)
-    assert "fail The front , at its last pull: sheet 1" in card_after("4711_1_back.txt")
-    assert "at its last pull" not in card_after("4712_1_back.txt")
-    assert "at its last pull" not in card_after("4711_2_front.txt")
+    colour, text = card_after("4711_1_back.txt")
+    assert colour == "fail" and "PASS" not in text
+    assert "fail The front, at its last pull: sheet 1 pass The back, shown below: sheet 2" in text
+    for name in ("4712_1_back.txt", "4711_2_front.txt"):
+        colour, text = card_after(name)
+        assert colour == "pass" and "at its last pull" not in text
+
+
+def test_the_lists_of_jobs_have_the_ok_sheet_of_each_side(shop, client_of):
+    shop.name_jobs().json("ingest", shop.export(name="4711_1_front.txt"), shop.export(name="4711_1_back.txt"))
+    for sheet_id, who in ((1, "Zoe"), (2, "Anna")):
+        shop.json("sheets", "ok", sheet_id, "--who", who)
+    assert "1 for the front, Zoe; 2 for the back, Anna" in words(client_of(shop).get("/jobs").text)
+    assert "1 (front), 2 (back)" in shop.invoke("jobs").stdout
+
+
+def test_a_job_of_0_1_that_never_came_in_says_why_it_failed_with_no_sheets(shop_of_0_1, client_of):  # noqa: F811
+    client = client_of(shop_of_0_1)
+    (job,) = shop_of_0_1.column("SELECT job FROM job_history WHERE outcome = 'failed' AND sheets = 0")
+    assert "failed in make-ready" in words(client.get("/jobs").text)
+    assert "failed in make-ready" in shop_of_0_1.invoke("jobs", "show", job).stdout
+    assert "Every judged pull failed during make-ready" in client.get(f"/report?job={job}").text
 
 
 def test_a_card_gives_no_advice_towards_a_baseline_that_was_replaced(shop, client_of):
