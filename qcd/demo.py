@@ -44,12 +44,15 @@ job_pattern = '^(job-\\d+)_'
 listen = "127.0.0.1:0"
 """
 _BETWEEN_PULLS = timedelta(minutes=5)
+_CHART_PATCHES = 300
 _GOOD_SHEETS = 30
 # Magenta's added dot gain at 50 %, pull by pull.
 _CREEP = (1, 1.5, 2, 2.5, 3, 3, 3.5, 4.5, 6, 7.5)
 _SETTLED = 8.0
 _KEYS, _BLOCKED_KEY = 23, 9
 _PATIENCE_SECONDS = 120
+# About as long as the daemon takes over a sheet. The pauses grow during a longer wait.
+_POLL_SECONDS = 0.01
 
 
 class Demo:
@@ -64,15 +67,16 @@ class Demo:
 
     @contextmanager
     def running(self) -> Iterator[Self]:
-        self._tell("A simulated offset press: none of these data are real measurements.")
+        self._tell("This is a simulated offset press. None of these data are real measurements.")
         (self._folder / "exports").mkdir(parents=True)
         self.config_path.write_text(_CONFIG, encoding="utf-8")
         self._station = Station.open(load_config(self.config_path))
-        self._train()
         with (self._folder / "daemon.log").open("wb") as log:
             command = [sys.executable, "-P", "-m", "qcd", "--config", str(self.config_path), "run"]
             self._daemon = subprocess.Popen(command, stderr=log)
         try:
+            # Meanwhile the daemon starts. It reads the condition's versions with each sheet.
+            self._train()
             self.dashboard = self._wait(lambda _: self._listening()).dashboard
             self._tell(f"The daemon is watching {self._folder / 'exports'}. Dashboard: {self.dashboard}")
             yield self
@@ -82,7 +86,9 @@ class Demo:
             self._station.database.close()
 
     def play(self) -> None:
-        self._chapter(f"{_GOOD_SHEETS} good sheets, from which qcd learns the press's noise. The last three:")
+        self._chapter(
+            f"qcd learns how much the press varies from {_GOOD_SHEETS} good sheets. These are the last three."
+        )
         for left in reversed(range(_GOOD_SHEETS)):
             self._pull(0, shown=left < 3)
         self._chapter("Magenta's dot gain creeps up. qcd names it while the sheets are still good.")
@@ -111,14 +117,15 @@ class Demo:
 
     def _train(self) -> None:
         chart, config = self._folder / "chart.txt", self._station.config
-        reading = replace(self._press.chart(layouts.chart(600)), measured_at=self._clock)
+        reading = replace(self._press.chart(layouts.chart(_CHART_PATCHES)), measured_at=self._clock)
         chart.write_bytes(formats.write_cgats(reading))
         pipeline = Pipeline(self._station)
         trained = train_version(
             pipeline, "coated", [specimen_of(pipeline, "coated", GivenFiles(config).load(chart))], True, "the demo"
         )
         self._tell(
-            f"Trained on a chart of {trained.patches} colours: held-out mean ΔE00 {trained.holdout_mean_de00:.2f}."
+            f"qcd has learned the press from a chart of {trained.patches} colours. "
+            f"It predicts other colours to a mean ΔE00 of {trained.holdout_mean_de00:.2f}."
         )
 
     def _listening(self) -> presence.Presence | None:
@@ -155,9 +162,10 @@ class Demo:
 
     def _wait(self, look: Callable[[Connection], Found | None]) -> Found:
         deadline = time.monotonic() + _PATIENCE_SECONDS
+        pause = _POLL_SECONDS
         while self._daemon.poll() is None and time.monotonic() < deadline:
+            time.sleep(pause := min(1.2 * pause, 10 * _POLL_SECONDS))
             with self._station.reading() as connection:
                 if found := look(connection):
                     return found
-            time.sleep(0.05)
         raise InputError(f"the demo's daemon stopped answering: see {self._folder / 'daemon.log'}")
