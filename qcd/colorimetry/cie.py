@@ -1,33 +1,50 @@
-"""CIE colorimetry for the 2° observer. The only module that imports colour-science."""
+"""CIE colorimetry for the 2° observer. The only module that imports colour-science.
+
+It gives the observer, the illuminants, the ASTM weights and sRGB. Lab and ΔE are written out here, and the tests hold
+them to colour-science's, whose fixed cost for each call was half the time that it takes to judge a strip.
+"""
 
 import warnings
 from functools import cache, lru_cache
-from math import radians, tau
+from math import pi, radians, tau
+from types import ModuleType
 from typing import Literal
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS, Reading, Sheet
-
-# The import changes numpy's print options, and warns about plotting libraries that qcd does not use.
-with np.printoptions(), warnings.catch_warnings():
-    warnings.simplefilter("ignore")
-    import colour
-    from colour.colorimetry import tristimulus_weighting_factors_ASTME2022
-    from colour.difference import delta_E_CIE1976
 
 Illuminant = Literal["A", "D50", "D65"]
 
 _E308_GRID: Floats = np.arange(360.0, 781.0, 10.0)
 # CIEDE2000's weighting by hue: the frequency, phase and size of each of its four waves.
-_HUE_WAVES = np.array([[1, 2, 3, 4], np.radians([-30, 0, 6, -63]), [-0.17, 0.24, 0.32, -0.20]])
-_RMSE_BANDS = slice(2, 33)  # 400 to 700 nm of WAVELENGTHS
+_HUE_FREQUENCIES, _HUE_PHASES = np.arange(1.0, 5.0), np.radians([-30, 0, 6, -63])
+_HUE_SIZES = np.array([-0.17, 0.24, 0.32, -0.20])
+_RMSE_WEIGHTS = ((WAVELENGTHS >= 400) & (WAVELENGTHS <= 700)) / 31
+# From the cube roots of X, Y and Z relative to white, to L* + 16, a* and b*.
+TO_LAB: Floats = np.array([[0.0, 500, 0], [116, -500, 200], [0, 0, -200]])
+FROM_LAB: Floats = np.linalg.inv(TO_LAB).astype(float)
+L_OFFSET: Floats = np.array([16.0, 0, 0])
+# Below this cube root, CIELAB follows a straight line.
+_KNEE = 6 / 29
+_EACH_AXIS = np.ones(3)
+
+
+@cache
+def _colour() -> ModuleType:
+    """colour-science takes half a second to import, which a command that reads no spectra need not wait for."""
+    # The import changes numpy's print options, and warns about plotting libraries that qcd does not use.
+    with np.printoptions(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import colour
+    return colour
 
 
 @lru_cache(maxsize=32)
 def _resampling(source: bytes, target: bytes) -> Floats:
+    from scipy.interpolate import CubicSpline  # slow to import, like colour-science
+
     measured, wanted = np.frombuffer(source), np.frombuffer(target)
     # Repeating the end bands is how ASTM E308 treats a range shorter than its tables.
     spline = CubicSpline(measured, np.eye(len(measured)))
@@ -41,10 +58,12 @@ def resample(spectra: Floats, wavelengths: Floats, target: Floats = WAVELENGTHS)
 
 @cache
 def _e308_weights(illuminant: Illuminant) -> Floats:
+    colour = _colour()
     observer = colour.MSDS_CMFS["CIE 1931 2 Degree Standard Observer"].copy()
     observer = observer.trim(colour.SpectralShape(360, 780, 1))
     light = colour.SDS_ILLUMINANTS[illuminant].copy().align(observer.shape)
-    weights = tristimulus_weighting_factors_ASTME2022(observer, light, colour.SpectralShape(360, 780, 10))
+    grid = colour.SpectralShape(360, 780, 10)
+    weights = colour.colorimetry.tristimulus_weighting_factors_ASTME2022(observer, light, grid)
     return np.asarray(weights / 100, float)
 
 
@@ -54,9 +73,10 @@ def _weights(wavelengths: bytes, illuminant: Illuminant) -> Floats:
 
 
 @cache
-def _white_xy(illuminant: Illuminant) -> Floats:
+def _white(illuminant: Illuminant) -> Floats:
     # The weights' own sums, so that a perfect white is exactly neutral.
-    return np.asarray(colour.XYZ_to_xy(_e308_weights(illuminant).sum(axis=0)), float)
+    sums = _e308_weights(illuminant).sum(axis=0)
+    return np.asarray(sums / sums[1])
 
 
 def spectra_to_xyz(spectra: Floats, wavelengths: Floats = WAVELENGTHS, illuminant: Illuminant = "D50") -> Floats:
@@ -65,11 +85,15 @@ def spectra_to_xyz(spectra: Floats, wavelengths: Floats = WAVELENGTHS, illuminan
 
 
 def xyz_to_lab(xyz: Floats, illuminant: Illuminant = "D50") -> Floats:
-    return np.asarray(colour.XYZ_to_Lab(xyz, _white_xy(illuminant)), float)
+    relative = xyz / _white(illuminant)
+    roots = np.where(relative > _KNEE**3, np.cbrt(relative), relative / (3 * _KNEE**2) + 4 / 29)
+    x, y, z = roots[..., 0], roots[..., 1], roots[..., 2]
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
 
 
 def lab_to_xyz(lab: Floats) -> Floats:
-    return np.asarray(colour.Lab_to_XYZ(lab, _white_xy("D50")), float)
+    roots = (lab + L_OFFSET) @ FROM_LAB
+    return np.asarray(_white("D50") * np.where(roots > _KNEE, roots * roots * roots, 3 * _KNEE**2 * (roots - 4 / 29)))
 
 
 def spectra_to_lab(spectra: Floats, wavelengths: Floats = WAVELENGTHS, illuminant: Illuminant = "D50") -> Floats:
@@ -78,47 +102,49 @@ def spectra_to_lab(spectra: Floats, wavelengths: Floats = WAVELENGTHS, illuminan
 
 def lab_to_srgb(lab: Floats) -> Floats:
     """sRGB on 0-255, clipped: for swatches only."""
-    return np.asarray(colour.XYZ_to_sRGB(lab_to_xyz(lab), _white_xy("D50")).clip(0, 1) * 255, float)
+    white = _colour().XYZ_to_xy(_white("D50"))
+    return np.asarray(_colour().XYZ_to_sRGB(lab_to_xyz(lab), white).clip(0, 1) * 255, float)
 
 
 def delta_e00(lab: Floats, other: Floats) -> Floats:
-    """CIEDE2000 (ISO/CIE 11664-6) of Lab (..., 3), which broadcast.
-
-    The tests hold it to colour-science's, whose fixed cost for each call was a third of the time to judge a strip.
-    """
-    (l1, a1, b1), (l2, a2, b2) = _components(lab), _components(other)
-    stretch = 1.5 - 0.5 * _saturation((np.hypot(a1, b1) + np.hypot(a2, b2)) / 2)
-    a1, a2 = stretch * a1, stretch * a2
-    c1, c2 = np.hypot(a1, b1), np.hypot(a2, b2)
-    h1, h2 = np.arctan2(b1, a1) % tau, np.arctan2(b2, a2) % tau
-    # The shorter way round.
-    turn = h2 - h1 - tau * np.rint((h2 - h1) / tau)
-    chroma, hue, light = (c1 + c2) / 2, (h1 + turn / 2) % tau, ((l1 + l2) / 2 - 50) ** 2
-    by_hue = 1 + np.cos(hue[..., None] * _HUE_WAVES[0] + _HUE_WAVES[1]) @ _HUE_WAVES[2]
-    dl = (l2 - l1) / (1 + 0.015 * light / np.sqrt(20 + light))
-    dc = (c2 - c1) / (1 + 0.045 * chroma)
-    dh = 2 * np.sqrt(c1 * c2) * np.sin(turn / 2) / (1 + 0.015 * chroma * by_hue)
-    in_blue = np.sin(radians(60) * np.exp(-(((hue - radians(275)) / radians(25)) ** 2)))
-    return np.asarray(np.sqrt(dl * dl + dc * dc + dh * dh - 2 * _saturation(chroma) * in_blue * dc * dh))
-
-
-def _components(lab: Floats) -> tuple[Floats, Floats, Floats]:
-    values = np.asarray(lab, float)
-    return values[..., 0], values[..., 1], values[..., 2]
+    """CIEDE2000 (ISO/CIE 11664-6) of Lab (..., 3), which broadcast."""
+    pair = np.empty((2, *np.broadcast(lab, other).shape))
+    pair[0], pair[1] = lab, other
+    light, a, b = pair[..., 0], pair[..., 1], pair[..., 2]
+    b_squared = b * b
+    plain = np.sqrt(a * a + b_squared)
+    a = a * (1.5 - 0.5 * _saturation(0.5 * (plain[0] + plain[1])))
+    chromas, hues = np.sqrt(a * a + b_squared), np.arctan2(b, a) % tau
+    l1, l2, c1, c2, h1, h2 = light[0], light[1], chromas[0], chromas[1], hues[0], hues[1]
+    # Half of the shorter way round.
+    turn = 0.5 * (h2 - h1)
+    turn = turn - pi * np.rint(turn / pi)
+    chroma, hue, off_grey = 0.5 * (c1 + c2), (h1 + turn) % tau, np.square(0.5 * (l1 + l2) - 50.0)
+    by_hue = 1.0 + np.cos(hue[..., None] * _HUE_FREQUENCIES + _HUE_PHASES) @ _HUE_SIZES
+    dl = (l2 - l1) / (1.0 + 0.015 * off_grey / np.sqrt(20.0 + off_grey))
+    dc = (c2 - c1) / (1.0 + 0.045 * chroma)
+    dh = np.sqrt(c1 * c2) * np.sin(turn) / (0.5 + 0.0075 * chroma * by_hue)
+    in_blue = np.sin(radians(60) * np.exp(np.square(hue - radians(275)) / -(radians(25) ** 2)))
+    return np.asarray(np.sqrt(dl * dl + dc * dc + dh * (dh - 2.0 * _saturation(chroma) * in_blue * dc)))
 
 
 def _saturation(chroma: Floats) -> Floats:
-    power = chroma**7
+    power = chroma**7.0
     return np.sqrt(power / (power + 25.0**7))
 
 
+def lengths(differences: Floats) -> Floats:
+    """Of differences in Lab, (..., 3)."""
+    return np.asarray(np.sqrt(np.square(differences) @ _EACH_AXIS))
+
+
 def delta_eab(lab: Floats, other: Floats) -> Floats:
-    return np.asarray(delta_E_CIE1976(lab, other), float)
+    return lengths(np.subtract(lab, other))
 
 
 def rmse(spectra: Floats, other: Floats) -> Floats:
     """Each patch's RMSE over the 31 bands from 400 to 700 nm, of spectra on WAVELENGTHS."""
-    return np.asarray(np.sqrt(np.square((spectra - other)[..., _RMSE_BANDS]).mean(axis=-1)))
+    return np.asarray(np.sqrt(np.square(spectra - other) @ _RMSE_WEIGHTS))
 
 
 def reading_lab(reading: Reading) -> Floats | None:

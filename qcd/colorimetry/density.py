@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from qcd.colorimetry.cie import spectra_to_lab
+from qcd.colorimetry.cie import lengths, spectra_to_lab
 from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
 from qcd.sheet import WAVELENGTHS
@@ -39,6 +39,8 @@ FAINTEST_SOLID = 0.15
 # standard deviation in nm, which is about that of a narrow-band densitometer.
 _PEAK_RANGE = (WAVELENGTHS >= 420) & (WAVELENGTHS <= 680)
 _PEAK_WIDTH = 8.5
+# From differences in Lab to those in ISO 20654's three values.
+_TO_VALUES = np.array([[1, 1, 1], [116 / 500, 0, 0], [0, 0, -116 / 200]])
 
 
 @cache
@@ -58,14 +60,12 @@ def densities(spectra: Floats, status: Status = "T") -> Floats:
 
 def murray_davies(tint: Floats | float, paper: Floats | float, solid: Floats | float) -> Floats:
     """Tone value in percent, from absolute densities through the ink's own filter."""
-    return np.asarray(100 * (1 - 10.0 ** (paper - tint)) / (1 - 10.0 ** (paper - solid)))
+    return np.asarray(100.0 * (1.0 - 10.0 ** (paper - tint)) / (1.0 - 10.0 ** (paper - solid)))
 
 
 def sctv(tint: Floats, paper: Floats, solid: Floats) -> Floats:
     """Spot colour tone value (ISO 20654) in percent, from Lab."""
-    to_values = np.array([[1, 1, 1], [116 / 500, 0, 0], [0, 0, -116 / 200]])
-    reach = np.linalg.norm((solid - paper) @ to_values, axis=-1)
-    return np.asarray(100 * np.linalg.norm((tint - paper) @ to_values, axis=-1) / reach)
+    return np.asarray(100.0 * lengths((tint - paper) @ _TO_VALUES) / lengths((solid - paper) @ _TO_VALUES))
 
 
 def ink_filter(ink: str, paper: Floats, solid: Floats, status: Status = "T") -> Floats:

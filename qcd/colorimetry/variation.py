@@ -17,6 +17,14 @@ class Variation(Struct, frozen=True):
 
 def variation(de00: Floats) -> Variation:
     ordered = np.sort(de00)
+    last = len(ordered) - 1
     # The same as numpy's percentile, which alone would take a tenth of a strip's time.
-    p95 = np.interp(0.95 * (len(ordered) - 1), np.arange(len(ordered)), ordered)
-    return Variation(float(ordered.sum()) / len(ordered), float(ordered[-1]), float(p95), len(ordered))
+    below, share = divmod(0.95 * last, 1)
+    low, high = ordered.item(int(below)), ordered.item(min(int(below) + 1, last))
+    return Variation(float(ordered.sum()) / len(ordered), ordered.item(last), low + share * (high - low), len(ordered))
+
+
+def median(values: Floats) -> Floats:
+    """Along the first axis, of values with no NaN. numpy's own takes ten times as long on a bar's few zones."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray(0.5 * (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]))

@@ -135,6 +135,8 @@ class InkPhysics:
         inked = np.sqrt(self.paper) - np.sqrt(self._ramps)
         solid = inked[:, -1:]
         self._coverages = ((inked * solid).sum(axis=2) / ((solid**2).sum(axis=2) + 1e-9)).clip(0, 1)
+        self._ramp_slopes = [_slope(np.log(ramp)) for ramp in self._ramps]
+        self._coverage_slopes = [100 * _slope(coverage) for coverage in self._coverages]
         self._films = [self._film_models(*pair) for pair in enumerate(self._press.thickenings(solids / 100))]
 
     def inked(self, tones: Floats) -> Floats:
@@ -212,10 +214,10 @@ class InkPhysics:
         x, per_point = tones[:, None] / 100, 2 * slope / 100
         main = per_point * _bulge(x)
         # A plate curve moves a tone along the ink's own ramp.
-        steps = _slope(np.log(self._ramps[ink]))
+        steps = self._ramp_slopes[ink]
         below = np.minimum(tones // 5, len(steps) - 2).astype(int)
         along_ramp = _bulge(x) * (steps[below] + (20 * x - below[:, None]) * (steps[below + 1] - steps[below]))
-        steepness = np.interp(100 * x, _TONES, 100 * _slope(self._coverages[ink]))
+        steepness = np.interp(100 * x, _TONES, self._coverage_slopes[ink])
         yield Response(Part.MID_TONES, ink, main, by_zone=True)
         yield Response(Part.MID_TONES, ink, main * (2 * x - 1), 0.5)
         yield Response(Part.MID_TONES, ink, main * (2 * x - 1) ** 2, 0.6)

@@ -8,7 +8,7 @@ from qcd.colorimetry.variation import Variation
 from qcd.config import Tolerances
 from qcd.inks import Inks
 from qcd.quality import wording
-from qcd.quality.diagnosis.records import WARN_SHARE, Diagnosis
+from qcd.quality.diagnosis.records import WARN_SHARE, Diagnosis, Zone
 from qcd.quality.records import Check, CheckKind, Result
 from qcd.terms import Verdict
 
@@ -51,8 +51,11 @@ def colour_checks(de00: Variation, mean_rmse: float | None, tolerances: Toleranc
 def ink_checks(diagnosis: Diagnosis, inks: Inks, tolerances: Tolerances) -> list[Check]:
     """For each tolerance, the ink nearest to it and every other that does not pass."""
     changes = {ink: change for ink, change in diagnosis.inks.items() if ink in inks}
-    densities = [_worst_zone(diagnosis, ink) for ink in changes]
-    gains = [_most_gain(diagnosis, ink) for ink in changes]
+    densities: list[_Figure] = [(ink, c.density_change, c.density_uncertainty, None) for ink, c in changes.items()]
+    gains: list[_Figure] = [(ink, c.tvi_change, c.tvi_uncertainty, None) for ink, c in changes.items()]
+    if diagnosis.zones:
+        densities = [_worst_zone(diagnosis.zones, whole) for whole in densities]
+        gains = [_most_gain(diagnosis.zones, whole) for whole in gains]
     highlights = [(ink, c.highlights_change, c.highlights_uncertainty, None) for ink, c in changes.items()]
     shadows = [(ink, c.shadows_change, c.shadows_uncertainty, None) for ink, c in changes.items()]
     return [
@@ -68,20 +71,18 @@ def ink_checks(diagnosis: Diagnosis, inks: Inks, tolerances: Tolerances) -> list
 _Figure = tuple[str, float | None, float | None, int | None]
 
 
-def _worst_zone(diagnosis: Diagnosis, ink: str) -> _Figure:
-    zones = [(zone.inks[ink], zone.zone) for zone in diagnosis.zones if ink in zone.inks]
-    if not zones:
-        return ink, diagnosis.inks[ink].density_change, diagnosis.inks[ink].density_uncertainty, None
-    worst, number = max(zones, key=lambda zone: abs(zone[0].density_change))
-    return ink, worst.density_change, worst.density_uncertainty, number
+def _worst_zone(zones: Sequence[Zone], whole: _Figure) -> _Figure:
+    ink = whole[0]
+    figures = [(ink, z.density_change, z.density_uncertainty, zone.zone) for zone in zones if (z := zone.inks.get(ink))]
+    return max(figures, key=lambda figure: abs(figure[1])) if figures else whole
 
 
-def _most_gain(diagnosis: Diagnosis, ink: str) -> _Figure:
+def _most_gain(zones: Sequence[Zone], whole: _Figure) -> _Figure:
     """The whole sheet's, unless a zone's is surely larger: a zone's rests on a tint or two."""
-    whole = diagnosis.inks[ink]
-    figures: list[_Figure] = [(ink, whole.tvi_change, whole.tvi_uncertainty, None)]
-    zones = [(zone.inks[ink], zone.zone) for zone in diagnosis.zones if ink in zone.inks]
-    figures += [(ink, z.tvi_change, z.tvi_uncertainty, number) for z, number in zones if z.tvi_change is not None]
+    ink, figures = whole[0], [whole]
+    for zone in zones:
+        if (own := zone.inks.get(ink)) and own.tvi_change is not None:
+            figures.append((ink, own.tvi_change, own.tvi_uncertainty, zone.zone))
     return max(figures, key=lambda figure: abs(figure[1] or 0) - 2 * (figure[2] or 0))
 
 

@@ -13,9 +13,9 @@ from qcd.quality import screening, sides, wording
 from qcd.quality.checks import verdict_of, worst_of
 from qcd.quality.diagnosis.records import WARN_SHARE, Advice, Cause
 from qcd.quality.diagnosis.wording import best_match_text
-from qcd.quality.patches import PatchKinds
+from qcd.quality.patches import bare_paper
 from qcd.quality.process import judge_by_limits, judge_process
-from qcd.quality.records import Findings, Judgement, Spot
+from qcd.quality.records import BadMeasurement, Findings, Judgement, Spot
 from qcd.quality.reference import JobSetup
 from qcd.quality.sorting import COLOURED, OtherInks, Sorted, false_paper, plain_name, sort_patches
 from qcd.quality.spots import judge_spots, paper_of
@@ -49,22 +49,20 @@ def _held(reason: str, hold: Hold = Hold.SCREENING) -> Judgement:
 
 def _judge_sides(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
     parts = sides.split(sheet)
-    judged = [
-        _judge_side(part.sheet, standard, replace(job, ok_sheet=sides.same_side(job.ok_sheet, part.name)))
-        for part in parts
-    ]
+    judged = [_judge_side(part.sheet, standard, job, sides.same_side(job.ok_sheet, part.name)) for part in parts]
     return sides.joined(parts, judged)
 
 
-def _judge_side(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
+def _judge_side(sheet: Sheet, standard: Standard, job: JobSetup, ok_side: Sheet | None) -> Judgement:
+    """`ok_side` is the same side of the job's OK sheet."""
     patches = _sorted(sheet, standard, job)
     if isinstance(patches, OtherInks):
         if standard.baseline is None:
             return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
         return _held(wording.other_inks(patches.sheet, patches.condition), Hold.LAYOUT)
-    signed = job.ok_sheet and _sorted(job.ok_sheet, standard, job)
+    signed = ok_side and _sorted(ok_side, standard, job)
     ok_sheet = _with_false_paper(signed, standard) if isinstance(signed, Sorted) else None
-    if cut := screening.cut_short(sheet.layout, job, standard.chart):
+    if cut := screening.cut_short(sheet.layout, ok_side, standard.chart, job.bar_is_stated):
         return _held(wording.screened(cut))
 
     with_spots = _with_false_paper(patches, standard, ok_sheet)
@@ -85,13 +83,13 @@ def _with_false_paper(patches: Sorted, standard: Standard, ok_sheet: Sorted | No
     if standard.paper is None or not len(patches.process):
         return patches
     coloured = false_paper(patches.process, standard.paper, ok_sheet.spots if ok_sheet else ())
-    return patches.with_false_paper(coloured) if coloured.any() else patches
+    return patches.with_false_paper(coloured) if np.count_nonzero(coloured) else patches
 
 
 def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None, job: JobSetup) -> Judgement:
     process = patches.process
-    if (patches.spots and PatchKinds(process.tones, process.layout.inks).paper.all()) or not len(process):
-        found: Judgement | screening.Fault = Judgement(Verdict.PASS, findings=Findings())
+    if (patches.spots and bare_paper(process.layout).all()) or not len(process):
+        found: Judgement | BadMeasurement = Judgement(Verdict.PASS, findings=Findings())
         if not patches.spots:
             return _held(wording.NOTHING_TO_JUDGE, Hold.PATCHES)
     elif standard.baseline is not None:

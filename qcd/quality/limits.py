@@ -1,6 +1,7 @@
 """Limit sets: TOML data, shipped or the user's own."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from qcd.errors import InputError
+from qcd.layout import Layout
 
 _SHIPPED = Path(__file__).with_name("limit_sets")
 _MAX_BYTES = 100_000
@@ -42,8 +44,10 @@ class Limit(Struct, frozen=True, forbid_unknown_fields=True):
         if self.inks and self.figure != "tvi" and self.patches != "solids":
             raise ValueError("`inks` applies only to tvi and to solids")
 
-    def applies_to(self, patches: int, is_bar: bool) -> bool:
-        return self.sheets != ("strips" if patches > _STRIP_PATCHES and not is_bar else "charts")
+
+def applying(limits: Iterable[Limit], layout: Layout) -> list[Limit]:
+    is_chart = len(layout) > _STRIP_PATCHES and not layout.zones
+    return [limit for limit in limits if limit.sheets != ("strips" if is_chart else "charts")]
 
 
 class LimitSet(Struct, frozen=True, forbid_unknown_fields=True):

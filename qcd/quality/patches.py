@@ -21,16 +21,33 @@ _G7_ROUNDING = 0.75
 # The greys of ISO 12647-2 and the MediaWedge: magenta and yellow for each cyan, and how far others stray from them.
 _ISO_GREYS = (0, 20, 40, 60, 80, 100), (0, 12, 27, 45, 65, 85)
 _ISO_STRAY, _ISO_SHARES = 4.0, (0.6, 0.88)
+# The tones at which the mid-tone spread is read, in order of preference.
+_MID_TONES = (50.0, 40.0, 45.0, 55.0, 60.0)
 
 
 def lookup(tones: Floats, known_tones: Floats, values: Floats) -> Floats:
     """For each row of `tones`, the mean of the `values` (known patches, any columns) that have its tones, or NaN."""
-    distinct, group, repeats = np.unique(known_tones, axis=0, return_inverse=True, return_counts=True)
+    if not len(known_tones):
+        return np.full((len(tones), values.shape[1]), np.nan)
+    order, starts = grouped(known_tones)
+    means = np.add.reduceat(values[order], starts) / np.diff(starts, append=len(order))[:, None]
+    tree = KDTree(known_tones[order[starts]], balanced_tree=False, compact_nodes=False)
     # A search that finds nothing gives the position after the last.
-    means = np.zeros((len(distinct) + 1, values.shape[1]))
-    np.add.at(means, group.ravel(), values / repeats[group.ravel(), None])
-    means[-1] = np.nan
-    return np.asarray(means[KDTree(distinct).query(tones, p=np.inf, distance_upper_bound=SAME_TONE)[1]])
+    found = tree.query(tones, p=np.inf, distance_upper_bound=SAME_TONE)[1]
+    return np.asarray(np.vstack([means, np.full(values.shape[1], np.nan)])[found])
+
+
+def grouped(rows: Floats) -> tuple[Positions, Positions]:
+    """The positions of the rows in rising order, and where each run of equal rows starts among those."""
+    order = np.lexsort(rows.T[::-1])
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
+    return order, np.flatnonzero(is_new)
+
+
+def bare_paper(layout: Layout) -> Mask:
+    printed = (100 - layout.tones if layout.is_rgb else layout.tones) > SAME_TONE
+    return np.asarray(~printed.any(axis=1))
 
 
 def rows_by(labels: Sequence[_Label]) -> dict[_Label, list[int]]:
@@ -49,7 +66,6 @@ class Ramps:
     inks: Positions
     tones: Floats
     solids: Positions
-    is_solid: Mask
     # A tint counts only where its ink has a solid.
     is_tint: Mask
     # Each step's ink, and its tone as text.
@@ -62,11 +78,21 @@ class Ramps:
     def has_repeats(self) -> bool:
         return len(self._positions) > len(self._starts)
 
-    def mean(self, values: Floats, kept: Mask) -> Floats:
+    @cached_property
+    def solid_steps(self) -> dict[str, int]:
+        return {self.labels[step][0]: step for step in np.unique(self.solids[self.solids >= 0]).tolist()}
+
+    @cached_property
+    def mid_tones(self) -> list[list[tuple[str, int]]]:
+        """For each tone at which the mid-tone spread may be read, the steps of cyan, magenta and yellow there."""
+        steps = [(ink, step) for step, (ink, _) in enumerate(self.labels) if ink in CMYK[:3]]
+        return [[(ink, step) for ink, step in steps if abs(self.tones[step] - tone) < 0.5] for tone in _MID_TONES]
+
+    def mean(self, values: Floats, kept: Mask | None) -> Floats:
         """(steps, columns) from `values` (patches, columns): each step's mean over its kept patches, or NaN."""
-        if not self.has_repeats and kept.all():
-            return values[self._positions]
-        used = kept[self._positions, None]
+        if kept is None and not self.has_repeats:
+            return values.take(self._positions, axis=0)
+        used = np.ones((len(self._positions), 1), bool) if kept is None else kept[self._positions, None]
         sums = np.add.reduceat(np.where(used, values[self._positions], 0), self._starts)
         counts = np.add.reduceat(used, self._starts, dtype=float)
         return np.asarray(sums / np.where(counts, counts, np.nan))
@@ -106,16 +132,15 @@ class PatchKinds:
     def ramps(self) -> Ramps:
         single = np.flatnonzero((self._printed.sum(axis=1) == 1) & bool(self.inks))
         keys = np.column_stack([self._printed[single].argmax(axis=1), self._amounts[single].max(axis=1).round(1)])
-        distinct, group, repeats = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-        inks, tones = distinct[:, 0].astype(np.intp), distinct[:, 1]
+        order, starts = grouped(keys)
+        inks, tones = keys[order[starts], 0].astype(np.intp), keys[order[starts], 1]
         solid_of = np.full(len(self.inks), -1)
         solid = np.flatnonzero(tones >= 100 - SAME_TONE)
         solid_of[inks[solid]] = solid
-        positions = single[np.argsort(group.ravel(), kind="stable")]
         solids, steps = solid_of[inks], np.arange(len(inks))
         labels = tuple((self.inks[ink], f"{tone:g}") for ink, tone in zip(inks.tolist(), tones.tolist(), strict=True))
         is_tint = (solids >= 0) & (solids != steps)
-        return Ramps(inks, tones, solids, solids == steps, is_tint, labels, positions, repeats.cumsum() - repeats)
+        return Ramps(inks, tones, solids, is_tint, labels, single[order], starts)
 
     @cached_property
     def g7_greys(self) -> Mask:

@@ -1,7 +1,7 @@
 """What judging a sheet gives."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -194,6 +194,31 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     @property
     def reference(self) -> ReferenceKind:
         return self.against if self.from_ok_sheet is None else "ok sheet"
+
+
+class Unsound(Enum):
+    NO_READING = auto()
+    LIGHT = auto()
+    OTHER_LAYOUT = auto()
+
+
+@dataclass(frozen=True)
+class Misorder:
+    # None for a reversal.
+    shift: int | None
+    # The first and the last, from 1. None for the whole strip.
+    patches: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class CutShort:
+    zones: int
+    # Of the bar that it is part of. None where it merely ends within a zone.
+    whole_zones: int | None
+
+
+# Why screening takes a sheet for a bad measurement.
+BadMeasurement = Unsound | Misorder | CutShort
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """What a sheet's patches should measure: by the baseline, or by its job's OK sheet."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,9 +44,13 @@ class Reference:
     doubt: Floats
     diagnoser: Diagnoser
 
-    @property
+    @cached_property
     def unknown(self) -> Mask:
         return self.doubt > 0
+
+    @cached_property
+    def unknown_rows(self) -> list[int]:
+        return [int(row) for row in np.flatnonzero(self.unknown)]
 
 
 class Expected:

@@ -1,15 +1,16 @@
 """Telling a bad measurement from a bad print. Distances are ΔE*ab unless they say otherwise."""
 
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qcd.colorimetry.cie import delta_eab
 from qcd.layout import Floats, Layout, Mask, Positions
-from qcd.quality.patches import lookup, rows_by
-from qcd.quality.reference import JobSetup
+from qcd.quality.patches import lookup
+from qcd.quality.records import BadMeasurement, CutShort, Misorder, Unsound
 from qcd.sheet import Sheet
 
 # Only a sheet with a patch this many ΔE00 off is screened at all.
@@ -43,30 +44,6 @@ _GAIN, _PATCHES_A_TERM = 0.4, 1.5
 _MOST_OVERPRINTED = 4
 
 
-class Unsound(Enum):
-    NO_READING = auto()
-    LIGHT = auto()
-    OTHER_LAYOUT = auto()
-
-
-@dataclass(frozen=True)
-class Misorder:
-    # None for a reversal.
-    shift: int | None
-    # The first and the last, from 1. None for the whole strip.
-    patches: tuple[int, int] | None = None
-
-
-@dataclass(frozen=True)
-class CutShort:
-    zones: int
-    # Of the bar that it is part of. None where it merely ends within a zone.
-    whole_zones: int | None
-
-
-Fault = Unsound | Misorder | CutShort
-
-
 def unreadable(sheet: Sheet) -> Unsound | None:
     """Why no print can have given these readings."""
     if not len(sheet) or not np.isfinite(sheet.lab).all():
@@ -76,12 +53,12 @@ def unreadable(sheet: Sheet) -> Unsound | None:
     return None
 
 
-def cut_short(layout: Layout, job: JobSetup, chart: Sheet | None) -> CutShort | None:
+def cut_short(layout: Layout, ok_sheet: Sheet | None, chart: Sheet | None, bar_is_stated: bool) -> CutShort | None:
     """A bar that stops before the job's or the baseline's own does, or part of the way through a repeat."""
     if not layout.zones:
         return None
-    sizes = {zone: len(rows) for zone, rows in rows_by(layout.zones).items() if zone is not None}
-    for known in filter(None, (job.ok_sheet, None if job.bar_is_stated else chart)):
+    sizes = {zone: patches for zone, patches in Counter(layout.zones).items() if zone is not None}
+    for known in filter(None, (ok_sheet, None if bar_is_stated else chart)):
         zones = set(known.layout.zones or ()) - {None}
         if sizes.keys() < zones and _has_its_patches(known.layout, layout):
             return CutShort(len(sizes), len(zones))
@@ -92,7 +69,7 @@ def cut_short(layout: Layout, job: JobSetup, chart: Sheet | None) -> CutShort | 
         ):
             return None
     *earlier, last = sizes.values() or (0,)
-    if not job.bar_is_stated and len(set(earlier)) == 1 and last < earlier[0]:
+    if not bar_is_stated and len(set(earlier)) == 1 and last < earlier[0]:
         return CutShort(len(sizes), None)
     return None
 
@@ -112,7 +89,7 @@ def disorder(
     """
     if de00.max() <= _SUSPECT_DE00:
         return None
-    distance = np.linalg.norm(sheet.lab - expected_lab, axis=1)
+    distance = delta_eab(sheet.lab, expected_lab)
     known = np.ones(len(sheet), bool) if unknown is None or unknown.all() else ~unknown
     astray = np.flatnonzero((distance > _ASTRAY) & known)
     if len(astray) < 2:
@@ -120,7 +97,7 @@ def disorder(
     # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order, or a
     # close one of many patches.
     for order, shift in ((sheet.lab[::-1], None), (np.roll(sheet.lab, 1, 0), 1), (np.roll(sheet.lab, -1, 0), 1)):
-        then = np.linalg.norm(order - expected_lab, axis=1)[known]
+        then = delta_eab(order, expected_lab)[known]
         perfect = then.max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER)
         if perfect or (len(astray) >= _ROW and then.sum() < distance[known].sum() / _TIMES_NEARER):
             return Misorder(shift)
@@ -149,7 +126,7 @@ def follows_no_inks(sheet: Sheet) -> bool:
     return left is not None and _is_far(left, sheet)
 
 
-def on_whole_sheet(fault: Fault, rows: Positions) -> Fault:
+def on_whole_sheet(fault: BadMeasurement, rows: Positions) -> BadMeasurement:
     """For a fault that was found on these rows alone."""
     if isinstance(fault, Misorder) and fault.patches:
         first, last = (int(rows[position - 1]) + 1 for position in fault.patches)
@@ -158,7 +135,7 @@ def on_whole_sheet(fault: Fault, rows: Positions) -> Fault:
 
 
 def _is_far(left: Floats, sheet: Sheet) -> bool:
-    scatter = np.median(np.linalg.norm(sheet.lab - sheet.lab.mean(axis=0), axis=1))
+    scatter = np.median(delta_eab(sheet.lab, sheet.lab.mean(axis=0)))
     return bool(np.median(left) > max(_ASTRAY, _OF_SCATTER * scatter))
 
 
@@ -177,7 +154,7 @@ def _left_by_any_inks(sheet: Sheet) -> Floats | None:
     weights, _, rank, _ = np.linalg.lstsq(terms, sheet.lab, rcond=1e-4)
     if len(sheet) < _PATCHES_A_TERM * rank + 2:
         return None
-    return np.asarray(np.linalg.norm(sheet.lab - terms @ weights, axis=1) / np.sqrt(1 - rank / len(sheet)))
+    return np.asarray(delta_eab(sheet.lab, terms @ weights) / np.sqrt(1 - rank / len(sheet)))
 
 
 def _misordered_runs(

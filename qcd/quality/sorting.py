@@ -9,7 +9,7 @@ from qcd.formats.spots import name_and_tone
 from qcd.inks import CMYK, RGB, Inks, ink_title
 from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.models.charts import has_tones
-from qcd.quality.patches import SAME_TONE, PatchKinds
+from qcd.quality.patches import SAME_TONE, bare_paper
 from qcd.sheet import Sheet
 
 # In ΔE*ab. No lot of paper is this far from another, and all but the faintest tint of a spot is further.
@@ -156,9 +156,10 @@ def _add(spots: dict[str, SpotPatches], name: str, row: int, tone: float) -> Spo
 
 def false_paper(process: Sheet, expected_paper: Floats, signed_spots: Collection[str]) -> Mask:
     """The patches that claim to be bare paper, but are strongly coloured or were a spot on the OK sheet."""
-    bare = PatchKinds(process.tones, process.layout.inks).paper
-    found = bare & (np.square(process.lab - expected_paper) @ _NOT_DIRT > COLOURED**2)
-    if found.any():
+    found = np.square(process.lab - expected_paper) @ _NOT_DIRT > COLOURED**2
+    bare = bare_paper(process.layout)
+    found &= bare
+    if np.count_nonzero(found):
         # Coloured stock is its sheet's lightest patch.
         found &= np.square(process.lab - process.lab[process.lab[:, 0].argmax()]).sum(axis=1) > COLOURED**2
     for row in np.flatnonzero(bare).tolist() if signed_spots else ():

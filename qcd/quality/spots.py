@@ -13,7 +13,7 @@ from qcd.layout import Floats
 from qcd.quality.checks import tolerance, verdict_of
 from qcd.quality.diagnosis.best_match import best_match
 from qcd.quality.diagnosis.records import Lab
-from qcd.quality.patches import SAME_TONE, PatchKinds
+from qcd.quality.patches import SAME_TONE, bare_paper
 from qcd.quality.records import Check, CheckKind, Spot
 from qcd.quality.sorting import COLOURED, Sorted, SpotPatches
 from qcd.quality.standard import Standard
@@ -38,7 +38,7 @@ class Paper:
 def paper_of(patches: Sorted, standard: Standard) -> Paper | None:
     """The sheet's own, or else the baseline's."""
     sheet = patches.process
-    bare = PatchKinds(sheet.tones, sheet.layout.inks).paper
+    bare = bare_paper(sheet.layout)
     if bare.any():
         return Paper(sheet.lab[bare].mean(axis=0), None if sheet.spectra is None else sheet.spectra[bare].mean(axis=0))
     return None if standard.baseline is None else Paper(standard.physics.paper_lab, standard.physics.paper)

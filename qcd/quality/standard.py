@@ -14,7 +14,11 @@ from qcd.layout import Floats, Layout
 from qcd.models.base import PressModel
 from qcd.models.physics import InkPhysics
 from qcd.quality.aims import Aim
-from qcd.quality.limits import LimitSet
+from qcd.quality.diagnosis.gauges import gauges_of
+from qcd.quality.figures import Readout
+from qcd.quality.limit_checks import Yardstick
+from qcd.quality.limits import LimitSet, applying
+from qcd.quality.patches import PatchKinds
 from qcd.quality.reference import Expected, Reference
 from qcd.quality.sorting import plain_name
 from qcd.sheet import Sheet
@@ -64,8 +68,8 @@ class Standard:
 
     def __post_init__(self) -> None:
         self._layouts: _Recent[Expected] = _Recent()
-        self._ok_sheets: _Recent[Reference] = _Recent()
-        self._aims: _Recent[Floats] = _Recent()
+        self._ok_sheets: _Recent[tuple[Reference, Yardstick]] = _Recent()
+        self._aims: _Recent[Yardstick] = _Recent()
 
     @cached_property
     def physics(self) -> InkPhysics:
@@ -94,23 +98,42 @@ class Standard:
 
         return self._layouts.get(layout.key, len(layout), make)
 
-    def like(self, ok_sheet: Sheet, layout: Layout) -> Reference:
-        def make() -> Reference:
-            return self.for_layout(layout).like(self.for_layout(ok_sheet.layout).baseline.diagnoser.fit(ok_sheet))
+    def like(self, ok_sheet: Sheet, layout: Layout) -> tuple[Reference, Yardstick]:
+        """The layout as on a job's OK sheet, and the limits for a run around that."""
+
+        def make() -> tuple[Reference, Yardstick]:
+            expected = self.for_layout(layout)
+            signed = expected.like(self.for_layout(ok_sheet.layout).baseline.diagnoser.fit(ok_sheet))
+            as_signed = Sheet(layout, signed.lab, signed.spectra)
+            curves = Readout(as_signed, expected.kinds, None, self.condition.density_status)
+            limits = applying(self.limits.run_limits if self.limits else (), layout)
+            lab = np.where(signed.unknown[:, None], np.nan, signed.lab)
+            return signed, Yardstick(expected.kinds, limits, lab, curves)
 
         return self._ok_sheets.get((layout.key, ok_sheet.layout.key, ok_sheet.lab.tobytes()), len(layout), make)
 
-    def aim_lab(self, layout: Layout) -> Floats:
-        """(patches, 3), and NaN for a colour that the aim does not give."""
+    def aim_for(self, layout: Layout) -> Yardstick:
+        """The limit set around the aim. It is empty where the condition has neither."""
 
-        def make() -> Floats:
-            lab = np.full((len(layout), 3), np.nan) if self.aimed is None else self.aimed.lab_of(layout)
+        def make() -> Yardstick:
+            aim, limit_set = self.aimed, self.limits
+            lab = np.full((len(layout), 3), np.nan) if aim is None else aim.lab_of(layout)
             if self.baseline_is_aim:
                 modelled = self.for_layout(layout).baseline
-                return np.where(np.isnan(lab) & ~modelled.unknown[:, None], modelled.lab, lab)
-            return lab
+                lab = np.where(np.isnan(lab) & ~modelled.unknown[:, None], modelled.lab, lab)
+            kinds = PatchKinds(layout.tones, layout.inks) if self.baseline is None else self.for_layout(layout).kinds
+            if limit_set is None:
+                return Yardstick(kinds, (), lab, "A")
+            curves = limit_set.tvi_curve or (aim.readout if aim and aim.readout.ramps.is_tint.any() else "A")
+            return Yardstick(kinds, applying(limit_set.limits, layout), lab, curves, limit_set.title)
 
         return self._aims.get(layout.key, len(layout), make)
+
+    def warm(self) -> None:
+        """Does what no layout bears on, so that the first sheet need not wait for it."""
+        if self.baseline is not None:
+            gauges_of(self.physics)
+        _ = self.aimed, self.library
 
 
 @dataclass(frozen=True, eq=False)

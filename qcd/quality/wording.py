@@ -1,11 +1,11 @@
 """Every sentence of a verdict. Nothing decides on these words."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from qcd.inks import CMYK, Inks, ink_title, ink_word
 from qcd.quality.diagnosis.wording import best_match_text
-from qcd.quality.records import Check, CheckKind, Figures, Solid
-from qcd.quality.screening import CutShort, Fault, Unsound
+from qcd.quality.records import BadMeasurement, Check, CheckKind, CutShort, Figures, Solid, Unsound
 from qcd.terms import Verdict
 
 AGAINST_AIM = "Judged against the aim, as there is no baseline"
@@ -41,6 +41,7 @@ _UNSOUND = {
 }
 
 
+@lru_cache(256)
 def check_name(kind: CheckKind, ink: str | None = None) -> str:
     return _CHECKS[kind] if ink is None else f"{ink_title(ink)} {_CHECKS[kind]}"
 
@@ -83,7 +84,7 @@ def other_inks(sheet: Inks, condition: Inks) -> str:
     )
 
 
-def screened(fault: Fault) -> str:
+def screened(fault: BadMeasurement) -> str:
     if isinstance(fault, Unsound):
         return _UNSOUND[fault]
     if isinstance(fault, CutShort):

@@ -1,6 +1,7 @@
 """A fit as the figures that a densitometer would read: for each ink, each zone, the paper and the surface."""
 
 from dataclasses import astuple, dataclass, replace
+from itertools import accumulate, pairwise
 from math import copysign, inf, isnan, nan
 
 import numpy as np
@@ -20,7 +21,7 @@ from qcd.quality.patches import SAME_TONE
 _VAGUE_DENSITY, _VAGUE_TONE, _VAGUE_PAPER = 0.05, 1.5, 0.7
 PLAINLY = 3.0
 # The fit expects the highlights to follow the mid-tones, and so is surer of them than their faint tints allow.
-_HIGHLIGHTS_DOUBT = 0.3
+_LEAST_DOUBTS = np.array([0, 0.3, 0, 0])
 # Without spectra, a solid's colour tells its density only within this, and this share of its change.
 _COLOUR_LEEWAY, _COLOUR_SHARE = 0.02, 0.4
 # Density that wanders less than this is given no share in the dot gain.
@@ -68,7 +69,7 @@ class Changes:
     grey_uncertainty: float
     profile: Profile | None
     # (inks,): how many points the furthest of each ink's mid-tone tints lies from its figure.
-    unevenness: Floats
+    unevenness: list[float]
     # (inks, 3): the way in Lab that a faint tint of each ink lies from the paper, as unit vectors. Zero for an ink
     # that is not on the sheet, which is never named.
     tint_ways: Floats
@@ -95,7 +96,7 @@ class _Readings:
     by_paper: Floats
     unevenness: Floats
     # The absolute density of each solid that was measured, or NaN.
-    solids: Floats | None = None
+    solids: Floats
 
 
 class ChangeReader:
@@ -107,19 +108,23 @@ class ChangeReader:
         self._own = OwnPatches(gauges, tones, np.ones(len(tones), bool), reference.weights)
         self._before = self._own.read(self._logs, reference.gauges)
         self._start = gauges.ink_figures(reference.gauges)
+        self._paper_and_grey = lab_of(reference.gauges[[0, -1]])
         ways = lab_of(reference.gauges[1 + tones.shape[1] : -1 : len(READ_AT)]) - lab_of(reference.gauges[0])
         self._tint_ways = ways / np.linalg.norm(ways, axis=1, keepdims=True).clip(1e-9)
         self.prints: list[bool] = [bool(ink.max() > SAME_TONE) for ink in tones.T]
         self._tint_ways *= np.c_[self.prints]
         tinted = (tones > SAME_TONE) & (tones < 100 - SAME_TONE)
-        self._shows = np.asarray((tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)).any(axis=0))
+        near = tinted[..., None] & (np.abs(tones[..., None] - READ_AT) <= _NEAR_ENDS)
+        # For each ink, whether the layout has a tint near each of READ_AT.
+        self._shows: list[list[bool]] = np.asarray(near.any(axis=0)).tolist()
         self._has_mid_tone = in_zone @ (np.abs(tones - READ_AT[1]) <= _NEAR_MID_TONE)
 
         parts = gauges.responses.parts
         # Everything; all but the paper, so that a new one is not blamed on the inks; with its hue, which a brightener
         # changes more on bare paper than under ink; the inks; and their films.
         but_paper, hue = parts != Part.PAPER, gauges.responses.owners > 0
-        self._views = np.array([parts >= 0, but_paper, but_paper | hue, parts < Part.PAPER, parts == Part.FILM])
+        views = [parts >= 0, but_paper, but_paper | hue, parts < Part.PAPER, parts == Part.FILM]
+        self._views = np.array(views, float)
         each = np.eye(len(parts))
         nudged = (lab_of(gauges.moved(reference.gauges, 1e-3 * each)) - lab_of(reference.gauges)) / 1e-3
         grey, paper = nudged[:, -1].T * self._views[1], nudged[:, 0].T
@@ -127,7 +132,7 @@ class ChangeReader:
         self._gloss = int(np.argmax(parts == Part.GLOSS))
         slopes = [np.vstack(list(gauges.slopes)), from_film, grey, paper, each[[self._gloss]]]
         self._slopes = np.vstack(slopes)
-        self._slope_rows = np.split(np.arange(len(self._slopes)), np.cumsum([len(rows) for rows in slopes[:-1]]))
+        self._slope_rows = [slice(*ends) for ends in pairwise(accumulate(map(len, slopes), initial=0))]
 
     def read(self, solution: Solution, logs: Floats | None, kept: Mask | None, colours: Floats | None) -> Changes:
         """`logs` are the sheet's, where it has spectra. `kept` is None for all patches.
@@ -139,7 +144,8 @@ class ChangeReader:
         if len(solution.keys):
             amounts[gauges.responses.by_zone] += solution.keys.mean(axis=0)
         moved = gauges.moved(start, amounts * self._views)
-        _, figures, with_hue, fitted, from_film = gauges.ink_figures(moved) - self._start
+        viewed = gauges.ink_figures(moved) - self._start
+        figures, with_hue, fitted, from_film = viewed[1], viewed[2], viewed[3], viewed[4, :, Part.MID_TONES]
         spread = solution.spread(self._slopes)
         doubts, film_doubts, grey_doubts, paper_doubts, gloss_doubt = (spread[rows] for rows in self._slope_rows)
 
@@ -148,92 +154,59 @@ class ChangeReader:
             own = OwnPatches(gauges, self._tones, kept, self._reference.weights)
             before = own.read(self._logs, start)
         by_hue, doubts = with_hue - figures, doubts.reshape(figures.shape)
-        has_solid = own.solids.any(axis=1)
         if colours is not None:
             shown = own.density_by_colour(colours)
-            leeway = np.where(has_solid, _COLOUR_LEEWAY + _COLOUR_SHARE * np.abs(shown), np.inf)
+            leeway = np.where(own.has_solid, _COLOUR_LEEWAY + _COLOUR_SHARE * np.abs(shown), np.inf)
             figures[:, Part.FILM] = figures[:, Part.FILM].clip(shown - leeway, shown + leeway)
             doubts[:, Part.FILM] = np.minimum(doubts[:, Part.FILM], leeway / 2)
-        by_paper = densities_of(moved[0, 0] - start[0]) + by_hue[:, Part.FILM]
-        inks = _Readings(figures, doubts, has_solid, before.solids, by_paper, 0 * by_paper)
-        if logs is not None:
-            inks = self._beside_own_patches(inks, own, before, own.read(logs, moved[0]), by_hue)
+        if logs is not None and self._reference.has_spectra:
+            inks = _beside_own_patches(figures, doubts, own, before, own.read(logs, moved[0]), by_hue)
+        else:
+            by_paper = densities_of(moved[0, 0] - start[0]) + by_hue[:, Part.FILM]
+            solids = np.where(own.has_solid, nan if logs is None else own.read(logs, moved[0]).solids, nan)
+            # The reference's densities are invented, and those of a sheet with spectra are not.
+            aims = np.where(np.isnan(solids), before.solids, solids - figures[:, Part.FILM] - by_paper)
+            inks = _Readings(figures, doubts, own.has_solid, aims, by_paper, 0 * by_paper, solids)
         profile = None
         if len(solution.keys):
             profile = self._profile(solution, own, logs, inks)
             inks.doubts[:, Part.FILM] = np.minimum(inks.doubts[:, Part.FILM], profile.uncertainty.mean(axis=0))
 
         # How far the films could have moved the mid-tones.
-        reach = np.abs(from_film[:, Part.MID_TONES]) + _FILM_DOUBTS * film_doubts
-        paper, grey = (lab_of(moved[[0, 1], [0, -1]]) - lab_of(start[[0, -1]])).round(2).tolist()
+        reach = np.abs(from_film) + _FILM_DOUBTS * film_doubts
+        paper, grey = (lab_of(np.array([moved[0, 0], moved[1, -1]])) - self._paper_and_grey).round(2).tolist()
         return Changes(
-            [self._ink_change(at, inks, float(reach[at])) if on else InkChange() for at, on in enumerate(self.prints)],
+            [self._ink_change(at, inks, reach.item(at)) if on else InkChange() for at, on in enumerate(self.prints)],
             fitted,
-            from_film[:, Part.MID_TONES],
+            from_film,
             amounts,
-            tuple(paper) if paper_doubts.max() < _VAGUE_PAPER else None,
-            (float(amounts[self._gloss]) / 10, float(gloss_doubt[0]) / 10),
+            tuple(paper) if max(paper_doubts.tolist()) < _VAGUE_PAPER else None,
+            (amounts.item(self._gloss) / 10, gloss_doubt.item() / 10),
             tuple(grey),
-            float(grey_doubts.max()),
+            max(grey_doubts.tolist()),
             profile,
-            inks.unevenness,
+            inks.unevenness.tolist(),
             self._tint_ways,
         )
 
-    def _beside_own_patches(
-        self, inks: _Readings, own: OwnPatches, before: Shown, now: Shown, by_hue: Floats
-    ) -> _Readings:
-        """Held within the noise of what each ink's own solid and ramp show, as a handheld would check them."""
-        has_solid = inks.has_solid
-        solids = np.where(has_solid, now.solids, np.nan)
-        if not self._reference.has_spectra:
-            # The reference's densities are invented, and the sheet's are not.
-            aims = now.solids - inks.figures[:, Part.FILM] - inks.by_paper
-            return replace(inks, reference=np.where(has_solid, aims, inks.reference), solids=solids)
-        # The paper can account for no more than it has itself moved, whatever the fit would put down to it.
-        share = np.abs(now.paper - before.paper) / np.abs(by_hue[:, Part.FILM]).clip(1e-9)
-        by_hue = by_hue * share.clip(0, 1)[:, None]
-        shown = now.figures - before.figures - by_hue
-        figures = inks.figures.clip(shown - own.leeway, shown + own.leeway)
-        apart = np.abs(now.tints - before.tints - figures[:, Part.MID_TONES, None]) * own.mid_tones
-        # Where the two disagree, the figure rests on a few readings.
-        doubts = np.minimum(np.hypot(inks.doubts, figures - inks.figures), own.leeway)
-        doubts[:, Part.HIGHLIGHTS] = doubts[:, Part.HIGHLIGHTS].clip(_HIGHLIGHTS_DOUBT)
-        return _Readings(
-            figures,
-            doubts,
-            has_solid,
-            inks.reference,
-            now.paper - before.paper + by_hue[:, Part.FILM],
-            apart.max(axis=1, initial=0),
-            solids,
-        )
-
     def _ink_change(self, ink: int, inks: _Readings, film_reach: float) -> InkChange:
-        changes, doubts = inks.figures[ink].tolist(), inks.doubts[ink].tolist()
-
-        def figure(part: Part, vague: float, digits: int) -> tuple[float | None, float | None]:
-            given = doubts[part] < vague or abs(changes[part]) > PLAINLY * doubts[part]
-            return (round(changes[part], digits), round(doubts[part], digits)) if given else (None, None)
-
-        reference = float(inks.reference[ink])
-        absolute = nan if inks.solids is None else float(inks.solids[ink])
+        film, highlight, mid_tone, shadow = zip(inks.figures[ink].tolist(), inks.doubts[ink].tolist(), strict=True)
+        reference, absolute = inks.reference.item(ink), inks.solids.item(ink)
         if isnan(absolute):
-            absolute = reference + changes[Part.FILM] + float(inks.by_paper[ink])
-        density, density_doubt = figure(Part.FILM, inf if inks.has_solid[ink] else _VAGUE_DENSITY, 4)
-        solid = float(self._start[ink, Part.FILM])
+            absolute = reference + film[0] + inks.by_paper.item(ink)
+        density, density_doubt = _given(*film, inf if inks.has_solid[ink] else _VAGUE_DENSITY, 4)
+        solid = self._start.item(ink, 0)
         missing = density is not None and solid + density < min(max(FAINTEST_SOLID, solid / 5), solid / 2)
-        tvi, tvi_doubt = figure(Part.MID_TONES, _VAGUE_TONE, 2)
-        if missing or (density is None and doubts[Part.MID_TONES] >= _VAGUE_TONE):
+        tvi, tvi_doubt = _given(*mid_tone)
+        if missing or (density is None and mid_tone[1] >= _VAGUE_TONE):
             tvi = tvi_doubt = None
         brought = 0.0
         if density and tvi and density * tvi > 0:
             most = film_reach * max(1 - _STEADY_DENSITY / abs(density), 0)
             brought = round(copysign(min(most, abs(tvi)), tvi), 2)
-        (highlights, highlights_doubt), (shadows, shadows_doubt) = (
-            figure(part, _VAGUE_TONE, 2) if None not in (density, tvi) and self._shows[ink, part - 1] else (None, None)
-            for part in (Part.HIGHLIGHTS, Part.SHADOWS)
-        )
+        is_read, (shows_highlights, _, shows_shadows) = density is not None and tvi is not None, self._shows[ink]
+        highlights, highlights_doubt = _given(*highlight) if is_read and shows_highlights else (None, None)
+        shadows, shadows_doubt = _given(*shadow) if is_read and shows_shadows else (None, None)
         return InkChange(
             density,
             tvi,
@@ -246,8 +219,8 @@ class ChangeReader:
             shadows,
             highlights_doubt,
             shadows_doubt,
-            round(excess(highlights or 0.0, tvi or 0.0), 2) if highlights else 0.0,
-            round(excess(shadows or 0.0, tvi or 0.0), 2) if shadows else 0.0,
+            round(excess(highlights, tvi or 0.0), 2) if highlights else 0.0,
+            round(excess(shadows, tvi or 0.0), 2) if shadows else 0.0,
             missing,
         )
 
@@ -289,6 +262,30 @@ class ChangeReader:
         local = gauges.slopes[:, Part.MID_TONES, by_zone]
         variance = np.einsum("ik,zki->zi", local, solution.key_covariance @ local.T)
         return np.where(self._has_mid_tone, tones, np.nan), np.sqrt(np.abs(variance))
+
+
+def _beside_own_patches(
+    fitted: Floats, doubts: Floats, own: OwnPatches, before: Shown, now: Shown, by_hue: Floats
+) -> _Readings:
+    """The fitted figures, held within the noise of what each ink's own solid and ramp show, as a handheld would."""
+    # The paper can account for no more than it has itself moved, whatever the fit would put down to it.
+    paper = now.paper - before.paper
+    by_hue = by_hue * np.minimum(np.abs(paper) / np.maximum(np.abs(by_hue[:, Part.FILM]), 1e-9), 1.0)[:, None]
+    shown = now.figures - before.figures - by_hue
+    figures = np.minimum(np.maximum(fitted, shown - own.leeway), shown + own.leeway)
+    apart = np.abs(now.tints - before.tints - figures[:, Part.MID_TONES, None]) * own.mid_tones
+    # Where the two disagree, the figure rests on a few readings.
+    doubts = np.maximum(np.minimum(np.hypot(doubts, figures - fitted), own.leeway), _LEAST_DOUBTS)
+    by_paper, solids = paper + by_hue[:, Part.FILM], np.where(own.has_solid, now.solids, nan)
+    return _Readings(figures, doubts, own.has_solid, before.solids, by_paper, apart.max(axis=1, initial=0), solids)
+
+
+def _given(
+    change: float, doubt: float, vague: float = _VAGUE_TONE, digits: int = 2
+) -> tuple[float | None, float | None]:
+    if doubt < vague or abs(change) > PLAINLY * doubt:
+        return round(change, digits), round(doubt, digits)
+    return None, None
 
 
 def excess(end: float, mid_tone: float) -> float:

@@ -2,13 +2,13 @@
 
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import isnan
 
 import numpy as np
 from msgspec.structs import replace
 
-from qcd.colorimetry.cie import spectra_to_lab
+from qcd.colorimetry.cie import delta_eab, spectra_to_lab
 from qcd.config import Tolerances
 from qcd.inks import RGB
 from qcd.layout import Floats, Layout, Mask, Positions
@@ -19,7 +19,7 @@ from qcd.quality.diagnosis.advice import Teller, forecast
 from qcd.quality.diagnosis.changes import PLAINLY, ChangeReader, Changes
 from qcd.quality.diagnosis.faults import NOTABLE, FaultFinder
 from qcd.quality.diagnosis.fit import Fitter, Solution
-from qcd.quality.diagnosis.gauges import Gauges
+from qcd.quality.diagnosis.gauges import gauges_of
 from qcd.quality.diagnosis.misreads import Misreads
 from qcd.quality.diagnosis.records import Cause, Diagnosis, InkChange, Zone, ZoneInk
 from qcd.quality.diagnosis.target import FitTarget
@@ -38,13 +38,12 @@ _UNEVEN_RAMP, _NOISE_LEFT = 1.4, 0.65
 # ink. Only patches with more than this weight are known well enough to say so.
 _OVERPRINT_MOVE, _OVERPRINTS_APART, _WELL_KNOWN = 5.0, 2.5, 0.3
 
-_gauges_of = lru_cache(maxsize=64)(Gauges)
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     sheet: Sheet
-    # (patches,): the distance in Lab that the fit leaves.
+    # (patches,): the distance in Lab from the reference, and the distance that the fit leaves.
+    moved: Floats
     leftover: Floats
     # The patches that look scratched or dirty, and were left out.
     misread: Positions
@@ -64,7 +63,7 @@ class Diagnoser:
     """
 
     def __init__(self, physics: InkPhysics, layout: Layout, prediction: Prediction, chart: Sheet | None = None) -> None:
-        self._physics, self._layout, self._gauges = physics, layout, _gauges_of(physics)
+        self._physics, self._layout, self._gauges = physics, layout, gauges_of(physics)
         self._tones = physics.inked(layout.tones_of(physics.inks))
         self._side = next(filter(None, layout.sides or ()), None)
         self._zones = sorted({zone for zone in layout.zones or () if zone is not None and physics.inks != RGB})
@@ -126,24 +125,26 @@ class Diagnoser:
         observed, kept = fitter.observe(logs), np.ones(len(sheet), bool)
         solution = fitter.solve(observed)
         leftover, colours = solution.leftover, None if logs is measured else fitter.to_logs(observed)
-        misread = misreads.find(sheet.lab, logs, observed, solution)
+        moved = delta_eab(sheet.lab, self.lab)
+        misread = misreads.find(sheet.lab, moved, logs, observed, solution)
         if len(misread):
             kept[misread] = False
             solution = fitter.solve(observed, kept)
         changes = self._reader.read(solution, measured, kept if len(misread) else None, colours)
-        missing = np.array([ink.missing for ink in changes.inks])
-        others = kept & (self._tones[:, missing] <= SAME_TONE).all(axis=1)
-        if missing.any() and others.any():
+        missing = [at for at, ink in enumerate(changes.inks) if ink.missing]
+        if missing and (others := kept & (self._tones[:, missing] <= SAME_TONE).all(axis=1)).any():
             # A whole ink is too large a change to fit well, so the rest are read from the patches without it.
             kept, solution = others, fitter.solve(observed, others)
             changes = self._reader.read(solution, measured, kept, colours).with_missing_of(changes)
-        return Fit(sheet, leftover, misread, solution, changes, logs, kept, self._zones)
+        return Fit(sheet, moved, leftover, misread, solution, changes, logs, kept, self._zones)
 
     def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:
-        figures, weights = self.figures(fit), (self._reference.weights * fit.kept) ** 2
+        figures, counted = self.figures(fit), self._reference.weights * fit.kept
+        weights = counted * counted
         faults = FaultFinder(self._physics.inks, self._gauges, fit.changes, tolerances).find()
         teller = Teller(self._physics.inks, fit.changes, self._side, self._zones)
-        explained = fit.solution.leftover @ weights <= _UNEXPLAINED * np.sqrt(weights).sum()
+        left = float(fit.solution.leftover @ weights)
+        explained = left <= _UNEXPLAINED * float(counted.sum())
         told = figures
         if faults:
             fitter = self._comparison(fit.logs.shape[1] > 3)[0]
@@ -153,8 +154,7 @@ class Diagnoser:
         if any(ink.missing for ink in fit.changes.inks):
             return teller.with_missing(told, self._reader.prints)
         # Other inks or another press leave much unexplained, yet an ink beyond its limit is still the thing to correct.
-        resembles = fit.solution.leftover @ weights <= _RESEMBLES * weights.sum()
-        if not explained and resembles and any(fault.near_limit for fault in faults):
+        if not explained and left <= _RESEMBLES * weights.sum() and any(fault.near_limit for fault in faults):
             return replace(told, notices=(*told.notices, wording.PARTLY_EXPLAINED))
         if (not explained or not faults) and self._only_overprints_moved(fit):
             return replace(figures, cause="sheet", text=wording.OVERPRINTS, correction=wording.TRAPPING_STEP)
@@ -182,8 +182,8 @@ class Diagnoser:
                 notices.append(wording.cannot_separate(name))
             elif prints and ink.tvi_change is None and not ink.missing:
                 notices.append(wording.cannot_show_dot_gain(name))
-        if fit.solution.leftover[fit.kept].mean() > _NOISE_LEFT:
-            uneven = zip(inks, changes.unevenness.tolist(), strict=True)
+        if fit.solution.leftover.dot(fit.kept) > _NOISE_LEFT * np.count_nonzero(fit.kept):
+            uneven = zip(inks, changes.unevenness, strict=True)
             notices += [wording.uneven_ramp(name, points) for name, points in uneven if points > _UNEVEN_RAMP]
         if changes.paper is None:
             notices.append(wording.cannot_separate(None))
@@ -199,8 +199,8 @@ class Diagnoser:
         return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
 
     def _only_overprints_moved(self, fit: Fit) -> bool:
-        moved = np.linalg.norm(fit.sheet.lab - self.lab, axis=1)
-        if moved.max() < _OVERPRINT_MOVE or self._physics.inks == RGB:
+        moved = fit.moved
+        if np.count_nonzero(moved > _OVERPRINT_MOVE) < 2 or self._physics.inks == RGB:
             return False
         inks = np.count_nonzero(self._tones > SAME_TONE, axis=1) * (fit.kept & (self._reference.weights > _WELL_KNOWN))
         single, mixed = moved[inks == 1], moved[inks > 1]

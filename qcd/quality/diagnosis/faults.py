@@ -28,6 +28,8 @@ NOTABLE = {
 }
 # In the order of `Part`.
 _INK_CAUSES = (Cause.DENSITY, Cause.HIGHLIGHTS, Cause.DOT_GAIN, Cause.SHADOWS)
+# Each may account for a part of those after it.
+_IN_TURN = (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS)
 # Three or more inks that moved the same way share a cause. Where all did, this share of a notable change is enough
 # for some. One that moved more than so many times as far as is usual among them has a fault of its own.
 _SHARING, _ON_ITS_OWN = 0.6, 2.0
@@ -82,23 +84,27 @@ class FaultFinder:
             tolerances.shadows_change,
         )
         self._warn_at = [WARN_SHARE * limit for limit in self._limits]
+        self._notable = [min(NOTABLE[cause], warn) for cause, warn in zip(_INK_CAUSES, self._warn_at, strict=True)]
+        # By ink and by `Part`, with 0 for a figure that is not given.
+        self._given = [
+            (c.density_change or 0.0, c.highlights_change or 0.0, c.tvi_change or 0.0, c.shadows_change or 0.0)
+            for c in changes.inks
+        ]
 
     def find(self) -> list[Fault]:
         """The largest first."""
         changes, parts = self._changes, self._gauges.responses.parts
         faults = self._of_rgb() if self._inks == RGB else self._of_inks()
         gloss, doubt = changes.surface
-        surface = Fault(
-            Cause.SURFACE, (), gloss, abs(gloss) / NOTABLE[Cause.SURFACE], changes.amounts * (parts == Part.GLOSS)
-        )
+        glossiness = abs(gloss) / NOTABLE[Cause.SURFACE]
         if film := self._film(faults):
             # What the inks share, and the paper's change, are the film's doing.
             own = [fault for fault in faults if fault.zones or fault.size > _ON_ITS_OWN * film.size]
             rest = changes.amounts - sum(fault.amounts for fault in own if not fault.zones)
-            faults = [replace(surface, size=film.size, amounts=rest), *own]
+            faults = [Fault(Cause.SURFACE, (), gloss, film.size, rest), *own]
         else:
-            if surface.size >= 1 and abs(gloss) > 2 * doubt:
-                faults.append(surface)
+            if glossiness >= 1 and abs(gloss) > 2 * doubt:
+                faults.append(Fault(Cause.SURFACE, (), gloss, glossiness, changes.amounts * (parts == Part.GLOSS)))
             if changes.paper is not None and (size := hypot(*changes.paper) / NOTABLE[Cause.PAPER]) >= 1:
                 change = float(np.copysign(hypot(*changes.paper), max(changes.paper, key=abs)))
                 faults.append(Fault(Cause.PAPER, (), change, size, changes.amounts * (parts == Part.PAPER)))
@@ -108,10 +114,10 @@ class FaultFinder:
 
     def _film(self, faults: list[Fault]) -> Fault | None:
         """The dot gain that a laminate or a varnish has brought, or taken with it."""
-        paper, read = self._changes.paper, [ink for ink in self._changes.inks if ink.tvi_change is not None]
+        paper, inks = self._changes.paper, self._changes.inks
         for fault in faults:
             if fault.cause is Cause.DOT_GAIN and fault.all_inks and paper is not None:
-                highlights = [ink.highlights_change / fault.change for ink in read if ink.highlights_change]
+                highlights = [ink.highlights_change / fault.change for ink in inks if ink.highlights_change]
                 darkened = -paper[0] / fault.change > _FILM_PAPER and abs(paper[0]) > WARN_SHARE * NOTABLE[Cause.PAPER]
                 if darkened and median(highlights or [1.0]) > _FILM_HIGHLIGHTS:
                     return fault
@@ -129,14 +135,14 @@ class FaultFinder:
     def _of_inks(self) -> list[Fault]:
         printing = [i for i, ink in enumerate(self._changes.inks) if ink != InkChange() and not ink.missing]
         faults: list[Fault] = []
-        for part in (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS):
-            if part is Part.MID_TONES and self._changes.profile is not None:
+        has_zones = self._changes.profile is not None
+        for part in _IN_TURN:
+            if has_zones and part is Part.MID_TONES:
                 by_zone = {ink: found for ink in printing if (found := self._of_zone_tones(ink))}
                 faults += [fault for found in by_zone.values() for fault in found]
                 printing = [ink for ink in printing if ink not in by_zone]
-            by_keys = part is Part.FILM and self._changes.profile is not None
-            least = min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part])
-            if not by_keys and all(abs(_figure(self._changes.inks[ink], part)[0] or 0) < least for ink in printing):
+            by_keys = has_zones and part is Part.FILM
+            if not by_keys and max([abs(self._given[ink][part]) for ink in printing], default=0) < self._notable[part]:
                 continue
             signs = {ink: self._sign(ink, part) for ink in printing}
             if by_keys:
@@ -162,7 +168,7 @@ class FaultFinder:
     def _sign(self, ink: int, part: Part) -> float:
         """What speaks for this cause: the lesser of what the ink's own patches and all the patches show."""
         change, fitted = self._changes.inks[ink], self._changes.fitted[ink].tolist()
-        given, overall = _figure(change, part)[0] or 0.0, fitted[part]
+        given, overall = self._given[ink][part], fitted[part]
         if part is Part.MID_TONES:
             given -= change.tvi_from_density
         elif part is not Part.FILM:
@@ -183,13 +189,14 @@ class FaultFinder:
         return float(curve @ _USUAL_CURVE / (_USUAL_CURVE @ _USUAL_CURVE)) - self._changes.inks[ink].tvi_from_density
 
     def _least(self, ink: int, part: Part) -> float:
-        doubt = _figure(self._changes.inks[ink], part)[1] or 0.0
-        return max(min(NOTABLE[_INK_CAUSES[part]], self._warn_at[part]), 2 * doubt)
+        c = self._changes.inks[ink]
+        doubt = (c.density_uncertainty, c.highlights_uncertainty, c.tvi_uncertainty, c.shadows_uncertainty)[part]
+        return max(self._notable[part], 2 * (doubt or 0.0))
 
     def _named(self, ink: int, part: Part, sign: float) -> bool:
         if not sign:
             return False
-        change = _figure(self._changes.inks[ink], part)[0] or 0.0
+        change = self._given[ink][part]
         least = self._least(ink, part)
         return sign * change > 0 and abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
 
@@ -203,7 +210,7 @@ class FaultFinder:
             # Whatever tone the fit gave the film beyond `tvi_from_density` stays when the density is put right.
             stays = (changes.from_film[ink] - changes.inks[ink].tvi_from_density) / slopes[dots[0]]
             amounts[dots[0]] += stays if part is Part.MID_TONES else -stays
-        cause, change = _INK_CAUSES[part], _figure(changes.inks[ink], part)[0] or 0.0
+        cause, change = _INK_CAUSES[part], self._given[ink][part]
         of_limit = abs(change) / self._limits[part]
         size = abs(sign) / NOTABLE[cause]
         return Fault(cause, (self._inks[ink],), change, size, amounts, of_limit=of_limit, with_tints=with_tints)
@@ -286,16 +293,6 @@ class FaultFinder:
             all_inks=len(moved) == len(signs),
         )
         return [shared, *(fault for fault in named if fault.ink not in inks)]
-
-
-def _figure(change: InkChange, part: Part) -> tuple[float | None, float | None]:
-    """With its uncertainty."""
-    return (
-        (change.density_change, change.density_uncertainty),
-        (change.highlights_change, change.highlights_uncertainty),
-        (change.tvi_change, change.tvi_uncertainty),
-        (change.shadows_change, change.shadows_uncertainty),
-    )[part]
 
 
 def _goes_with(end: Fault, faults: list[Fault]) -> bool:

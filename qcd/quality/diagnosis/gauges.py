@@ -6,28 +6,30 @@ reading. Inks add up in these even when a fault is large.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from qcd.colorimetry.cie import lab_to_xyz, spectra_to_xyz
-from qcd.colorimetry.density import murray_davies, sctv
-from qcd.inks import CMYK
+from qcd.colorimetry.cie import L_OFFSET, TO_LAB, lab_to_xyz, spectra_to_xyz
+from qcd.colorimetry.density import sctv
+from qcd.inks import CMYK, Inks
 from qcd.layout import Floats, Positions
 from qcd.models.physics import InkPhysics, Part, Response
 from qcd.sheet import WAVELENGTHS
 
 # The nominal tones at which the highlights, the mid-tones and the shadows are read.
 READ_AT = (10.0, 50.0, 80.0)
-# From the cube roots of X, Y and Z to L* + 16, a* and b*.
-TO_LAB: Floats = np.array([[0.0, 500, 0], [116, -500, 200], [0, 0, -200]])
 # Noise can put a dark patch at or below zero reflectance.
 _DARKEST = 1.25e-4
 _LN10 = np.log(10)
+# Relative to the paper, a solid is taken to have a density of at least 0.05 and a tint at least -1. That keeps the tone
+# values of an ink that is not printing finite. They are not reported.
+_LIGHTEST_SOLID, _LIGHTEST_TINT = -0.05 * _LN10, _LN10
 
 
 def lab_of(logs: Floats) -> Floats:
     """Without CIELAB's straight part below L* 8, so for differences and for paper."""
-    return np.asarray(np.exp(logs[..., :3] / 3) @ TO_LAB - (16, 0, 0))
+    return np.asarray(np.exp(logs[..., :3] / 3.0) @ TO_LAB - L_OFFSET)
 
 
 def densities_of(logs: Floats) -> Floats:
@@ -68,6 +70,32 @@ class Responses:
         return np.flatnonzero((self.parts == part) & (self.owners == ink))
 
 
+class ToneReader:
+    """Reads logs (..., rows, channels) whose rows are paper, each ink's solid, and then tints of `tint_inks`."""
+
+    def __init__(self, inks: Inks, tint_inks: Positions) -> None:
+        self._count, self._tint_inks = len(inks), tint_inks
+        # For each solid and then each tint: its ink's channel, on the paper and in its own row.
+        channels = 3 + np.concatenate([np.arange(len(inks)), tint_inks])
+        self._places = np.array([channels, channels + (3 + len(inks)) * np.arange(1, len(channels) + 1)])
+        self._lightest = np.repeat([_LIGHTEST_SOLID, _LIGHTEST_TINT], [len(inks), len(tint_inks)])
+        self._by_sctv = None if set(inks) <= set(CMYK) else np.array([ink not in CMYK for ink in inks])[tint_inks]
+
+    def read(self, logs: Floats) -> tuple[Floats, Floats]:
+        """The solids' paper-relative densities (..., inks), and the tone values (..., tints)."""
+        count, inks = self._count, self._tint_inks
+        read = logs.reshape(*logs.shape[:-2], -1).take(self._places, axis=-1)
+        relative = read[..., 1, :] - read[..., 0, :]
+        # Murray-Davies: the light that a tint takes, as a share of what its solid takes.
+        taken = np.expm1(np.minimum(relative, self._lightest))
+        values = 100.0 * taken[..., count:] / taken.take(inks, axis=-1)
+        if self._by_sctv is not None:
+            lab = lab_of(logs)
+            tints = lab[..., 1 + count : 1 + count + len(inks), :]
+            values = np.where(self._by_sctv, sctv(tints, lab[..., :1, :], lab[..., 1 + inks, :] + 1e-6), values)
+        return relative[..., :count] / -_LN10, values
+
+
 class Gauges:
     """Imagined patches that a fit is read on: paper, each ink's solid, its tints at READ_AT, and a mid grey.
 
@@ -80,9 +108,8 @@ class Gauges:
         xyz = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
         self._white = xyz.sum(axis=0)
         self._weights = np.hstack([xyz / self._white, physics.filters])
-        self._by_sctv = np.array([ink not in CMYK for ink in physics.inks])
-        self._each, self._tint_inks = np.arange(count), np.repeat(np.arange(count), len(READ_AT))
-        each = np.eye(count)
+        self.inks, inks, each = physics.inks, np.arange(count), np.eye(count)
+        self._tints = ToneReader(self.inks, np.repeat(inks, len(READ_AT)))
         tones = np.vstack([np.zeros(count), 100 * each, np.kron(each, np.c_[[*READ_AT]]), np.full(count, 50.0)])
         spectra, responses = physics.predict(tones), list(physics.responses(tones))
         self.responses = Responses.of(responses)
@@ -94,7 +121,7 @@ class Gauges:
         self.slopes[..., self.responses.parts == Part.PAPER] = 0
         # (inks, responses): what each adds to the density of each ink's 50 % tint.
         effects = self._effects.reshape(len(responses), *self.baseline.shape)
-        self.tint_slopes = densities_of(effects)[:, 2 + count + len(READ_AT) * self._each, self._each].T
+        self.tint_slopes = densities_of(effects)[:, 2 + count + len(READ_AT) * inks, inks].T
 
     def logs(self, spectra: Floats) -> Floats:
         return np.asarray(np.log(np.maximum(spectra @ self._weights, _DARKEST)))
@@ -121,22 +148,8 @@ class Gauges:
         return np.asarray(logs + (amounts @ self._effects).reshape(*amounts.shape[:-1], *logs.shape))
 
     def ink_figures(self, logs: Floats) -> Floats:
-        count = len(self._each)
-        read = densities_of(logs)
-        solids = read[..., 1 + self._each, self._each] - read[..., 0, :]
-        tones = self.tone_values(logs[..., :-1, :], self._tint_inks)
-        return np.concatenate([solids[..., None], tones.reshape(*solids.shape[:-1], count, -1)], axis=-1)
+        solids, tones = self._tints.read(logs)
+        return np.concatenate([solids[..., None], tones.reshape(*solids.shape, -1)], axis=-1)
 
-    def tone_values(self, logs: Floats, inks: Positions) -> Floats:
-        """Of logs (..., rows, channels) whose rows are paper, each ink's solid, and then tints of `inks`."""
-        tints = np.arange(len(inks)) + 1 + len(self._each)
-        read = densities_of(logs)
-        paper = read[..., 0, inks]
-        # The floors keep the figures of an ink that is not printing finite. They are not reported.
-        solid = np.maximum(read[..., 1 + inks, inks], paper + 0.05)
-        values = murray_davies(np.maximum(read[..., tints, inks], paper - 1), paper, solid)
-        if self._by_sctv.any():
-            lab = lab_of(logs)
-            spot = sctv(lab[..., tints, :], lab[..., :1, :], lab[..., 1 + inks, :] + 1e-6)
-            values = np.where(self._by_sctv[inks], spot, values)
-        return values
+
+gauges_of = lru_cache(maxsize=64)(Gauges)

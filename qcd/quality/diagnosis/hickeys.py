@@ -5,6 +5,7 @@ So the fit, which goes mostly by colour, does not see it, and the solid's own de
 
 import numpy as np
 
+from qcd.colorimetry.variation import median
 from qcd.layout import Floats, Mask, Positions
 from qcd.quality.diagnosis.gauges import densities_of, lab_of
 
@@ -33,7 +34,7 @@ def hickeys(logs: Floats, expected: Floats, solids: Mask, films: Floats, paper: 
         if len(rows) < _FEWEST_SOLIDS:
             continue
         moved, channel = logs[rows] - expected[rows], 3 + ink
-        usual = expected[rows] + np.median(moved, axis=0)
+        usual = expected[rows] + median(moved)
         losses = densities_of(usual - logs[rows])[:, ink]
         for at in np.flatnonzero((losses > _LOSSES[0]) & (losses < _LOSSES[1])).tolist():
             before, now = usual[at], logs[rows[at]]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from qcd.colorimetry.cie import delta_e00
+from qcd.colorimetry.cie import delta_e00, lengths
+from qcd.colorimetry.variation import median
 from qcd.layout import Floats, Positions
 from qcd.models.physics import Part
 from qcd.quality.diagnosis.fit import Fitter, Solution
@@ -48,28 +49,29 @@ class Misreads:
         alone = np.count_nonzero(tones > SAME_TONE, axis=1) == 1
         self._key_solids = (tones >= 100 - SAME_TONE).T & alone & fitter.in_zone.any(axis=0)
 
-    def find(self, lab: Floats, logs: Floats, observed: Floats, solution: Solution) -> Positions:
-        """The lone patches that the changes shown by all the others cannot explain."""
-        found = self._strays(lab, observed, solution)
+    def find(self, lab: Floats, moved: Floats, logs: Floats, observed: Floats, solution: Solution) -> Positions:
+        """The lone patches that the changes shown by all the others cannot explain.
+
+        `moved` is each patch's distance from the reference.
+        """
+        found = self._strays(lab, moved, observed, solution)
         # A colour that the model only guessed at may be far off by itself, and does not use up the allowance.
-        if np.count_nonzero(self._reference.doubt[found] < _SUSPECT_DE00) > self._most:
+        if len(found) and np.count_nonzero(self._reference.doubt[found] < _SUSPECT_DE00) > self._most:
             found = found[:0]
         if len(solution.keys) and logs.shape[1] > 3:
             specked = hickeys(logs, self._logs, self._key_solids, self._films, self._reference.gauges[0])
-            if len(np.setdiff1d(specked, found)) <= self._most:
+            if len(specked) and len(np.setdiff1d(specked, found)) <= self._most:
                 return np.union1d(found, specked)
         return found
 
-    def _strays(self, lab: Floats, observed: Floats, solution: Solution) -> Positions:
+    def _strays(self, lab: Floats, moved: Floats, observed: Floats, solution: Solution) -> Positions:
         fitter, reference = self._fitter, self._reference
-        moved = np.linalg.norm(lab - reference.lab, axis=1)
         if moved.max() < _SUSPECT_DE00:
             return np.empty(0, np.intp)
         # A misread solid pulls the fit towards itself, so the patch that moved most is tried as well.
-        apart = (
-            np.linalg.norm((observed - fitter.effect(solution.amounts))[:, :3], axis=1) if len(solution.keys) else moved
-        )
-        tried = np.union1d(np.argsort(-solution.leftover * self._weights)[: self._most + 1], apart.argmax())
+        apart = lengths((observed - fitter.effect(solution.amounts))[:, :3]) if len(solution.keys) else moved
+        worst_left = (-solution.leftover * self._weights).argsort()[: self._most + 1].tolist()
+        tried = np.array(sorted({*worst_left, int(apart.argmax())}))
         ill_fitted = solution.leftover[tried] > np.maximum(_FITS, _ILL_FITTED * apart[tried])
         pulls = apart[tried] > (_PULLS_KEY if len(solution.keys) else _PULLS)
         suspect = (apart[tried] > _SUSPECT_DE00) & (ill_fitted | pulls)
@@ -81,7 +83,7 @@ class Misreads:
         kept = np.ones(len(lab), bool)
         kept[tried] = False
         rest = fitter.solve(observed, kept)
-        least = max(_LEAST_LEFT, _TIMES_USUAL * float(np.median(rest.leftover * self._weights)))
+        least = max(_LEAST_LEFT, _TIMES_USUAL * float(median(rest.leftover * self._weights)))
         bound = np.max(
             [4 * fitter.doubt(rest, tried), least / self._weights[tried], _SHARE_LEFT * moved[tried]], axis=0
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from qcd.layout import Floats, Mask
 from qcd.models.physics import Part
-from qcd.quality.diagnosis.gauges import READ_AT, Gauges, densities_of
+from qcd.quality.diagnosis.gauges import READ_AT, Gauges, ToneReader, densities_of
 from qcd.quality.patches import SAME_TONE
 
 # A tint stands for the highlights, mid-tones or shadows only this near to where they are read.
@@ -44,13 +44,15 @@ class OwnPatches:
         tints = np.zeros((len(steps), len(tones)), bool)
         tints[step.ravel(), patches] = True
         rows = np.vstack([~printed.any(axis=1) & kept, self.solids, tints])
-        self._has: Mask = np.asarray(rows.any(axis=1))
+        has = np.count_nonzero(rows, axis=1) > 0
+        self.has_solid, self._lacking = has[1 : 1 + count], np.flatnonzero(~has)
         self._means = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
-        self._inks = steps[:, 0].astype(np.intp)
+        tint_inks = steps[:, 0].astype(np.intp)
+        self._tones = ToneReader(gauges.inks, tint_inks)
         doubts = self._means @ (1 / weights)
 
         # (inks, tints): those near 50 % whose reference is well known.
-        self.mid_tones = (self._inks == np.arange(count)[:, None]) & (np.abs(steps[:, 1] - READ_AT[1]) <= _NEAR[1])
+        self.mid_tones = (tint_inks == np.arange(count)[:, None]) & (np.abs(steps[:, 1] - READ_AT[1]) <= _NEAR[1])
         self.mid_tones &= doubts[1 + count :] < _WELL_KNOWN
         # (inks, READ_AT, tints): interpolates along each ramp.
         self._along = np.zeros((count, len(READ_AT), len(steps)))
@@ -59,12 +61,12 @@ class OwnPatches:
         read = 10 ** -densities_of(gauges.baseline)
         weakness = (_USUAL_CONTRAST / (read[0] - read[1 : 1 + count].diagonal()).clip(0.1)).clip(1)
         for ink in range(count):
-            ramp = np.flatnonzero(self._inks == ink)
+            ramp = np.flatnonzero(tint_inks == ink)
             for at, unit in zip(ramp, np.eye(len(ramp)), strict=True):
                 self._along[ink, :, at] = np.interp(READ_AT, steps[ramp, 1], unit)
             near = (np.abs(steps[ramp, 1, None] - READ_AT) <= _NEAR).any(axis=0)
             doubt = np.append(doubts[1 + ink], weakness[ink] * self._along[ink] @ doubts[1 + count :])
-            self.leeway[ink] = np.where(self._has[1 + ink] & np.append(True, near), _LEEWAY * doubt, np.inf)
+            self.leeway[ink] = np.where(self.has_solid[ink] & np.append(True, near), _LEEWAY * doubt, np.inf)
 
     def density_by_colour(self, differences: Floats) -> Floats:
         """(inks,): the change in each solid that its X, Y and Z show, from their (patches, 3) differences of logs."""
@@ -76,9 +78,8 @@ class OwnPatches:
 
     def read(self, logs: Floats, gauges: Floats) -> Shown:
         """`gauges` stand in for paper or a solid that the layout lacks."""
-        rows, count = self._means @ logs, len(self.solids)
-        rows[: 1 + count] = np.where(self._has[: 1 + count, None], rows[: 1 + count], gauges[: 1 + count])
-        read = densities_of(rows)
-        paper, solids = read[0], read[1 : 1 + count].diagonal()
-        tints = self._gauges.tone_values(rows, self._inks)
-        return Shown(paper, solids, np.column_stack([solids - paper, self._along @ tints]), tints)
+        rows = self._means @ logs
+        if len(self._lacking):
+            rows[self._lacking] = gauges[self._lacking]
+        paper, (solids, tints) = densities_of(rows[0]), self._tones.read(rows)
+        return Shown(paper, paper + solids, np.concatenate([solids[:, None], self._along @ tints], axis=1), tints)

@@ -1,9 +1,11 @@
 """Which ink keys to move together. A profile is one ink's change in density, zone by zone across the sheet."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from qcd.colorimetry.variation import median
 from qcd.layout import Floats, Positions
 from qcd.quality.diagnosis.records import Pattern
 
@@ -34,8 +36,8 @@ def stale_levels(changes: Floats, levels: Floats) -> Floats:
 
     Keys are set anew for each job. Their old unevenness would then look like as many small faults.
     """
-    uneven = (levels - np.median(levels, axis=0)).clip(-_MOST_UNEVEN, _MOST_UNEVEN)
-    apart = (changes - np.median(changes, axis=0)).clip(-2 * _MOST_UNEVEN, 2 * _MOST_UNEVEN)
+    uneven = (levels - median(levels)).clip(-_MOST_UNEVEN, _MOST_UNEVEN)
+    apart = (changes - median(changes)).clip(-2 * _MOST_UNEVEN, 2 * _MOST_UNEVEN)
     gone = -np.vdot(apart, uneven) / (np.vdot(uneven, uneven) + 1e-9)
     return np.asarray(np.clip(gone, 0, 1) * uneven)
 
@@ -45,9 +47,9 @@ def key_groups(profile: Floats, stale: Floats, least: float) -> list[KeyGroup]:
     shape, everywhere = profile + stale, np.arange(len(profile))
     if np.abs(shape).max() < least / 2:
         return []
-    across = everywhere - everywhere.mean()
-    line = shape.mean() + across * (across @ shape) / max(across @ across, 1)
-    uneven = min(max(_OF_MEDIAN * float(np.median(np.abs(shape - np.median(shape)))), _EVEN), _UNEVEN)
+    across = everywhere - (len(profile) - 1) / 2
+    line = _mean(shape) + across * (across @ shape) / max(across @ across, 1)
+    uneven = min(max(_OF_MEDIAN * float(median(np.abs(shape - median(shape)))), _EVEN), _UNEVEN)
     runs, cost = _runs(shape / uneven, everywhere)
     if np.square(shape - line).sum() / uneven**2 + _TILT_COST < cost and np.ptp(line) >= _PART_OF_SHEET * least:
         pattern, pieces = Pattern.TILT, [everywhere[line >= least], everywhere[line <= -least]]
@@ -56,15 +58,19 @@ def key_groups(profile: Floats, stale: Floats, least: float) -> list[KeyGroup]:
 
     groups = []
     for piece in filter(len, pieces):
-        change = float(profile[piece].mean())
+        change = _mean(profile[piece])
         most = pattern is Pattern.KEYS and len(piece) >= _MOST_KEYS * len(profile)
         if most and abs(change) >= least and _harm(shape, change).max() <= _HARMLESS:
             groups.append(KeyGroup(Pattern.WHOLE_SHEET, everywhere, change))
             continue
         stands_out = len(piece) == 1 and len(pieces) > 1
         if abs(change) >= least * (0.5 if stands_out else _PART_OF_SHEET) and len(zones := _helped(shape, piece)):
-            groups.append(KeyGroup(pattern, zones, float(profile[zones].mean())))
+            groups.append(KeyGroup(pattern, zones, _mean(profile[zones])))
     return groups
+
+
+def _mean(values: Floats) -> float:
+    return float(values.sum()) / len(values)
 
 
 def _harm(profile: Floats, change: float) -> Floats:
@@ -76,13 +82,10 @@ def _runs(profile: Floats, zones: Positions) -> tuple[list[Positions], float]:
 
     The profile is in units of its unevenness.
     """
-    count, scaled = len(zones), profile[zones] - profile[zones].mean()
-    sums, edges = np.append(0, scaled.cumsum()), np.arange(count + 1)
-    # For each start and end of a stretch.
-    lengths, inner = edges - edges[:, None], (edges > 0) & (edges < count)
-    costs = np.where(lengths == 1, _KEY_COST, _STEP_COST * (inner[:, None] + inner.astype(float)))
-    gains = (sums - sums[:, None]) ** 2 * count / np.maximum(lengths * (count - lengths), 1) * (lengths > 0) - costs
-    start, end = np.unravel_index(gains.argmax(), gains.shape)
+    count, scaled = len(zones), profile[zones] - _mean(profile[zones])
+    sums, (scales, costs) = np.concatenate([[0.0], scaled.cumsum()]), _stretches(count)
+    gains = np.square(sums - sums[:, None]) * scales - costs
+    start, end = divmod(int(gains.argmax()), count + 1)
     if gains[start, end] <= 0 or end - start == count:
         return [zones], float(scaled @ scaled)
     inside, inside_cost = _runs(profile, zones[start:end])
@@ -90,11 +93,20 @@ def _runs(profile: Floats, zones: Positions) -> tuple[list[Positions], float]:
     return inside + outside, inside_cost + outside_cost + float(costs[start, end])
 
 
+@lru_cache(64)
+def _stretches(zones: int) -> tuple[Floats, Floats]:
+    """For each start and end of a stretch: what its squared sum counts for, and what it costs to set it apart."""
+    edges = np.arange(zones + 1)
+    lengths, inner = edges - edges[:, None], (edges > 0) & (edges < zones)
+    costs = np.where(lengths == 1, _KEY_COST, _STEP_COST * (inner[:, None] + inner.astype(float)))
+    return zones / np.maximum(lengths * (zones - lengths), 1) * (lengths > 0), costs
+
+
 def _levels(profile: Floats, runs: list[Positions], least: float) -> list[Positions]:
     """Runs that stand within `least` of each other, joined. A key that stands alone stays so."""
     levels: list[Positions] = []
-    for run in sorted((run for run in runs if len(run) > 1), key=lambda run: float(profile[run].mean())):
-        if levels and profile[run].mean() - profile[levels[-1]].mean() < least:
+    for run in sorted((run for run in runs if len(run) > 1), key=lambda run: _mean(profile[run])):
+        if levels and _mean(profile[run]) - _mean(profile[levels[-1]]) < least:
             levels[-1] = np.union1d(levels[-1], run)
         else:
             levels.append(run)
@@ -104,7 +116,7 @@ def _levels(profile: Floats, runs: list[Positions], least: float) -> list[Positi
 def _helped(profile: Floats, zones: Positions) -> Positions:
     """Without the zones that the group's mean change would overshoot."""
     while len(zones):
-        harm = _harm(profile[zones], profile[zones].mean())
+        harm = _harm(profile[zones], _mean(profile[zones]))
         if harm.max() <= _HARMLESS:
             break
         zones = zones[harm < max(_HARMLESS, harm.max() / 2)]

@@ -97,6 +97,8 @@ def find(
 
     `scores` is (rows, figures): how far beyond chance each move is, where above 1 is far enough.
     """
+    if not np.count_nonzero(scores > 1.0):
+        return
     columns, sizes = sample.columns, np.abs(splits.moves)
     scores = scores * ((sizes >= columns.least) & (splits.after_count >= lasting))
     for column in np.flatnonzero((scores.max(axis=0) > 1) & ~standing).tolist():

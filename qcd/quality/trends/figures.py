@@ -6,6 +6,7 @@ All arithmetic in this package is in set-ups: a figure divided by how much it us
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from math import nan
 from statistics import median
 
@@ -13,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from qcd.layout import Floats, Mask, Positions
-from qcd.quality.diagnosis.records import Cause, InkChange, Zone
+from qcd.quality.diagnosis.records import Cause
 from qcd.quality.records import Findings, FromOkSheet, Spot
 
 
@@ -41,7 +42,7 @@ _FIGURES_OF_CMYK = 8
 _FEWEST_ZONES = 3
 
 
-class Figure(Struct, frozen=True, array_like=True):
+class Figure(Struct, frozen=True, array_like=True, cache_hash=True):
     cause: Cause
     ink: str | None = None
     # A zone's figure is its density less that of the ink's middle zone, which takes out the noise that zones share.
@@ -50,6 +51,10 @@ class Figure(Struct, frozen=True, array_like=True):
     axis: int | None = None
     # A spot's figures are as measured, since it has no baseline. Its CAST is its solid's colour.
     is_spot: bool = False
+
+
+_PAPER = [Figure(Cause.PAPER, axis=axis) for axis in range(3)]
+_GREY = [Figure(Cause.CAST if axis else Cause.LIGHTNESS, axis=axis) for axis in range(3)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +130,8 @@ def samples(findings: Findings) -> Iterator[tuple[str | None, Sample]]:
         found |= {figure: (value, 0.0, aim) for spot in side.spots for figure, value, aim in _spot(spot)}
         if found:
             columns = columns_of(tuple(found))
-            values, doubts, aims = np.array(list(found.values())).T / columns.unit
-            yield side.side, Sample(columns, values, doubts, aims, dict(_couplings(side)))
+            table = np.array(list(zip(*found.values(), strict=True))) / columns.unit
+            yield side.side, Sample(columns, table[0], table[1], table[2], dict(_couplings(side)))
 
 
 def _couplings(findings: Findings) -> Iterator[tuple[str, float]]:
@@ -136,33 +141,29 @@ def _couplings(findings: Findings) -> Iterator[tuple[str, float]]:
             yield ink, change.tvi_from_density / SCALES[Cause.DOT_GAIN].set_up / density
 
 
-def _changes(found: Findings | FromOkSheet) -> Iterator[tuple[Figure, float, float]]:
+def _changes(found: Findings | FromOkSheet) -> list[tuple[Figure, float, float]]:
     """Each figure with its value and its doubt, in its own unit."""
+    changes: list[tuple[Figure, float | None, float | None]] = []
     for ink, change in found.inks.items():
-        yield from _ink(ink, change, [zone for zone in found.zones if ink in zone.inks])
-    for axis, value in enumerate(found.paper_change or ()):
-        yield Figure(Cause.PAPER, axis=axis), value, 0.0
-    if found.surface_change is not None:
-        yield Figure(Cause.SURFACE), found.surface_change, 0.0
-    for axis, value in enumerate(found.grey_change or ()):
-        yield Figure(Cause.CAST if axis else Cause.LIGHTNESS, axis=axis), value, 0.0
-
-
-def _ink(ink: str, change: InkChange, zones: list[Zone]) -> Iterator[tuple[Figure, float, float]]:
-    density = change.density_change
-    if len(zones) >= _FEWEST_ZONES and not change.missing:
-        density = median(zone.inks[ink].density_change for zone in zones)
-        for zone in zones:
-            own = zone.inks[ink]
-            yield Figure(Cause.DENSITY, ink, zone.zone), own.density_change - density, own.density_uncertainty
-    if density is not None:
-        yield Figure(Cause.DENSITY, ink), density, change.density_uncertainty or 0.0
-    if change.tvi_change is not None:
-        yield Figure(Cause.DOT_GAIN, ink), change.tvi_change, change.tvi_uncertainty or 0.0
-    if change.highlights_change is not None:
-        yield Figure(Cause.HIGHLIGHTS, ink), change.highlights_excess, change.highlights_uncertainty or 0.0
-    if change.shadows_change is not None:
-        yield Figure(Cause.SHADOWS, ink), change.shadows_excess, change.shadows_uncertainty or 0.0
+        density, zones = change.density_change, [(z.zone, z.inks[ink]) for z in found.zones if ink in z.inks]
+        if len(zones) >= _FEWEST_ZONES and not change.missing:
+            density = median([own.density_change for _, own in zones])
+            changes += [
+                (Figure(Cause.DENSITY, ink, zone), own.density_change - density, own.density_uncertainty)
+                for zone, own in zones
+            ]
+        highlights = None if change.highlights_change is None else change.highlights_excess
+        shadows = None if change.shadows_change is None else change.shadows_excess
+        changes += [
+            (Figure(Cause.DENSITY, ink), density, change.density_uncertainty),
+            (Figure(Cause.DOT_GAIN, ink), change.tvi_change, change.tvi_uncertainty),
+            (Figure(Cause.HIGHLIGHTS, ink), highlights, change.highlights_uncertainty),
+            (Figure(Cause.SHADOWS, ink), shadows, change.shadows_uncertainty),
+        ]
+    changes += zip(_PAPER, found.paper_change or (), repeat(0.0), strict=False)
+    changes.append((Figure(Cause.SURFACE), found.surface_change, 0.0))
+    changes += zip(_GREY, found.grey_change or (), repeat(0.0), strict=False)
+    return [(figure, value, doubt or 0.0) for figure, value, doubt in changes if value is not None]
 
 
 def _spot(spot: Spot) -> Iterator[tuple[Figure, float, float]]:

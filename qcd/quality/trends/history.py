@@ -5,6 +5,7 @@ A row is a sheet in the history of a run, and a job in the history of a press.
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from math import nan
 
 import numpy as np
@@ -61,8 +62,8 @@ class History(Struct, frozen=True, array_like=True):
     def add(self, row: Row, values: Floats, suspect_from: float) -> "History":
         """A row whose number is `suspect_from` or more may be part of a fault, so it is never learned as normal."""
         full, earlier = int(len(self.rows) >= ROWS), self.earlier
-        if full and self.rows[0].number < suspect_from:
-            learned = (earlier[0] < MOST_EARLIER) & ~np.isnan(self.values[0])
+        if full and self.rows[0].number < suspect_from and np.count_nonzero(learning := earlier[0] < MOST_EARLIER):
+            learned = learning & ~np.isnan(self.values[0])
             earlier = earlier + np.array([learned, np.where(learned, self.values[0], 0)])
         return History((*self.rows[full:], row), np.concatenate([self.values[full:], values[None]]), earlier)
 
@@ -91,11 +92,19 @@ class History(Struct, frozen=True, array_like=True):
         return [value for value in self.values[first_row:, column].tolist() if value == value]
 
     def splits(self) -> Splits:
-        known = self.values == self.values
-        after_count = known[::-1].cumsum(axis=0, dtype=float)[::-1]
-        after_sum = np.where(known, self.values, 0)[::-1].cumsum(axis=0)[::-1]
-        before_count = (self.earlier[0] + after_count[0]) - after_count
+        known = ~np.isnan(self.values)
+        # Counts and sums together: (2, rows, figures).
+        each = np.array([known, np.where(known, self.values, 0.0)])
+        after = _from_each_row(len(self.rows)) @ each
+        before = (self.earlier[:, None] + after[:, :1]) - after
+        before_count, after_count = before[0], after[0]
         # A count of 0 has a sum of 0, so any small divisor will do for it.
-        before = ((self.earlier[1] + after_sum[0]) - after_sum) / np.maximum(before_count, 1e-3)
-        after = after_sum / np.maximum(after_count, 1)
-        return Splits(before, after, before_count, after_count, (after - before) * (known & (before_count > 1e-3)))
+        mean_before, mean_after = before[1] / np.maximum(before_count, 1e-3), after[1] / np.maximum(after_count, 1.0)
+        moves = (mean_after - mean_before) * (known & (before_count > 1e-3))
+        return Splits(mean_before, mean_after, before_count, after_count, moves)
+
+
+@cache
+def _from_each_row(rows: int) -> Floats:
+    """Multiplying by this sums each row with those after it."""
+    return np.triu(np.ones((rows, rows)))

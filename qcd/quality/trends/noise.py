@@ -3,6 +3,7 @@
 It is learned from differences between neighbours. Those do not see a lasting shift, so a fault is not learned as noise.
 """
 
+from bisect import bisect_left
 from functools import cache
 
 import numpy as np
@@ -22,7 +23,7 @@ _CAUTION = 8
 # The correlation shows in how much more sheets differ when they are this far apart than when they are neighbours.
 _LAG = 4
 _CORRELATIONS = np.linspace(0, 0.9, 37)
-_FAR_OVER_NEAR = (1 - _CORRELATIONS**_LAG) / (1 - _CORRELATIONS)
+_FAR_OVER_NEAR = ((1 - _CORRELATIONS**_LAG) / (1 - _CORRELATIONS)).tolist()
 # It is taken to be 0.5 at first, which counts as this many differences.
 _GUESSED_CORRELATION, _CORRELATION_WEIGHT = 0.5, 60
 
@@ -38,10 +39,11 @@ class Spread(Struct, frozen=True, array_like=True):
     @classmethod
     def of(cls, totals: Floats, columns: Columns, guess: float, guess_weight: float, kind_weight: float) -> "Spread":
         """Each figure leans on those of its kind, and they on the guess. A weight is a number of differences."""
-        count = np.bincount(columns.kind, totals[0])[columns.kind] + guess_weight
-        alike = (np.bincount(columns.kind, totals[1])[columns.kind] + guess * guess_weight) / count
-        own = (totals[1] + kind_weight * alike) / (totals[0] + kind_weight)
-        return cls(totals, own * (1 + _CAUTION / count))
+        counts, sums = totals[0], totals[1]
+        of_kind = np.bincount(columns.kind, counts)[columns.kind] + guess_weight
+        alike = (np.bincount(columns.kind, sums)[columns.kind] + guess * guess_weight) / of_kind
+        own = (sums + kind_weight * alike) / (counts + kind_weight)
+        return cls(totals, own * (1.0 + _CAUTION / of_kind))
 
     def totals_after(self, differences: Floats) -> Floats:
         known = differences == differences
@@ -72,11 +74,12 @@ class Noise(Struct, frozen=True, array_like=True):
         if len(values) > _LAG:
             halves = np.square([near, values[-1] - values[-1 - _LAG]]) / (2 * self.pulls.variance)
             # NaN fails the comparison too.
-            usual = columns.is_set_for_each_job & ~moving & (halves.max(axis=0) < 3 * _MOST_VARIANCES)
-            new = (int(np.count_nonzero(usual)), *halves[:, usual].sum(axis=1).tolist())
+            usual = columns.is_set_for_each_job & ~moving & (np.maximum(halves[0], halves[1]) < 3 * _MOST_VARIANCES)
+            new = (int(np.count_nonzero(usual)), *halves.compress(usual, axis=1).sum(axis=1).tolist())
             count, near_sum, far_sum = (old * (1 - 1 / _MEMORY) + more for old, more in zip(lags, new, strict=True))
             lags = count, near_sum, far_sum
-        near = np.where(moving & (near * near > 2 * _MOST_VARIANCES * self.pulls.variance), np.nan, near)
+        if np.count_nonzero(moving):
+            near = np.where(moving & (near * near > 2 * _MOST_VARIANCES * self.pulls.variance), np.nan, near)
         return Noise(_pulls(self.pulls.totals_after(near), columns), self.jobs, lags)
 
     def after_job(self, levels: Floats, columns: Columns) -> "Noise":
@@ -107,7 +110,7 @@ class Noise(Struct, frozen=True, array_like=True):
         _, near, far = self.lags
         guess = (1 - _GUESSED_CORRELATION**_LAG) / (1 - _GUESSED_CORRELATION)
         ratio = (far + guess * _CORRELATION_WEIGHT) / (near + _CORRELATION_WEIGHT)
-        return min(int(_FAR_OVER_NEAR.searchsorted(ratio)), len(_CORRELATIONS) - 1)
+        return min(bisect_left(_FAR_OVER_NEAR, ratio), len(_CORRELATIONS) - 1)
 
 
 def _pulls(totals: Floats, columns: Columns) -> Spread:

@@ -64,10 +64,11 @@ class Run(Struct, frozen=True, array_like=True):
     def add(self, row: Row, sample: Sample, noise: Noise) -> "Run":
         history = self.history.add(row, sample.values, min((drift.first for drift in self.drifts), default=inf))
         if len(history.rows) >= 3:
-            before, middle, after = history.values[-3:]
-            outside = np.abs(middle - (before + after) / 2) - np.abs(before - after) / 2
-            wild = outside > np.maximum(_WILD * np.sqrt(noise.of_a_mean(1)), sample.columns.least)
-            if wild.any():
+            before, middle, after = history.values[-3], history.values[-2], history.values[-1]
+            outside = np.maximum(middle - np.maximum(before, after), np.minimum(before, after) - middle)
+            wild = outside > sample.columns.least
+            if np.count_nonzero(wild):
+                wild &= outside > _WILD * np.sqrt(noise.of_a_mean(1))
                 history = history.forget(slice(-2, -1), wild & ~standing(self.drifts, sample.columns))
         return replace(self, history=history, sheets=self.sheets + 1)
 

@@ -54,7 +54,7 @@ def _echo_variance(splits: Splits, sample: Sample) -> Floats:
 
 
 def _near(chances: Floats, row: int) -> float:
-    return float(chances[max(row - 2, 0) : row + 3].sum())
+    return float(sum(chances[max(row - 2, 0) : row + 3].tolist()))
 
 
 def weigh_set_ups(history: History, splits: Splits, variance: Floats, of_a_job: Floats, sample: Sample) -> SetUps:
@@ -63,7 +63,7 @@ def weigh_set_ups(history: History, splits: Splits, variance: Floats, of_a_job: 
     `variance` is that of the moves by noise alone, (rows, figures), and `of_a_job` that of a set-up, (figures,).
     """
     priors = np.array([row.set_up_chance for row in history.rows])
-    if not priors.any():
+    if not np.count_nonzero(priors):
         return SetUps(priors, priors)
 
     columns, variance = sample.columns, variance + _echo_variance(splits, sample)

@@ -1,6 +1,6 @@
 """All that the trends remember of one condition, and its form as JSON."""
 
-from base64 import b64decode, b64encode
+from binascii import a2b_base64, b2a_base64
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +13,8 @@ from qcd.quality.diagnosis.records import Cause
 from qcd.quality.trends.drifts import Drift, Scope
 from qcd.quality.trends.figures import SCALES, Figure
 from qcd.quality.trends.tracks import Track
+
+_STORED = np.dtype("<f4")
 
 
 class TrendState(Struct, frozen=True):
@@ -44,11 +46,11 @@ class _Stored(TrendState, frozen=True):
 
 def _packed(values: Floats) -> tuple[tuple[int, ...], str]:
     """A bar's history is thousands of numbers, and is stored with every sheet: as text it would take too long."""
-    return values.shape, b64encode(values.astype("<f4").tobytes()).decode()
+    return values.shape, b2a_base64(values.astype(_STORED).tobytes(), newline=False).decode()
 
 
 def _unpacked(_: type, packed: Any) -> Floats:
-    return np.frombuffer(b64decode(packed[1]), "<f4").astype(float).reshape(packed[0])
+    return np.ndarray(packed[0], _STORED, a2b_base64(packed[1])).astype(float)
 
 
 _encode = msgspec.json.Encoder(enc_hook=_packed).encode
