@@ -17,6 +17,7 @@ from qcd.host.presence import SourceState
 from qcd.ingest.documents import Document, Origin, parse, unreadable
 from qcd.ingest.ordering import in_measuring_order
 from qcd.ingest.pipeline import Pipeline
+from qcd.ingest.timing import is_just_measured
 from qcd.store import files
 from qcd.terms import Unjudged, Verdict
 
@@ -67,7 +68,7 @@ class Intake(threading.Thread):
         self.busy = True
         self._reached = self._overtaken = False
         self._served_at = 0.0
-        self._queue = Queue()
+        self._queue = Queue(self._is_just_measured)
         # Stored tables, and when each may be released, for each of the two waits.
         self._growing = {seen: deque[tuple[float, Arrival]]() for seen in (True, False)}
         self._stopping = threading.Event()
@@ -165,6 +166,14 @@ class Intake(threading.Thread):
     def _let_live_in(self) -> None:
         if time.monotonic() - self._served_at > _TURN_SECONDS and not self._stopping.is_set():
             self._serve_live(0.0)
+
+    def _is_just_measured(self, arrival: Arrival) -> bool:
+        self.progress_at = time.monotonic()
+        try:
+            document = parse(self.origin, arrival.name, self._driver.read(arrival))
+        except OSError:
+            return False
+        return any(is_just_measured(reading, datetime.now(UTC)) for reading in document.readings.values())
 
     def _load(self, waiting: Waiting) -> Document | None:
         """The document, if there is no more to wait for."""

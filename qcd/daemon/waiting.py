@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from qcd.drivers.base import Arrival
@@ -49,8 +49,10 @@ class Lane:
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, is_just_measured: Callable[[Arrival], bool]) -> None:
+        """`is_just_measured` reads the file, so it is asked only about a flood of files with fresh times."""
         self.front, self.behind = Lane(), Lane()
+        self._is_just_measured = is_just_measured
         # When the latest files came, for those with a fresh time and for the others.
         self._came_at = {fresh: deque[float](maxlen=_FLOOD_FILES + 1) for fresh in (True, False)}
 
@@ -72,6 +74,8 @@ class Queue:
         if len(self.front) > LONG_QUEUE:
             self.behind.entries |= self.front.entries
             self.front.entries = {}
+        if not backlog:
+            self._bring_forward([each for each in arrivals if abs(wall_clock - each.modified) < _FRESH_SECONDS])
 
     def remove(self, waiting: Waiting) -> None:
         for lane in (self.front, self.behind):
@@ -80,6 +84,12 @@ class Queue:
 
     def has_backlog(self) -> bool:
         return any(waiting.backlog for lane in (self.front, self.behind) for waiting in lane.entries.values())
+
+    def _bring_forward(self, fresh: Sequence[Arrival]) -> None:
+        """A copy may give old files fresh times. Only the time of measurement then sets a live export apart."""
+        live = [each.name for each in fresh if each.name in self.behind.entries and self._is_just_measured(each)]
+        if len(live) <= _FLOOD_FILES:
+            self.front.entries |= {name: self.behind.entries.pop(name) for name in dict.fromkeys(live)}
 
     def _add(self, waiting: Waiting, behind: bool) -> None:
         arrival = waiting.arrival

@@ -28,6 +28,10 @@ def stated_time(reading: Reading, now: datetime) -> datetime | None:
     return reading.measured_at if reading.measured_at and reading.measured_at <= now else None
 
 
+def is_just_measured(reading: Reading, now: datetime) -> bool:
+    return any(time and abs(now - time) <= _USUAL_DELAY for time in (reading.measured_at, *reading.possible_times))
+
+
 def timing(reading: Reading, modified: datetime | None, now: datetime, backlog: bool) -> Timing:
     """The file's own time, or else its arrival, stands in for a time that is unknown, in the future or only a date."""
     saved_at = modified if modified and now - modified > _USUAL_DELAY else now

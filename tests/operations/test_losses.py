@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 
@@ -267,3 +268,25 @@ def test_after_a_restore_the_archive_gives_the_same_sheets_again(shop, archive):
     shop.invoke("restore", copy)
     shop.invoke("ingest", shop.folder / archive)
     assert shop.query(sql) == before
+
+
+def test_a_live_sheet_goes_ahead_of_a_bulk_copy_with_fresh_times(shop, running, monkeypatch):
+    monkeypatch.setattr("qcd.daemon.waiting.LONG_QUEUE", 10)
+    monkeypatch.setattr("qcd.daemon.waiting._FRESH_SECONDS", 600)
+    with running(shop) as daemon:
+        wait_for(lambda: not daemon.sources.intakes["isis"].has_backlog)
+        driver = daemon.sources.intakes["isis"]._driver
+        poll, held, polled = driver.poll, {}, []
+
+        def all_at_once(timeout):
+            polled.append(True)
+            held.update({each.name: each for each in poll(timeout) if driver.read(each).endswith(b"END_DATA\n")})
+            return [held.pop(name) for name in list(held)] if len(held) == 31 else []
+
+        monkeypatch.setattr(driver, "poll", all_at_once)
+        wait_for(lambda: polled)
+        for number in range(31):
+            reading = shop.reading(measured_at=datetime.now(UTC)) if number == 25 else shop.reading()
+            shop.write(reading, "draft.tmp").rename(shop.exports / f"{number}.txt")
+        shop.wait_for_sheets(31)
+    assert shop.column("SELECT name FROM files WHERE sheet_id ORDER BY sheet_id")[0] == "25.txt"
