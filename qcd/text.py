@@ -2,10 +2,21 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from qcd.errors import InputError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def read_text(path: Path, what: str) -> str:
+    """A file that a person wrote. `what` stands before its path in an error, as in "the configuration"."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it again, with UTF-8 as its encoding") from None
 
 
 def printable(text: str) -> str:

@@ -94,7 +94,8 @@ class CurrentAlerts:
             alert = self._record(self.change(alert, resolved_at=self._now), AlertEvent.RESOLVED, message, evidence)
         # A fault that comes and goes gets its all-clear only when it is over for good.
         if alert.announced_at and not (may_reopen and alert.reopenings):
-            self._queue(alert, AlertEvent.RESOLVED, f"{message}\nThe alert was: {alert.message}")
+            recalled = "" if alert.message in message else f"\nThe alert was: {alert.message}"
+            self._queue(alert, AlertEvent.RESOLVED, message + recalled)
             alert = self.change(alert, announced_at=None)
         return alert if may_reopen else self.change(alert, current=False)
 

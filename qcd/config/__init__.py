@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from msgspec import Meta, Struct, field, structs
 
 from qcd.errors import InputError
+from qcd.text import read_text
 
 DATABASE_NAME = "qcd.db"
 
@@ -44,12 +45,7 @@ class Secret(Table, frozen=True):
                 raise InputError(f"the environment variable {self.env} is not set")
             return os.environ[self.env]
         if self.file is not None:
-            try:
-                return self.file.read_text(encoding="utf-8-sig").strip()
-            except OSError as error:
-                raise InputError(f"cannot read the secret in {self.file}: {error.strerror}") from None
-            except UnicodeDecodeError:
-                raise InputError(f"{self.file} is not UTF-8 text: save it again, with UTF-8 as its encoding") from None
+            return read_text(self.file, "the secret in").strip()
         return self.value or ""
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ import msgspec
 
 from qcd.config import Config, Hub, Secret, Source, Table
 from qcd.errors import InputError
+from qcd.text import read_text
 
 SYSTEM_CONFIG = Path("/etc/qcd/config.toml")
 
@@ -46,14 +47,11 @@ def _usual_places() -> Iterator[Path]:
 
 
 def load_config(path: Path) -> Config:
+    text = read_text(path, "the configuration")
     try:
-        config: Config = _table(Config, _parse(path.read_text("utf-8-sig")), "", path.absolute().parent)
+        config: Config = _table(Config, _parse(text), "", path.absolute().parent)
         _check_references(config)
         _check_hub(config.hub)
-    except OSError as error:
-        raise InputError(f"cannot read the configuration {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it again, with UTF-8 as its encoding") from None
     except (InputError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return config

@@ -36,7 +36,7 @@ def _counts(connection: Connection, record: StoredSheet, outcome: Outcome, fulle
 
     `fuller` says that the sheet is judged again because more of it has arrived.
     """
-    if record.role == Role.VOID:
+    if record.role == Role.VOID or (outcome.hold is not None and outcome.hold == record.hold):
         return False
     newly_fails = fuller and outcome.judgement.verdict == Verdict.FAIL != record.verdict
     return record.verdict is None or newly_fails or not judgements.has_counted(connection, record)

@@ -84,8 +84,8 @@ class Standards:
         for name in [name for name, settings in self.config.conditions.items() if not settings.retired][:KEPT_MODELS]:
             self._unless_lost(name, states[name].baseline_version, states[name].active_version)
             with suppress(InputError):
-                model = self.models.current(name).loaded
-                model.predict_patches(np.zeros((1, len(model.inks))))
+                for model in (self.models.current(name, "baseline").loaded, self.models.current(name).loaded):
+                    model.predict_patches(np.zeros((1, len(model.inks))))
 
     def _unless_lost(self, name: str, baseline_version: int | None, active_version: int | None) -> Standard | None:
         """A condition whose model is lost is left out, so that it cannot hide another's failure."""

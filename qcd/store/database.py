@@ -7,22 +7,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    create_engine,
-    event,
-)
+from sqlalchemy import URL, Connection, Engine, Text, create_engine, event, text
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.pool import StaticPool
 
 from qcd.errors import StoreUnavailable
 from qcd.host import access
+from qcd.store.statements import Prepared
 
 BUSY_SECONDS = 10.0
 # For another thread of this process, which may be rebuilding a model, or waiting for the database itself.
 _TURN_SECONDS = 30.0
+
+_BEGIN_READING, BEGIN_WRITING = Prepared(text("BEGIN").columns()), Prepared(text("BEGIN IMMEDIATE").columns())
+_REVISION = Prepared(text("SELECT version_num FROM alembic_version").columns(version_num=Text))
 
 
 class StoreMigrated(StoreUnavailable):
@@ -72,10 +70,10 @@ def make_engine(path: Path | None, *pragmas: str, **pool: Any) -> Engine:
 
 
 @contextmanager
-def transaction(engine: Engine, begin: str) -> Iterator[Connection]:
+def transaction(engine: Engine, begin: Prepared) -> Iterator[Connection]:
     try:
         with engine.begin() as connection:
-            connection.exec_driver_sql(begin)
+            begin.run(connection, {})
             yield connection
     except DatabaseError as error:
         # Its other subclasses, such as a broken constraint, are faults of qcd's that waiting would not mend.
@@ -115,7 +113,7 @@ class Database:
             raise StoreUnavailable(f"cannot use the database {self.path}: database is locked")
         try:
             self.check_file()
-            with sole_writer(self.path), transaction(self.writer, "BEGIN IMMEDIATE") as connection:
+            with sole_writer(self.path), transaction(self.writer, BEGIN_WRITING) as connection:
                 self._thread.connection = connection
                 self.check_revision(connection)
                 yield connection
@@ -129,7 +127,7 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """One snapshot. Keep it short: the write-ahead log grows while a reader holds one."""
         joined = self.path is None or getattr(self._thread, "connection", None) is not None
-        with self.writing() if joined else transaction(self.reader, "BEGIN") as connection:
+        with self.writing() if joined else transaction(self.reader, _BEGIN_READING) as connection:
             yield connection
 
     def check_file(self) -> None:
@@ -151,7 +149,7 @@ class Database:
     def check_revision(self, connection: Connection) -> None:
         if self.revision is None:
             return
-        if (found := connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()) != self.revision:
+        if (found := _REVISION.scalar(connection)) != self.revision:
             raise StoreMigrated(f"a newer qcd has migrated {self.path} to revision {found}: run that qcd instead")
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from qcd.config import DATABASE_NAME
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, presence
 from qcd.store.backup import copy_database
-from qcd.store.database import Database, StoreLost, make_engine, sole_writer, transaction
+from qcd.store.database import BEGIN_WRITING, Database, StoreLost, make_engine, sole_writer, transaction
 from qcd.store.schema import REVISION
 
 _MIGRATION_SECONDS = 3600
@@ -92,7 +92,7 @@ def _migrate(path: Path) -> None:
     engine = make_engine(path, "journal_mode=WAL", "synchronous=FULL", poolclass=NullPool)
     # Two processes that switch a new file to WAL at once would not wait for each other.
     lock = access.file_lock(path.with_name("migration.lock"), _MIGRATION_SECONDS)
-    with lock, sole_writer(path), transaction(engine, "BEGIN IMMEDIATE") as connection:
+    with lock, sole_writer(path), transaction(engine, BEGIN_WRITING) as connection:
         if _revision(connection) not in (None, REVISION):
             copy_database(path, path.with_name(f"qcd-before-{REVISION}.db"))
         _upgrade(connection)

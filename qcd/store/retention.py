@@ -1,10 +1,9 @@
 """Deleting old sheets, and remembering their files so that they do not come back as new."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from sqlalchemy import ColumnElement, Connection, Text, and_, bindparam, func, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Text, and_, func, select, type_coerce
 
 from qcd.errors import InputError
 from qcd.store.schema import deleted_files, files, outbox, sheets
@@ -17,8 +16,6 @@ _WITNESSES = 3
 _FEW_SHEETS = 4
 # Of the retention period. A longer time with no sheets may be a jump of the clock, and counts only this much.
 _LONGEST_PAUSE = 0.2
-
-_DELETED = select(deleted_files.c.sha256).where(deleted_files.c.sha256.in_(bindparam("digests", expanding=True)))
 
 
 def cutoff(connection: Connection, days: int, now: datetime) -> datetime | None:
@@ -73,7 +70,3 @@ def delete_some(connection: Connection, before: datetime, now: datetime) -> int:
     connection.execute(sheets.delete().where(sheets.c.id.in_(ids)))
     connection.execute(outbox.delete().where(outbox.c.sent_at < before))
     return len(ids)
-
-
-def deleted_among(connection: Connection, digests: Sequence[bytes]) -> set[bytes]:
-    return set(connection.scalars(_DELETED, {"digests": digests}))

@@ -3,14 +3,15 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
-from sqlalchemy import Connection, Executable, Insert, Select, Table, Update, bindparam
+from sqlalchemy import Connection, Executable, Insert, Select, Table, TextualSelect, Update, bindparam
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from sqlalchemy.exc import DBAPIError
 
 _Record = TypeVar("_Record")
+_Statement = Select[*tuple[Any, ...]] | Insert | Update | TextualSelect
 _Converters = list[tuple[str, Callable[[Any], Any]]]
 
 _SQLITE = SQLiteDialect_pysqlite(paramstyle="named", dbapi=sqlite3)
@@ -22,7 +23,7 @@ class Prepared:
     SQLAlchemy writes its SQL and converts its values. Letting it also run the statement takes three times as long.
     """
 
-    def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update, columns: Sequence[str] | None = None):
+    def __init__(self, statement: _Statement, columns: Sequence[str] | None = None) -> None:
         """`columns` are those that an insert or an update sets."""
         self._statement, self._columns = statement, columns
 
@@ -44,7 +45,7 @@ class Prepared:
         for name, convert in converters:
             values[name] = convert(values[name])
         try:
-            cursor: sqlite3.Cursor = connection.connection.driver_connection.execute(sql, values)  # type: ignore[union-attr]
+            cursor = cast(sqlite3.Connection, connection.connection.driver_connection).execute(sql, values)
             return cursor, cursor.fetchall()
         except sqlite3.Error as error:
             raise DBAPIError.instance(sql, None, error, sqlite3.Error) from error

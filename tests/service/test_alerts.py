@@ -6,12 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from qcd.alerts.current import Fault as AlertFault
 from qcd.errors import InputError
 from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from qcd.station import Station
+from qcd.terms import AlertKind
 from tests.shop import CHART_TIME, MAGENTA
 
 CHANNEL = '[channels.hook]\nurl = "json://127.0.0.1:1/"'
@@ -220,6 +222,23 @@ def test_a_model_for_old_held_sheets_resolves_their_alert(empty_shop):
     shop.clock += timedelta(days=1)
     shop.json("train", shop.chart(patches=150))
     assert [event["event"] for event in shop.events("held")] == ["opened", "resolved"]
+
+
+def test_a_sheet_that_is_held_again_for_the_same_reason_raises_nothing(shop):
+    shop.json("ingest", shop.export(mode="M0"))
+    shop.invoke("alerts", "close", shop.events("held")[0]["alert_id"], "--note", "the export is mended")
+    shop.invoke("sheets", "rejudge", "--held")
+    assert shop.column("SELECT count(*) FROM judgements WHERE hold = 'mode'") == [2]
+    assert [event["event"] for event in shop.events("held")] == ["opened", "resolved"]
+
+
+def test_an_all_clear_says_once_what_the_alert_was(shop):
+    shop.configure(CHANNEL)
+    with Station.open(shop.config).transaction() as tx:
+        for message in ("The fault has ended. It was: The disk is full", "There is room again"):
+            tx.alerts.resolve(tx.alerts.report(AlertFault(None, AlertKind.DISK, "state", "The disk is full")), message)
+    bodies = shop.column("SELECT body FROM outbox WHERE severity = 'resolved'")
+    assert [body.count("The disk is full") for body in bodies] == [1, 1]
 
 
 def test_sheets_without_the_failed_ink_do_not_resolve_its_alert(shop):
