@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from qcd.formats.cxf_document import Colour, Device, Document, Object, fill, quoted
 from qcd.formats.errors import FormatError, Incomplete, excerpt
@@ -43,7 +43,7 @@ def _library(document: Document, origin: Origin) -> list[Reading]:
     chosen = tints + ([found for found in others if found.kind != "Trial"] or others)
     readings = []
     for (mode, _), series in _series(chosen, document.specifications).items():
-        alike: defaultdict[tuple[str, int, str | None, str], _Series] = defaultdict(list)
+        alike: defaultdict[tuple[str, int, str, str], _Series] = defaultdict(list)
         for found, colour in series:
             alike[_shape(colour)].append((found, colour))
         for group in alike.values():
@@ -78,9 +78,12 @@ def _series(objects: list[Object], specifications: dict[str, Header]) -> dict[tu
     other_light = {name: bool(specifications[name].other_colorimetry()) for _, name in used}
     series: defaultdict[tuple[str | None, int], _Series] = defaultdict(list)
     for found in objects:
+        colours = found.colours
+        if len(colours) > 1:
+            enforce(len(colours), MAX_TABLES, "colour values in one object")
+            colours = sorted(colours, key=lambda colour: (other_light[colour.specification], colour.measure))
         seen: list[str | None] = []
-        enforce(len(found.colours), MAX_TABLES, "colour values in one object")
-        for colour in sorted(found.colours, key=lambda c: (other_light[c.specification], c.measure)):
+        for colour in colours:
             mode = modes[found.kind, colour.specification]
             if colour.measure == "spectra" or mode not in seen:
                 series[mode, seen.count(mode)].append((found, colour))
@@ -112,13 +115,13 @@ def _patches(objects: Sequence[Object], devices: Sequence[Object]) -> Patches:
     return patches
 
 
-def _page_grid(locations: Sequence[tuple[str | None, ...] | None]) -> tuple[tuple[int, int], ...] | None:
+def _page_grid(locations: Sequence[tuple[str, str, str] | None]) -> tuple[tuple[int, int], ...] | None:
     """Each patch's row and column, where all of them are on one page."""
     places = [location for location in locations if location]
     if len(places) < len(locations) or len({page for page, _, _ in places}) != 1:
         return None
     try:
-        grid = tuple((int(row or ""), int(column or "")) for _, row, column in places)
+        grid = tuple((int(row), int(column)) for _, row, column in places)
     except ValueError:
         return None
     return grid if all(0 <= row < MAX_PATCHES and 0 <= column < MAX_PATCHES for row, column in grid) else None
@@ -171,12 +174,12 @@ def _measured(series: _Series, targets: list[Object], specifications: dict[str, 
     return patches
 
 
-def _shape(colour: Colour) -> tuple[str, int, str | None, str]:
+def _shape(colour: Colour) -> tuple[str, int, str, str]:
     return colour.measure, colour.values.count("\t") + 1, colour.start_nm, colour.specification
 
 
 def _grid(
-    measure: str, width: int, start_nm: str | None, specification: Header
+    measure: str, width: int, start_nm: str, specification: Header
 ) -> tuple[str, int, tuple[str, str] | str | None]:
     """What must agree for colours to stand in one table: the bands, or else the illuminant and observer."""
     if measure != "spectra":

@@ -7,19 +7,31 @@ from dataclasses import dataclass, field
 from itertools import islice
 from xml.etree.ElementTree import Element
 
+from msgspec import Struct
+
 from qcd.formats.errors import FormatError
 from qcd.formats.header import Header
 from qcd.formats.inks import ink_name, named_inks
 from qcd.formats.limits import MAX_HEADER_LINES, MAX_LINE_LENGTH, MAX_PATCHES, enforce
-from qcd.formats.markup import closed_elements
+from qcd.formats.markup import closed_elements, require_safe
+from qcd.formats.stencils import Texts, take_leading_run
 from qcd.inks import CMYK, RGB, Inks
 
 _SPOT_INKS = ("SpotInkCharacterisation", "SpotInkCharacterization")
 _PARTS = {"Object", "ColorSpecification", "FileInformation", "CustomAttributes", *_SPOT_INKS}
 _OBJECT_TYPE = re.compile(r"""ObjectType\s*=\s*["']([^"']{0,64})""")
 _MOST_OBJECTS = 5 * MAX_PATCHES  # the targets, and four modes
-_INKS = ("Cyan", "Magenta", "Yellow", "Black")
-_TRIPLES = {"ColorCIELab": ("Lab", "LAB"), "ColorCIEXYZ": ("XYZ", "XYZ")}
+_TAGS = ("Page", "Row", "Column", "SampleID", "SampleName", "Side", "Zone")
+_PROCESS_INKS = ("Cyan", "Magenta", "Yellow", "Black")
+# The children that are read of each kind of value.
+_CHANNELS: dict[str, Sequence[str]] = {
+    "ColorCIELab": "LAB",
+    "ColorCIEXYZ": "XYZ",
+    "ColorRGB": (*RGB, "MaxRange"),
+    "ColorCMYK": _PROCESS_INKS,
+    "ColorCMYKPlusN": _PROCESS_INKS,
+}
+_MEASURES = {"ColorCIELab": "Lab", "ColorCIEXYZ": "XYZ"}
 _KEYWORD_OF_ELEMENT = {
     "Illuminant": "ILLUMINANT",
     "Observer": "OBSERVER",
@@ -30,38 +42,37 @@ _KEYWORD_OF_ELEMENT = {
 }
 
 
-@dataclass(slots=True)
-class Colour:
+# A chart has thousands of these three, and a Struct is made in a fifth of a dataclass's time.
+class Colour(Struct):
     measure: str
     # Joined by TABs.
     values: str
     specification: str
-    start_nm: str | None = None
-    date: str | None = None
+    start_nm: str = ""
+    date: str = ""
 
 
-@dataclass(slots=True)
-class Device:
+class Device(Struct):
     inks: Inks
     # Joined by TABs.
     tones: str
     full_tone: str = "100"
 
 
-@dataclass(slots=True)
-class Object:
+class Object(Struct):
     kind: str
     label: str
     # The Id by which other elements refer to it.
     reference: str
     id: str
     name: str
-    location: tuple[str | None, ...] | None
-    date: str | None
-    side: str = ""
-    zone: str = ""
+    # Its page, row and column.
+    location: tuple[str, str, str] | None
+    date: str
+    side: str
+    zone: str
     device: Device | None = None
-    colours: list[Colour] = field(default_factory=list)
+    colours: list[Colour] = []
 
 
 @dataclass
@@ -72,20 +83,25 @@ class Document:
     # CxF/X-4: what each object is, such as "Gold 50%". One that was printed over black has no such name.
     tints: dict[str, list[str]] = field(default_factory=dict)
 
+    def add_object(self, texts: Texts) -> None:
+        self.objects.append(_object(texts))
+        enforce(len(self.objects), _MOST_OBJECTS, "objects")
+
 
 def fill(document: Document, text: str) -> None:
     """Raises Incomplete where the text is cut short, leaving in `document` all that came before."""
     if text.count("ObjectType") > MAX_PATCHES:
         kinds = Counter(found[1] for found in islice(_OBJECT_TYPE.finditer(text), _MOST_OBJECTS + 1))
         enforce(max(kinds.values(), default=0), MAX_PATCHES, "patches")
-    for element in closed_elements(text, "CxF", _PARTS, "Object", held=2 * _MOST_OBJECTS):
+    require_safe(text)
+    rest = take_leading_run(text, "Object", _object_texts, document.add_object)
+    for element in closed_elements(rest, "CxF", _PARTS, held=2 * _MOST_OBJECTS):
         _take(element, document)
 
 
 def _take(element: Element, document: Document) -> None:
     if element.tag == "Object":
-        document.objects.append(_object(element))
-        enforce(len(document.objects), _MOST_OBJECTS, "objects")
+        document.add_object(_object_texts(element))
     elif element.tag == "ColorSpecification":
         document.specifications[element.get("Id", "")] = _specification(element)
     elif element.tag in _SPOT_INKS:
@@ -109,66 +125,74 @@ def _take_tints(ink: Element, tints: dict[str, list[str]]) -> None:
     name = ink.get("SpotInkName") or ink.findtext("SpotInkName", "")
     for measurements in ink.iter("MeasurementSet"):
         for measurement in measurements.iter("Measurement"):
-            names = tints.setdefault(measurement.get("ObjectRef", ""), [])
+            names = tints.setdefault(measurement.get("ObjectRef", "").strip(), [])
             if "black" not in measurements.get("Background", "").lower():
                 names.append(f"{name.strip()} {measurement.get('TintLevel', '100').strip(' %')}%")
 
 
-def _joined(element: Element, channels: Sequence[str]) -> str:
-    return "\t".join(["".join(element.findtext(channel, "").split()) for channel in channels])
-
-
-def _object(element: Element) -> Object:
-    kind, label = element.get("ObjectType", ""), element.get("Name", "").strip()
-    tags = {tag.get("Name"): tag.get("Value", "").strip() for tag in element.iter("Tag")}
-    location = (tags.get("Page"), tags.get("Row"), tags.get("Column"))
-    sample_id = tags.get("SampleID", "")
-    # i1Profiler names objects after their type, and gives -1 for no id.
-    own_name = "" if kind and label.startswith(kind) and label[len(kind) :].isdigit() else label
-    found = Object(
-        kind=kind,
-        label=label or element.get("Id", ""),
-        reference=element.get("Id", ""),
-        id="" if sample_id == "-1" else sample_id,
-        name=tags.get("SampleName") or own_name,
-        location=location if location[1] and location[2] else None,
-        date=element.findtext("CreationDate"),
-        side=tags.get("Side", ""),
-        zone=tags.get("Zone", ""),
-    )
+def _object_texts(element: Element) -> Texts:
+    """What `_object` needs, as it stands: first the object's own labels, then a group for each of its values."""
+    tags = {tag.get("Name"): tag.get("Value", "") for tag in element.iter("Tag")}
+    labels = [element.get(name, "") for name in ("ObjectType", "Name", "Id")]
+    texts = [(*labels, element.findtext("CreationDate", ""), *(tags.get(name, "") for name in _TAGS))]
     for group in element:
         if group.tag in ("ColorValues", "DeviceColorValues"):
-            for value in group:
-                _take_value(value, found, is_device=group.tag == "DeviceColorValues")
-    if len(found.colours) > 1 and (spectra := [c for c in found.colours if c.measure == "spectra"]):
+            texts += [(group.tag, each.tag, each.get("ColorSpecification", ""), *_value_texts(each)) for each in group]
+    return texts
+
+
+def _value_texts(value: Element) -> list[str]:
+    if value.tag == "ReflectanceSpectrum":
+        return [value.text or "", value.get("StartWL", ""), value.get("MeasureDate", "")]
+    texts = [value.findtext(channel, "") for channel in _CHANNELS.get(value.tag, ())]
+    if value.tag in ("ColorCMYKPlusN", "ColorCustom"):
+        texts += [spot.findtext(part, "") for spot in value.findall("SpotColor") for part in ("Name", "Percentage")]
+    return texts
+
+
+def _object(texts: Texts) -> Object:
+    kind, label, reference, date, page, row, column, sample_id, name, side, zone = map(str.strip, texts[0])
+    # i1Profiler names objects after their type, and gives -1 for no id.
+    if not name and not (kind and label.startswith(kind) and label[len(kind) :].isdigit()):
+        name = label
+    sample_id = "" if sample_id == "-1" else sample_id
+    location = (page, row, column) if row and column else None
+    found = Object(kind, label or reference, reference, sample_id, name, location, date, side, zone)
+    for value in texts[1:]:
+        _take_value(found, value)
+    if len(found.colours) > 1 and (spectra := [colour for colour in found.colours if colour.measure == "spectra"]):
         found.colours = spectra
     return found
 
 
-def _take_value(value: Element, found: Object, is_device: bool) -> None:
-    specification = value.get("ColorSpecification", "")
-    if value.tag == "ReflectanceSpectrum":
-        enforce(len(value.text or ""), MAX_LINE_LENGTH, "characters in a spectrum")
-        bands = "\t".join((value.text or "").split())
-        found.colours.append(Colour("spectra", bands, specification, value.get("StartWL"), value.get("MeasureDate")))
-    elif value.tag in _TRIPLES:
-        measure, channels = _TRIPLES[value.tag]
-        found.colours.append(Colour(measure, _joined(value, channels), specification))
-    elif value.tag in ("ColorCMYK", "ColorCMYKPlusN") or (is_device and value.tag == "ColorCustom"):
-        found.device = _inks(value)
-    elif is_device and found.device is None and value.tag == "ColorRGB":
-        found.device = Device(RGB, _joined(value, RGB), value.findtext("MaxRange") or "255")
-    elif value.tag in ("EmissiveSpectrum", "TransmittanceSpectrum"):
-        raise FormatError(f"not a measurement of a print: it holds {value.tag} values")
+def _take_value(found: Object, value: tuple[str, ...]) -> None:
+    group, tag, specification, *texts = value
+    is_device = group == "DeviceColorValues"
+    if tag == "ReflectanceSpectrum":
+        bands, start_nm, date = texts
+        enforce(len(bands), MAX_LINE_LENGTH, "characters in a spectrum")
+        found.colours.append(Colour("spectra", "\t".join(bands.split()), specification, start_nm, date))
+    elif tag == "ColorCMYK":
+        found.device = Device(CMYK, _joined(texts))
+    elif tag in _MEASURES:
+        found.colours.append(Colour(_MEASURES[tag], _joined(texts), specification))
+    elif tag == "ColorCMYKPlusN" or (is_device and tag == "ColorCustom"):
+        found.device = _with_spots(() if tag == "ColorCustom" else CMYK, texts)
+    elif is_device and found.device is None and tag == "ColorRGB":
+        found.device = Device(RGB, _joined(texts[:-1]), texts[-1] or "255")
+    elif tag in ("EmissiveSpectrum", "TransmittanceSpectrum"):
+        raise FormatError(f"not a measurement of a print: it holds {tag} values")
 
 
-def _inks(value: Element) -> Device:
-    inks, tones = ((), []) if value.tag == "ColorCustom" else (CMYK, [_joined(value, _INKS)])
-    if value.tag == "ColorCMYK":
-        return Device(inks, tones[0])
-    spots = value.findall("SpotColor")
-    names = [ink_name(spot.findtext("Name", "")) or f"Ink {at}" for at, spot in enumerate(spots, len(inks) + 1)]
-    return Device(named_inks([*inks, *names]), "\t".join(tones + [_joined(spot, ["Percentage"]) for spot in spots]))
+def _joined(numbers: Sequence[str]) -> str:
+    return "\t".join(["".join(number.split()) for number in numbers])
+
+
+def _with_spots(inks: Inks, texts: Sequence[str]) -> Device:
+    """`texts` are the tones of `inks`, and then each further ink's name and tone."""
+    tones, spots = texts[: len(inks)], texts[len(inks) :]
+    names = [ink_name(name) or f"Ink {at}" for at, name in enumerate(spots[::2], len(inks) + 1)]
+    return Device(named_inks([*inks, *names]), _joined([*tones, *spots[1::2]]))
 
 
 def quoted(text: str) -> str:

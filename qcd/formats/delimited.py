@@ -32,7 +32,8 @@ def read_delimited(lines: Sequence[str], origin: Origin) -> list[Reading]:
     at, split, columns = found
     titles = [line.rstrip(PADDING) for line in lines[:at] if line.strip(_BLANK)]
     header = Header("\n".join(titles)).add(map(caption, titles))
-    enforce(sum(1 for line in lines[at + 1 :] if line.strip(_BLANK)), MAX_PATCHES, "patches")
+    if len(lines) > MAX_PATCHES:
+        enforce(sum(1 for line in lines[at + 1 :] if line.strip(_BLANK)), MAX_PATCHES, "patches")
     records, remarks = _patch_rows(lines, at, split)
     if not records:
         raise Incomplete(f"no measurements: there are no rows under the column names on line {at + 1}")
@@ -114,7 +115,7 @@ def _records(lines: Sequence[str], start: int) -> Iterator[tuple[int, str]]:
             if line.count('"') % 2:
                 yield first, pending
                 pending = ""
-        elif line.count('"') % 2 and _OPEN_CELL.search(line):
+        elif '"' in line and line.count('"') % 2 and _OPEN_CELL.search(line):
             pending, first = line, number
         elif line.strip(_BLANK):
             yield number, unwrap(line)
@@ -131,7 +132,7 @@ def _patch_rows(lines: Sequence[str], heading: int, split: Splitter) -> tuple[di
         if line == names or line.startswith("# ") or (not records and _UNITS.fullmatch(line)):
             continue
         words = line.strip(_BLANK)
-        if _SUMMARY.match(words) or (_PROSE.match(words) and len(split(line)) == 1):
+        if not words[:1].isdecimal() and (_SUMMARY.match(words) or (_PROSE.match(words) and len(split(line)) == 1)):
             remarks.append(number)
         else:
             records[number] = line

@@ -8,7 +8,6 @@ from xml.parsers import expat
 
 from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.limits import MAX_XML_DEPTH, MAX_XML_TAGS, enforce
-from qcd.formats.stencils import leading_run
 
 _CHUNK = 2**16
 _LONG_NAMESPACE = re.compile(r"""xmlns[^=]{0,200}=\s*(?:"[^"]{1001}|'[^']{1001})""")
@@ -24,27 +23,30 @@ _CUT_SHORT = {
 
 
 @lru_cache(maxsize=256)
-def _local(tag: str) -> str:
+def local_name(tag: str) -> str:
     return tag.rpartition("}")[2].replace("Colour", "Color")
 
 
-def closed_elements(text: str, root: str, wanted: set[str], repeated: str, held: int) -> Iterator[Element]:
-    """Each wanted element as it closes, with plain tag names. It is emptied once the caller has seen it.
-
-    The `repeated` ones may come first. At most `held` other elements may pile up in memory.
-    """
+def require_safe(text: str) -> None:
+    """To be called before any of the text is parsed."""
     # Entities can only be declared in a DOCTYPE. Refusing that is safe, and faster than defusedxml.
     if "<!DOCTYPE" in text:
         raise FormatError("XML with a DOCTYPE or entities is not read")
     if _LONG_NAMESPACE.search(text):  # it is copied into every tag's name
         raise FormatError("too large: the limit is 1,000 characters in an XML namespace")
     enforce(text.count("<"), MAX_XML_TAGS, "XML tags")
-    text = yield from leading_run(text, repeated, _local)
+
+
+def closed_elements(text: str, root: str, wanted: set[str], held: int) -> Iterator[Element]:
+    """Each wanted element as it closes, with plain tag names. It is emptied once the caller has seen it.
+
+    At most `held` other elements may pile up in memory.
+    """
     open_at: list[int] = []
     alive = 0
     for event, element in _events(text):
         if event == "start":
-            element.tag = _local(element.tag)
+            element.tag = local_name(element.tag)
             if not open_at and element.tag != root:
                 raise FormatError(f"not a measurement: XML, but not {root}")
             open_at.append(alive)

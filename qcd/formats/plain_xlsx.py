@@ -4,21 +4,25 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, time
 from io import BytesIO
-from itertools import groupby
+from itertools import chain, filterfalse
 
 import msgspec
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from qcd.formats.limits import MAX_FIELDS, MAX_TABLES, MAX_UNPACKED_BYTES
+from qcd.formats.limits import MAX_TABLES, MAX_UNPACKED_BYTES
 
 # Anything but a cell of a value or a text, near enough to A1 that the rectangle stays under 8 million cells.
+# The first alternative is a special case of the last, and halves the time of the search.
 _UNUSUAL_CELL = re.compile(
-    rb'<c(?![a-z]| r="(?:[A-Z][A-Z]?[0-9]{1,4}|[AB]?[A-Z][0-9]{5})"(?: s="[0-9]+")?(?: t="[nsi]\w*")? ?/?>)'
+    rb'<c(?! r="[A-Z]{1,2}[0-9]{1,4}"(?:>| t="n">| s="[0-9]+">)|[a-z]'
+    rb'| r="(?:[A-Z]{1,2}[0-9]{1,4}|[AB]?[A-Z][0-9]{5})"(?: s="[0-9]+")?(?: t="[nsi]\w*")? ?/?>)'
 )
 _PREFIXED_CELL = re.compile(rb":c[\s>/]")
 # The two built-in percent formats. One of the workbook's own shows its sign.
 _PERCENT_FORMAT = re.compile(rb"""<(?:\w+:)?xf [^>]{0,400}numFmtId=["'](?:9|10)["']""")
 _HUGE_COUNT = re.compile(rb"[cC]ount\s*=\s*.[0-9]{7}")
+_JSON_TEXT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+_ROWS_AT_ONCE = 256
 
 
 def is_plain(parts: dict[str, bytes]) -> bool:
@@ -49,23 +53,26 @@ def plain_worksheets(data: bytes) -> list[tuple[str, str]] | None:
         ]
         if len(visible) > MAX_TABLES:
             return None
-        tables = ((title, book.get_sheet_by_name(title).to_python(skip_empty_area=False)) for title in visible)
-        return [(title, "".join(map(_line, rows))) for title, rows in tables]
+        # Looking for merged cells would parse each worksheet a second time.
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in visible)
+        return [(sheet.name, _as_text(sheet.to_python(skip_empty_area=False))) for sheet in sheets]
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # a panic in Rust is no Exception
         return None
 
 
-def _line(row: Sequence[object]) -> str:
-    cells = []
-    for kind, run in groupby(row[: MAX_FIELDS + 1], type):
-        if kind is float:
-            # A JSON encoder writes decimals several times as fast as str does. Whole numbers lose their ".0".
-            cells.append((msgspec.json.encode(list(run))[1:-1].decode() + ",").replace(".0,", ",").replace(",", "\t"))
-        else:
-            cells += [cell_text(value) + "\t" for value in run]
-    return "".join(cells).rstrip("\t") + "\n"
+def _as_text(rows: Sequence[Sequence[object]]) -> str:
+    """A JSON encoder writes decimals several times as fast as `str`. The other cells are put into its text later."""
+    lines = []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        batch = rows[start : start + _ROWS_AT_ONCE]
+        others = filterfalse(float.__instancecheck__, chain.from_iterable(batch))
+        cells = _JSON_TEXT.sub("%s", msgspec.json.encode(batch).decode())[2:-2].replace("],[", ",\n") + ","
+        # Whole numbers lose their ".0", since they may be ids.
+        text = cells.replace(".0,", ",").replace(",", "\t") % tuple(map(cell_text, others))
+        lines += [line.rstrip("\t") for line in text.split("\n")]
+    return "\n".join([*lines, ""])
 
 
 def cell_text(value: object) -> str:

@@ -49,16 +49,15 @@ def read_text(text: str, origin: Origin) -> list[Reading]:
     lines = _lines(text)
     if has_marks(lines):
         return read_cgats(lines, origin)
-    could_be_cgats = opens_like_cgats(lines)
     try:
         if readings := read_delimited(lines, origin):
             return readings
     except FormatError as error:
         # A line of a half-written CGATS header can pass for a row of column names.
-        if could_be_cgats:
+        if opens_like_cgats(lines):
             raise Incomplete(str(error), error.readings) from None
         raise
-    if could_be_cgats:
+    if opens_like_cgats(lines):
         return read_cgats(lines, origin)
     reason = "no measurements: there is no BEGIN_DATA block, and no row names ink, spectral or Lab columns"
     if (len(lines) == 1 and text.isascii()) or _FIRST_LINE.match(text):

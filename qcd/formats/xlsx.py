@@ -30,6 +30,8 @@ _END_OF_ZIP = b"PK\x05\x06"
 _END_LENGTH = 22
 _EXCEL_ROWS = 2**20
 _LONGEST_ROW = 2**20
+# A worksheet of fewer bytes is read first, and its text then meets the limits.
+_QUICKLY_READ = 4 * 2**20
 _FILLED_ROW = re.compile(rb"</(?:\w+:)?c>(?:<[^<>]*/>){0,16384}</(?:\w+:)?row>")
 
 
@@ -97,8 +99,8 @@ def _require_small_part(content: bytes) -> None:
     if b"sheetData" not in content:
         enforce(content.count(b"<"), MAX_XML_TAGS // 4, "XML tags in a workbook's strings or styles")
         return
-    if len(content) < _LONGEST_ROW * 4 and content.count(b"row>") <= MAX_PATCHES:
-        return  # too small to pass any of these limits by much
+    if len(content) < _QUICKLY_READ:
+        return
     rows = sum(1 for _ in islice(_FILLED_ROW.finditer(content), MAX_PATCHES + 2))
     enforce(rows - 1, MAX_PATCHES, "patches")
     enforce(content.count(b"<"), MAX_XML_TAGS, "XML tags")

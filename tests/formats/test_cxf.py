@@ -1,5 +1,6 @@
 """CxF3 files, and the data inside ICC profiles."""
 
+import re
 import zlib
 
 import numpy as np
@@ -118,6 +119,11 @@ def test_objects_that_are_not_written_alike(change):
     reading = read_one(change(plain()))
     assert_is(reading, CHART)
     assert reading.names == tuple(f"A{number}" for number in range(1, 13))
+
+
+def test_a_tag_may_give_its_value_before_its_name():
+    turned = re.sub(r'(Tag )(Name="\w+") (Value="[^"]*")', r"\1\3 \2", samples.mxf(CHART))
+    assert read_one(turned).grid == tuple(divmod(at, 8) for at in range(12))
 
 
 def test_a_bars_zones_come_from_its_columns():

@@ -78,7 +78,7 @@ PAST_A_LIMIT = [
     (lambda: samples.cgats(samples.CMYK_FIELDS, [["50"] * 4] * TOO_MANY), "50,000 patches"),
     (lambda: "C,M,Y,K\n" + "50,50,50,50\n" * TOO_MANY, "50,000 patches"),
     (lambda: samples.cxf([samples.cxf_object("Target", "A")] * TOO_MANY), "50,000 patches"),
-    (lambda: zipped("sheet1.xml", "<sheetData>" + "<row><c></c></row>" * (TOO_MANY + 1)), "50,000 patches"),
+    (lambda: zipped("sheet1.xml", "<sheetData>" + f"<row>{'<c></c>' * 12}</row>" * (TOO_MANY + 1)), "50,000 patches"),
     (lambda: "CGATS.17\n" + "x" * (limits.MAX_LINE_LENGTH + 1), "line 2 is too long"),
     (lambda: "x\n" * limits.MAX_LINES, "250,000 lines"),
     (lambda: samples.cgats(["X"] * (limits.MAX_FIELDS + 1), [["1"]]), "1,024 columns"),

@@ -122,6 +122,13 @@ def test_a_workbook_is_read_alike_however_far_it_reaches(far_cell):
     assert reading.measured_at == datetime(2024, 3, 4, 8, 15, tzinfo=UTC)
 
 
+def test_any_text_in_a_workbook_keeps_its_cell():
+    names = ['say "a,b"', "1.0,2", "50%s", "x],[y", "back\\", "two\nlines", "Größe"]
+    reading = read_one(samples.workbook(Sheet1=[["Name", "L", "a", "b"], *([name, 50.0, 1.5, -2] for name in names)]))
+    assert reading.names == tuple(name.replace("\n", " ") for name in names)
+    assert reading.lab.tolist() == [[50, 1.5, -2]] * len(names)
+
+
 def test_a_nix_export():
     heading = "Index;Color Name;Nix Device;Date Saved;Illuminant;Observer;L;a;b;L;c;h;sRGB R;sRGB G;sRGB B;Density K\n"
     reading = read_one(
