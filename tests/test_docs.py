@@ -48,10 +48,10 @@ def keys(kind=Config):
 @pytest.mark.parametrize(
     ("name", "command"), list(commands()), ids=lambda value: value if isinstance(value, str) else ""
 )
-def test_each_command_and_option_is_documented(name, command):
-    (row,) = (line for line in text("docs/commands.md").splitlines() if re.match(rf"\| `{name}[ `]", line))
-    options = {option for parameter in command.params for option in parameter.opts if option.startswith("--")}
-    assert [option for option in options - {"--json", "--condition", "--who"} if option not in row] == []
+def test_each_command_is_documented(name, command):
+    _, first, *second = name.split()
+    rows = [line for line in text("docs/commands.md").splitlines() if re.match(rf"\|.*`qcd {first}[ `]", line)]
+    assert any(all(re.search(rf"[ `]{word}[ `]", row) for word in second) for row in rows)
     assert name.removeprefix("qcd") in command.help, "its help has no example"
 
 

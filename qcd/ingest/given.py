@@ -1,9 +1,7 @@
 """Files and folders given once, on the daemon's own path."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +9,11 @@ from qcd.config import Config, Source
 from qcd.drivers.archive import as_exported
 from qcd.drivers.exports import list_files
 from qcd.errors import InputError
-from qcd.ingest.documents import Document, Origin, load, parse
+from qcd.ingest.documents import Document, Origin, load
 from qcd.ingest.in_bulk import Found, is_bulk, store_in_bulk
-from qcd.ingest.ordering import in_measuring_order, place_in_time
+from qcd.ingest.ordering import in_measuring_order
 from qcd.ingest.pipeline import Pipeline, Receipt
 from qcd.terms import Unjudged
-
-# Enough for a usual header and a row or two.
-_HEAD_BYTES = 3_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +89,7 @@ def _name(origin: Origin, file: Path, root: Path) -> str:
 def _store(pipeline: Pipeline, found: list[Found]) -> Iterator[Receipt]:
     sizes = [_size(path) for _, _, path in found]
     if is_bulk(sizes):
-        yield from store_in_bulk(pipeline, _by_headers(found, sizes))
+        yield from store_in_bulk(pipeline, found, sizes)
         return
     for batch in in_measuring_order(found, lambda file: load(*file)):
         yield from pipeline.store([document for _, document in batch], backlog=True)
@@ -105,17 +100,3 @@ def _size(path: Path) -> int:
         return path.stat().st_size
     except OSError:
         return 0
-
-
-def _by_headers(found: list[Found], sizes: list[int]) -> Iterator[tuple[Found, int]]:
-    """In order of measurement."""
-    yield from sorted(zip(found, sizes, strict=True), key=lambda pair: place_in_time(_measured_at(*pair[0])))
-
-
-def _measured_at(origin: Origin, name: str, path: Path) -> datetime | None:
-    """From the file's header alone, where its first rows can be read without the rest."""
-    with suppress(OSError), path.open("rb") as file:
-        head = parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read")
-        if head.readings and head.first.measured_at:
-            return head.measured_at
-    return load(origin, name, path).measured_at

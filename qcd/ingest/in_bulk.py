@@ -1,19 +1,21 @@
-"""Very many files: a second process reads and judges each batch while this one stores the batch before."""
+"""Very many files, on two cores: both processes read and judge, and the first also stores, in order of measurement."""
 
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from qcd.config import Config
 from qcd.errors import StoreUnavailable
-from qcd.ingest.documents import Origin, load
-from qcd.ingest.ordering import in_batches
+from qcd.ingest.documents import Origin, load, parse
+from qcd.ingest.ordering import in_batches, place_in_time
 from qcd.ingest.pipeline import Pending, Pipeline, Receipt, judge_ahead
 from qcd.ingest.standards import Standards
 from qcd.station import Station
@@ -21,9 +23,14 @@ from qcd.store.opening import open_database
 
 Found = tuple[Origin, str, Path]
 
+# A fork need not import everything again, but only Linux does it safely.
+_START = "fork" if sys.platform == "linux" else "spawn"
 # Below both of these, the second process takes longer to start than it saves.
-_MANY_FILES, _MANY_BYTES = 500, 50_000_000
-_BATCHES_AHEAD = 2
+_MANY_FILES, _MANY_BYTES = (150, 10_000_000) if _START == "fork" else (500, 50_000_000)
+# Batches that the second process has in hand, and that may be judged but not yet stored.
+_IN_HAND, _MOST_AHEAD = 3, 6
+# Enough for a usual header and a row or two.
+_HEAD_BYTES = 3_000
 
 _config: Config
 
@@ -32,18 +39,35 @@ def is_bulk(sizes: Sequence[int]) -> bool:
     return (len(sizes) >= _MANY_FILES or sum(sizes) >= _MANY_BYTES) and (os.cpu_count() or 1) > 1
 
 
-def store_in_bulk(pipeline: Pipeline, ordered: Iterator[tuple[Found, int]]) -> Iterator[Receipt]:
-    """`ordered` gives each file with its size. It is not asked until the second process is on its way."""
-    # Spawned, since an SQLite connection must not be carried across a fork.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (pipeline.config,)) as second:
-        second.submit(_judge, [])
+def store_in_bulk(pipeline: Pipeline, found: list[Found], sizes: list[int]) -> Iterator[Receipt]:
+    # An SQLite connection must not be carried across a fork. It opens again when it is next needed.
+    pipeline.station.database.close()
+    with ProcessPoolExecutor(1, multiprocessing.get_context(_START), _start, (pipeline.config,)) as second:
+        half = len(found) // 2
+        later_half = second.submit(_places_in_time, found[half:])
+        places = _places_in_time(found[:half]) + later_half.result()
+        order = sorted(range(len(found)), key=places.__getitem__)
         ahead: deque[tuple[list[Found], Future[list[Pending]]]] = deque()
-        for batch in in_batches(ordered):
-            ahead.append((batch, second.submit(_judge, batch)))
-            if len(ahead) > _BATCHES_AHEAD:
+        for batch in in_batches((found[number], sizes[number]) for number in order):
+            second_is_busy = sum(not judging.done() for _, judging in ahead) >= _IN_HAND
+            ahead.append((batch, _judge_here(pipeline, batch) if second_is_busy else second.submit(_judge, batch)))
+            if ahead[0][1].done() or len(ahead) > _MOST_AHEAD:
                 yield from _store(pipeline, *ahead.popleft())
         while ahead:
             yield from _store(pipeline, *ahead.popleft())
+
+
+def _places_in_time(found: list[Found]) -> list[float]:
+    return [_place_in_time(*file) for file in found]
+
+
+def _place_in_time(origin: Origin, name: str, path: Path) -> float:
+    """From the file's header alone, where its first rows can be read without the rest."""
+    with suppress(OSError), path.open("rb") as file:
+        head = parse(origin, name, file.read(_HEAD_BYTES), partial="only its start was read")
+        if head.readings and head.first.measured_at:
+            return place_in_time(head.measured_at)
+    return place_in_time(load(origin, name, path).measured_at)
 
 
 def _store(pipeline: Pipeline, batch: list[Found], judging: Future[list[Pending]]) -> list[Receipt]:
@@ -53,6 +77,20 @@ def _store(pipeline: Pipeline, batch: list[Found], judging: Future[list[Pending]
         # The pipeline then finds the file that is at fault, and sets it aside.
         return pipeline.store([load(*file) for file in batch], backlog=True)
     return pipeline.store([pending.document for pending in judging.result()], backlog=True, ahead=judging.result())
+
+
+def _judge_here(pipeline: Pipeline, batch: list[Found]) -> Future[list[Pending]]:
+    judging: Future[list[Pending]] = Future()
+    try:
+        judging.set_result(_judge(batch, pipeline.standards))
+    except Exception as error:
+        judging.set_exception(error)
+    return judging
+
+
+def _judge(batch: list[Found], standards: Standards | None = None) -> list[Pending]:
+    documents = [load(*file) for file in batch]
+    return [judge_ahead(standards or _second_standards(), document, backlog=True) for document in documents]
 
 
 def _start(config: Config) -> None:
@@ -71,10 +109,5 @@ def _end_with_first_process() -> None:
 
 
 @cache
-def _standards() -> Standards:
+def _second_standards() -> Standards:
     return Standards(Station(_config, open_database(_config.state_dir, writable=False)))
-
-
-def _judge(batch: list[Found]) -> list[Pending]:
-    standards = _standards()
-    return [judge_ahead(standards, load(*file), backlog=True) for file in batch]

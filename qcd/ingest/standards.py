@@ -10,7 +10,7 @@ from msgspec import DecodeError
 from sqlalchemy import Connection
 
 from qcd import formats
-from qcd.colorimetry.cie import to_sheet
+from qcd.colorimetry.cie import spectra_to_lab, to_sheet
 from qcd.errors import InputError
 from qcd.ingest.matching import stored_sheet
 from qcd.ingest.stored_models import KEPT_MODELS, ModelLost, StoredModels, training_sheets
@@ -18,7 +18,7 @@ from qcd.models.stored import UnreadableModel
 from qcd.models.training import model_of_aim
 from qcd.quality.limits import load_limits
 from qcd.quality.standard import OtherCondition, Standard
-from qcd.sheet import Reading, Sheet
+from qcd.sheet import WAVELENGTHS, Reading, Sheet
 from qcd.station import Station
 from qcd.store import versions
 from qcd.store.records import StoredSheet
@@ -79,10 +79,12 @@ class Standards:
 
     def warm(self) -> None:
         """Loads the models of the conditions that are most likely to be needed, ahead of their first new layout."""
+        spectra_to_lab(np.ones(len(WAVELENGTHS)))  # imports colour-science
         with self.station.reading() as connection:
             states = versions.condition_states(connection)
         for name in [name for name, settings in self.config.conditions.items() if not settings.retired][:KEPT_MODELS]:
-            self._unless_lost(name, states[name].baseline_version, states[name].active_version)
+            if standard := self._unless_lost(name, states[name].baseline_version, states[name].active_version):
+                standard.warm()
             with suppress(InputError):
                 for model in (self.models.current(name, "baseline").loaded, self.models.current(name).loaded):
                     model.predict_patches(np.zeros((1, len(model.inks))))
