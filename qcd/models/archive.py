@@ -35,8 +35,11 @@ def _library_versions() -> dict[str, str]:
     return {found.name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
 
 
-def pack(record: object, format_: int = 1) -> bytes:
-    """Each kind of record counts its own formats, and raises the number when its arrays change their meaning."""
+def pack(record: object, format_: int = 1, *, lasting: bool = True) -> bytes:
+    """Each kind of record counts its own formats, and raises the number when its arrays change their meaning.
+
+    A `lasting` record is compressed and names the libraries that made it. For a cached one, neither is worth the time.
+    """
     arrays: dict[str, Any] = {}
 
     def set_aside(array: object) -> str:
@@ -46,9 +49,10 @@ def pack(record: object, format_: int = 1) -> bytes:
         arrays[name] = array
         return name
 
-    manifest = msgspec.json.encode(_Manifest(format_, _library_versions(), record), enc_hook=set_aside)
+    libraries, save = (_library_versions(), np.savez_compressed) if lasting else ({}, np.savez)
+    manifest = msgspec.json.encode(_Manifest(format_, libraries, record), enc_hook=set_aside)
     data = io.BytesIO()
-    np.savez_compressed(data, manifest=np.frombuffer(manifest, np.uint8), **arrays)
+    save(data, manifest=np.frombuffer(manifest, np.uint8), **arrays)
     return data.getvalue()
 
 

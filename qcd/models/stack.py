@@ -119,7 +119,7 @@ class Anchors(msgspec.Struct, frozen=True, eq=False, dict=True):
         return tree, (tree.query(self.coverage, 2)[0][:, 1] / 2).clip(1e-9, _ANCHOR_REACH)
 
 
-class Stack(msgspec.Struct, frozen=True, eq=False):
+class Stack(msgspec.Struct, frozen=True, eq=False, dict=True):
     """A field's default is what a model of format 1, which lacks it, means."""
 
     space: Reflectance | Residual
@@ -139,13 +139,8 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         return np.vstack([self._spectra(block) for block in blocks(to_coverage(tones, self.inks))])
 
     def predict_patches(self, tones: Floats) -> Prediction:
-        spectra, coverage = self.predict(tones), to_coverage(tones, self.inks)
-        process = self.learners.get("gp")
-        if isinstance(process, GaussianProcess):
-            variance, noise = process.variance(coverage)
-        else:
-            # The paper's recipe cannot tell its own error from noise, so each is taken as half.
-            variance, noise = np.ones(len(spectra)), np.full(len(spectra), 0.5)
+        coverage = to_coverage(tones, self.inks)
+        spectra, variance, noise = map(np.concatenate, zip(*map(self._with_variance, blocks(coverage)), strict=True))
         tested = self.errors.de00_95(spectra, variance)
         doubt = tested * np.sqrt(1 - noise / variance)
         if self.familiarity is None:
@@ -154,7 +149,7 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         de00_95, doubt = np.hypot(tested, remote), np.hypot(doubt, remote)
         # A small chart may have neighbours all round a colour, and still leave it in doubt.
         if (doubtful := doubt > _UNKNOWN_DOUBT_DE00).any():
-            doubtful[doubtful] = KDTree(self.coverage).query(coverage[doubtful])[0] > _SAME_COLOUR
+            doubtful[doubtful] = self._distance(coverage[doubtful]) > _SAME_COLOUR
         return Prediction(spectra, de00_95, doubtful | (remote > UNKNOWN_DE00), doubt, self.from_lab)
 
     def remoteness_de00(self, tones: Floats) -> Floats:
@@ -164,8 +159,7 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         remote = self.familiarity.de00_95(coverage)
         # On a large chart the familiar colours are only a sample of the measured ones.
         if (far := remote > UNKNOWN_DE00).any():
-            nearest = KDTree(self.coverage).query(coverage[far])[0]
-            remote[far] = np.minimum(remote[far], self.familiarity.most_at(nearest))
+            remote[far] = np.minimum(remote[far], self.familiarity.most_at(self._distance(coverage[far])))
         return remote
 
     def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":
@@ -173,7 +167,28 @@ class Stack(msgspec.Struct, frozen=True, eq=False):
         smooth = np.vstack([self._spectra(block) for block in blocks(coverage)])
         return msgspec.structs.replace(self, anchors=Anchors(coverage, to_root(spectra) - to_root(smooth)))
 
+    def _distance(self, coverage: Floats) -> Floats:
+        """To the nearest measured colour."""
+        return np.asarray(self._measured.query(coverage)[0])
+
+    @cached_property
+    def _measured(self) -> KDTree:
+        return KDTree(self.coverage)
+
     def _spectra(self, coverage: Floats) -> Floats:
-        targets = self.blend.predict([learner.predict(coverage) for learner in self.learners.values()])
+        return self._blended(coverage, [learner.predict(coverage) for learner in self.learners.values()])
+
+    def _with_variance(self, coverage: Floats) -> tuple[Floats, Floats, Floats]:
+        """The spectra, each one's variance, and the part of that which is a reading's noise."""
+        process = self.learners.get("gp")
+        if not isinstance(process, GaussianProcess):
+            # The paper's recipe cannot tell its own error from noise, so each is taken as half.
+            return self._spectra(coverage), np.ones(len(coverage)), np.full(len(coverage), 0.5)
+        own, variance, noise = process.predict_with_variance(coverage)
+        predictions = [own if learner is process else learner.predict(coverage) for learner in self.learners.values()]
+        return self._blended(coverage, predictions), variance, noise
+
+    def _blended(self, coverage: Floats, predictions: list[Floats]) -> Floats:
+        targets = self.blend.predict(predictions)
         spectra = np.maximum(self.space.spectra(coverage, targets), self.floor)
         return from_root(to_root(spectra) + self.anchors.remainder(coverage)) if self.anchors else spectra

@@ -64,7 +64,7 @@ def load_chart(data: bytes) -> Sheet:
 
 
 def dump_prediction(prediction: Prediction) -> bytes:
-    return pack(prediction, PREDICTION_FORMAT)
+    return pack(prediction, PREDICTION_FORMAT, lasting=False)
 
 
 def load_prediction(data: bytes) -> Prediction:

@@ -97,8 +97,8 @@ def test_misuse_is_named(sesp, chart):
 
 def test_the_tuning_gradient_agrees_with_differences():
     random = np.random.default_rng(0)
-    coverage = random.random((40, 4))
-    tuner, targets = Tuner(coverage, random.normal(0, 0.5, 40)), np.sin(4 * coverage).reshape(40, 2, 2)
+    coverage = random.random((60, 4))
+    tuner, targets = Tuner(coverage, random.normal(0, 0.5, 60)), np.sin(4 * coverage).reshape(60, 2, 2)
     point = random.normal(0, 0.2, tuner.size)
     numeric = sum(approx_fprime(point, lambda p: tuner.cost(p, targets)[0], step) for step in (0.01, -0.01)) / 2
     assert tuner.cost(point, targets)[1] == pytest.approx(numeric, abs=0.02)

@@ -5,6 +5,7 @@ products. A one-ink covariance is a small table over tone steps, so that a whole
 interpolations, and its gradient needs only the table's.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from scipy.linalg import lapack
 from qcd.layout import Floats
 
 Reals = NDArray[np.floating[Any]]
+AtSteps = tuple[Reals, Reals]
 
 _STEPS: Floats = np.linspace(0, 1, 41)
 
@@ -42,7 +44,10 @@ _OVERALL_SETTINGS = {"noise": (-3.0, 3.0), "noise_power": (-0.7, 1.0), "signal_p
 _INK_SHARE = 0.5
 # Keeps the covariance positive definite on data with no noise, as a share of each patch's variance.
 _JITTER = 1e-4
+# The step by which the tables' slopes are found.
 _NUDGE = 1e-3
+# Tuning works on this many rows of the covariance at a time, which stay in the processor's cache.
+_BLOCK_ROWS = 48
 
 
 def tone_weights(tones: Floats, steps: Floats) -> Floats:
@@ -69,27 +74,32 @@ class Kernel(msgspec.Struct, frozen=True, eq=False):
     noise_power: float
     signal_power: float
 
-    def at_steps(self, sites: Sites) -> tuple[Reals, Reals]:
+    def at_steps(self, sites: Sites) -> AtSteps:
         """Each one-ink covariance with the sites, and its rise to the next step: (ink, step, term, site)."""
-        at_step = np.ascontiguousarray((self.tables @ sites.tones.swapaxes(1, 2)).transpose(1, 2, 0, 3), np.float32)
+        tables = np.ascontiguousarray(self.tables.transpose(1, 2, 0, 3), np.float32)
+        at_step = tables.reshape(len(tables), -1, len(_STEPS)) @ sites.tones.swapaxes(1, 2)
+        at_step = at_step.reshape(*tables.shape[:3], -1)
         return at_step, np.diff(at_step, axis=1)
 
-    def between(self, a: Sites, b: Sites, b_at_steps: tuple[Reals, Reals] | None = None) -> Reals:
-        """Row by row interpolation, so that a patch's result never depends on which others are asked for."""
+    def between(self, a: Sites, b: Sites, b_at_steps: AtSteps | None = None, *, upper: bool = False) -> Reals:
+        """The covariance (a, b) without noise. With `upper`, only the upper triangle is sure to be filled in.
+
+        Each row is interpolated by itself, so that a patch's result never depends on which others are asked for.
+        """
         at_step, rise = b_at_steps or self.at_steps(b)
-        total = np.empty((len(a.lightness), len(b.lightness)), np.float32)
+        total = np.zeros((len(a.lightness), len(b.lightness)), np.float32)
         amplitude_a, amplitude_b = (self.amplitude(sites).astype(np.float32) for sites in (a, b))
         # In blocks that stay in the processor's cache.
         for start in range(0, len(total), 16):
-            rows = slice(start, start + 16)
+            rows, columns = slice(start, start + 16), slice(start if upper else 0, None)
             terms = amplitude_a[rows, None, None]
             for ink, steps in enumerate(a.step[:, rows]):
-                factor = rise[ink].take(steps, axis=0)
+                factor = rise[ink, steps, :, columns]
                 factor *= a.past_step[ink, rows, None, None]
-                factor += at_step[ink].take(steps, axis=0)
+                factor += at_step[ink, steps, :, columns]
                 factor *= terms
                 terms = factor
-            total[rows] = terms.sum(axis=1) * amplitude_b
+            total[rows, columns] = terms.sum(axis=1) * amplitude_b[columns]
         return total
 
     def amplitude(self, sites: Sites) -> Reals:
@@ -103,15 +113,15 @@ class Kernel(msgspec.Struct, frozen=True, eq=False):
         signal = ((sites.tones @ self.tables) * sites.tones).sum(axis=-1).prod(axis=1).sum(axis=0)
         return np.asarray(signal * self.amplitude(sites) ** 2 * (1 + _JITTER) + self.noise(sites))
 
-    def covariance(self, sites: Sites) -> Reals:
-        """Among measurements, noise included."""
-        covariance = self.between(sites, sites)
+    def covariance(self, sites: Sites, at_steps: AtSteps | None = None) -> Reals:
+        """Among measurements, noise included. Only its upper triangle holds, which is all that a solver reads."""
+        covariance = self.between(sites, sites, at_steps, upper=True)
         np.fill_diagonal(covariance, self.variance(sites))
         return covariance
 
 
 def invert(covariance: Reals) -> tuple[Floats, float]:
-    """The inverse and the log determinant."""
+    """The whole inverse and the log determinant, from the upper triangle."""
     factor, failed = lapack.dpotrf(covariance.T, lower=True)
     if failed:
         raise np.linalg.LinAlgError("the covariance is not positive definite")
@@ -200,26 +210,30 @@ class Tuner:
         `targets` is (patch, column, part), and a column's parts add in squares.
         """
         kernel, sites = self.kernel(point), self.sites
-        factors = sites.tones @ kernel.tables.astype(np.float32) @ sites.tones.swapaxes(1, 2)
-        terms = factors.prod(axis=1)
-        terms *= np.outer(kernel.amplitude(sites), kernel.amplitude(sites)).astype(np.float32)
-        signal = terms.sum(axis=0)
-        covariance = signal.astype(float)
+        blocks = list(self._upper_blocks(kernel))
+        covariance = np.zeros((len(targets), len(targets)))
+        for start, _, terms in blocks:
+            covariance[start : start + _BLOCK_ROWS, start:] = terms.sum(axis=0)
         np.fill_diagonal(covariance, covariance.diagonal() * (1 + _JITTER) + kernel.noise(sites))
         inverse, log_determinant = invert(covariance)
         weights = np.tensordot(inverse, targets, 1)
         scales = (weights * targets).sum(axis=2).mean(axis=0) + 1e-12
         cost = (len(targets) * np.log(scales).mean() + log_determinant) / 2
 
+        # Each `by_` is the cost's slope by something. An entry above the diagonal stands for its mirror image too.
         pulls = (weights / np.sqrt(scales * len(scales))[:, None]).reshape(len(targets), -1)
-        by_covariance = ((inverse - pulls @ pulls.T) / 2).astype(np.float32)
-        by_noise = by_covariance.diagonal() * kernel.noise(sites)
-        np.fill_diagonal(by_covariance, by_covariance.diagonal() * (1 + _JITTER))
-        by_signal_power = 2 * (by_covariance * signal).sum(axis=1) @ sites.lightness
+        inverse -= pulls @ pulls.T
+        by_covariance = np.triu(inverse.astype(np.float32))
+        by_noise = by_covariance.diagonal() / 2 * kernel.noise(sites)
+        np.fill_diagonal(by_covariance, by_covariance.diagonal() / 2 * (1 + _JITTER))
+        by_table, by_signal_power = np.zeros(kernel.tables.shape, np.float32), 0.0
+        for start, factors, terms in blocks:
+            rows, columns = slice(start, start + _BLOCK_ROWS), slice(start, None)
+            terms *= by_covariance[rows, columns]
+            by_signal_power += (terms.sum(axis=0) * (sites.lightness[rows, None] + sites.lightness[columns])).sum()
+            by_factor = np.divide(terms[:, None], factors, out=factors)
+            by_table += sites.tones[:, rows].swapaxes(1, 2) @ (by_factor @ sites.tones[:, columns])
         by_overall = np.array([by_noise.sum(), by_noise @ sites.lightness, by_signal_power])
-        terms *= by_covariance
-        by_factor = np.divide(terms[:, None], factors, out=factors)
-        by_table = sites.tones.swapaxes(1, 2) @ by_factor @ sites.tones
         # The tables' own slopes by differences, for which single precision is enough and much quicker.
         nudges = _NUDGE * np.eye(len(_INK_SETTINGS) + 1, len(_INK_SETTINGS))[..., None]
         nudged = _tables((self._settings(point) + nudges).astype(np.float32))
@@ -228,3 +242,15 @@ class Tuner:
             by_overall * self._spread_overall, by_setting * self._spread * self._per_ink @ self._to_inks.T
         )
         return float(cost + point @ point / 2), gradient + point
+
+    def _upper_blocks(self, kernel: Kernel) -> Iterator[tuple[int, Reals, Reals]]:
+        """The covariance from its diagonal on, some rows at a time.
+
+        Gives the first row, the one-ink covariances (term, ink, row, column) and the terms (term, row, column).
+        """
+        tones, amplitude = self.sites.tones, kernel.amplitude(self.sites).astype(np.float32)
+        with_steps = tones @ kernel.tables.astype(np.float32)
+        for start in range(0, len(amplitude), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            factors = with_steps[:, :, rows] @ tones[:, start:].swapaxes(1, 2)
+            yield start, factors, factors.prod(axis=1) * (amplitude[rows, None] * amplitude[start:])

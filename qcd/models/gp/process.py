@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from qcd.layout import Floats, Positions
 from qcd.models.charts import blocks, corners_first
 from qcd.models.gp.effects import Weighing, fit_effects, weigh_effects
-from qcd.models.gp.kernel import Kernel, Reals, Sites, Tuner, invert
+from qcd.models.gp.kernel import AtSteps, Kernel, Reals, Sites, Tuner, invert
 from qcd.models.gp.ways import departure, usual_ground, ways
 from qcd.models.neugebauer import Prior
 
@@ -49,35 +49,39 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
     ground: float = 0.5
 
     def predict(self, coverage: Floats) -> Floats:
-        known, wanted = self._known, self._sites(coverage)
-        lightness = self.lightness_kernel.between(wanted, known, self._at_steps[0]) @ self.weights[:, _LIGHTNESS]
-        hues = self.hue_kernel.between(wanted, known, self._at_steps[1]) @ self.weights[:, _HUES]
-        return np.hstack([lightness, hues]) + departure(self.prior, coverage, self.ground, self.sizes) @ self.axes
+        wanted = self._sites(coverage)
+        return self._targets(coverage, wanted, self.hue_kernel.between(wanted, self._known, self._at_steps[1]))
 
-    def variance(self, coverage: Floats) -> tuple[Floats, Floats]:
-        """Of a new measurement, and the part of that which is its own noise, up to one factor for the whole model."""
-        variances, noises = [], []
-        for block in blocks(coverage):
-            wanted = self._sites(block)
-            cross = self.hue_kernel.between(wanted, self._known, self._at_steps[1]).T
-            explained = solve_triangular(self._factor, cross, lower=True, overwrite_b=True, check_finite=False)
-            variances.append(self.hue_kernel.variance(wanted) - np.square(explained).sum(axis=0, dtype=float))
-            noises.append(self.hue_kernel.noise(wanted))
-        noise: Floats = np.concatenate(noises, dtype=float)
-        return np.maximum(np.concatenate(variances), noise), noise
+    def predict_with_variance(self, coverage: Floats) -> tuple[Floats, Floats, Floats]:
+        """The targets, a new measurement's variance, and the part of that which is the measurement's own noise.
+
+        The last two hold up to one factor for the whole model.
+        """
+        wanted = self._sites(coverage)
+        cross = self.hue_kernel.between(wanted, self._known, self._at_steps[1])
+        targets = self._targets(coverage, wanted, cross)
+        explained = solve_triangular(self._factor, cross.T, lower=True, overwrite_b=True, check_finite=False)
+        variance = self.hue_kernel.variance(wanted) - np.square(explained, out=explained).sum(axis=0, dtype=float)
+        noise = self.hue_kernel.noise(wanted).astype(float)
+        return targets, np.maximum(variance, noise), noise
+
+    def _targets(self, coverage: Floats, wanted: Sites, hue_cross: Reals) -> Floats:
+        lightness_cross = self.lightness_kernel.between(wanted, self._known, self._at_steps[0])
+        smooth = np.hstack([lightness_cross @ self.weights[:, _LIGHTNESS], hue_cross @ self.weights[:, _HUES]])
+        return smooth + departure(self.prior, coverage, self.ground, self.sizes) @ self.axes
 
     @cached_property
     def _known(self) -> Sites:
         return self._sites(self.coverage)
 
     @cached_property
-    def _at_steps(self) -> list[tuple[Reals, Reals]]:
+    def _at_steps(self) -> list[AtSteps]:
         return [kernel.at_steps(self._known) for kernel in (self.lightness_kernel, self.hue_kernel)]
 
     @cached_property
     def _factor(self) -> Reals:
         """In single precision, and at most 25 MB. It is kept because making it is most of a new layout's time."""
-        covariance = self.hue_kernel.covariance(self._known)
+        covariance = self.hue_kernel.covariance(self._known, self._at_steps[1])
         return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
     def _sites(self, coverage: Floats) -> Sites:

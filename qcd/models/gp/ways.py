@@ -70,9 +70,9 @@ def ways(prior: Prior, coverage: Floats, ground: float) -> Iterator[Way]:
     for (tone, others), slope in zip(inks, slopes, strict=True):
         yield Way(Kind.CURVE, slope, tone_weights(tone[:, 0], _CURVE_STEPS) @ _curve_shapes())
         # An ink spreads and traps differently on top of the others.
-        beneath = 0.008 * (np.c_[others, 4 * others * (1 - others)] - ground)
+        beneath = 0.008 * (np.hstack([others, 4 * others * (1 - others)]) - ground)
         gain = 4 * tone * (1 - tone)
-        yield Way(Kind.SPREADING, slope, np.c_[gain * beneath, gain * (1 - 2 * tone) * beneath])
+        yield Way(Kind.SPREADING, slope, np.hstack([gain * beneath, gain * (1 - 2 * tone) * beneath]))
         yield Way(Kind.TRAPPING, slope, tone * beneath)
         yield Way(Kind.INK_LIMIT, slope, tone * heavy)
     # Models of format 1 end here.
@@ -81,24 +81,23 @@ def ways(prior: Prior, coverage: Floats, ground: float) -> Iterator[Way]:
         yield Way(Kind.BEND, slope, 0.015 * 4 * tone * (1 - tone) * waves)
         # Small dots carry a thinner film than a solid does, which gives them another hue.
         yield Way(Kind.THIN_DOTS, film, 0.05 * waves)
-        yield Way(Kind.FILM, film, 0.02 * np.c_[others - ground, 2 * others * (1 - others) - ground / 2])
-    yield Way(
-        Kind.SCATTERING,
-        prior.scattering(coverage),
-        0.15 * np.c_[np.ones(len(coverage)), 2 * ground * (coverage - ground)],
-    )
+        yield Way(Kind.FILM, film, 0.02 * np.hstack([others - ground, 2 * others * (1 - others) - ground / 2]))
+    evenly = np.ones((len(coverage), 1))
+    yield Way(Kind.SCATTERING, prior.scattering(coverage), 0.15 * np.hstack([evenly, 2 * ground * (coverage - ground)]))
     # Whatever else makes all bands of one reflectance lighter or darker, such as gloss.
     root = prior.root(coverage)
     for level in _LEVELS:
-        yield Way(Kind.LEVEL, np.exp(-50 * (root - level) ** 2), np.full((len(coverage), 1), 0.006))
+        yield Way(Kind.LEVEL, np.exp(-50 * (root - level) ** 2), 0.006 * evenly)
 
 
 def departure(prior: Prior, coverage: Floats, ground: float, sizes: Floats) -> Floats:
     """(patch, band), in root reflectance."""
     total = np.zeros((len(coverage), prior.primaries.shape[1]))
     for way in ways(prior, coverage, ground):
-        own, sizes = np.split(sizes, [way.shapes.shape[1]])
+        count = way.shapes.shape[1]
+        own, sizes = sizes[:count], sizes[count:]
         total += way.direction * (way.shapes @ own)[:, None]
+        # A model of an earlier format has no sizes for the later ways.
         if not len(sizes):
             break
     return total
