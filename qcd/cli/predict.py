@@ -100,11 +100,11 @@ def _colour(text: str, inks: Inks) -> list[float]:
 def _patches_of(path: Path, inks: Inks) -> "Layout":
     """The file's patches in the model's inks, less its spots."""
     from qcd import formats
-    from qcd.models.charts import printable
+    from qcd.models.charts import patches_within
 
     layout = formats.read_layout(path).layout
     assert layout is not None
-    known, _ = printable(layout, inks)
+    known, _ = patches_within(layout, inks)
     if not len(known):
         raise InputError(f"{path} is for {', '.join(layout.inks)}, and the model is for {', '.join(inks)}")
     if len(known) < len(layout):

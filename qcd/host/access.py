@@ -19,7 +19,7 @@ def is_shared(folder: Path) -> bool:
 
 
 def create(path: Path, mode: int = 0o644) -> Path:
-    """An empty file if there is none. SQLite gives its -wal and -shm files the access of their database."""
+    """Makes an empty file if there is none. SQLite gives its -wal and -shm files the access of their database."""
     try:
         # Closing a file that was there already would drop this process's SQLite locks on it.
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
@@ -30,7 +30,7 @@ def create(path: Path, mode: int = 0o644) -> Path:
 
 
 def make_folder(path: Path) -> None:
-    """With its parents, if there is none."""
+    """Makes the folder and its parents, if they are missing."""
     if not path.is_dir():
         make_folder(path.parent)
         path.mkdir(exist_ok=True)
@@ -55,7 +55,7 @@ def _hand_over(descriptor: int, parent: Path, group_access: int) -> None:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """Those that the daemon must be able to write. The folder may hold others, such as secrets."""
+    """The files that the daemon must be able to write. The folder may hold others, such as secrets."""
     patterns = (
         "qcd.db*",
         "alerts.log*",
@@ -70,7 +70,7 @@ def own_files(folder: Path) -> list[Path]:
 
 
 def share_own_files(folder: Path) -> None:
-    """For files from before the folder was shared, such as the database of a first `qcd train`."""
+    """Opens to the group the files from before the folder was shared, such as the database of a first `qcd train`."""
     if is_shared(folder):
         for path in own_files(folder):
             with suppress(OSError):

@@ -32,7 +32,7 @@ class Needs:
 
 
 def named_paths(config: Config) -> list[Path]:
-    """As the configuration writes them."""
+    """Every path that the configuration names, with no link followed."""
     folders = [folder for source in config.sources.values() for folder in (source.path, source.archive)]
     paths = (config.state_dir, config.backup.folder, config.reports.folder, *folders, *_named_files(config))
     return [path for path in paths if path is not None]

@@ -48,7 +48,7 @@ def sole_daemon(state_dir: Path) -> Iterator[None]:
 
 
 def publish(state_dir: Path, presence: Presence) -> None:
-    """A file and not a row, padded and written in place, so that it can say that the disk is full."""
+    """Writes a padded file in place. Unlike a row in the database, that can still say that the disk is full."""
     with access.create(state_dir / _STATE).open("r+b") as file:
         file.write(msgspec.json.encode(presence).ljust(_STATE_BYTES))
         file.truncate()

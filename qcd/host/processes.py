@@ -28,7 +28,7 @@ def on_stop(act: Callable[[], object]) -> None:
 
 
 def on_hang_up(act: Callable[[], object]) -> None:
-    """Windows has no such signal."""
+    """Does nothing on Windows, which has no such signal."""
     _on(("SIGHUP",), act)
 
 

@@ -35,7 +35,7 @@ ExecStart={command}
 ExecReload=/bin/kill -HUP $MAINPID
 EnvironmentFile=-{secrets}
 SyslogIdentifier=qcd
-# qcd gives each line of its log a level. What has none is its last word.
+# qcd gives each line of its log a level. A line without one is the error that ended it.
 SyslogLevel=err
 # Time for a backup and a migration.
 TimeoutStartSec=30min
@@ -117,12 +117,12 @@ class Installation:
         yield "ReadWritePaths=/tmp" if self._uses(_TEMPORARY) else "PrivateTmp=yes"
 
     def _uses(self, roots: Iterable[str]) -> bool:
-        """By either name, since the way to a file may lead through a link."""
+        """Whether any needed path is under these, as written or with its links followed."""
         paths = [*self._needs.used, Path(sys.executable), self._config_path]
         return any(path.is_relative_to(root) for root in roots for path in paths)
 
     def _serial_groups(self) -> list[str]:
-        """Even with no serial source, so that adding one takes only a reload."""
+        """The ports' groups are given even with no serial source, so that adding one takes only a reload."""
         wanted = {"dialout", "uucp"} & {group.gr_name for group in grp.getgrall()}
         groups = {min(wanted)} if wanted else set()
         for source in self._config.sources.values():
@@ -157,7 +157,7 @@ class Installation:
         return [shlex.join(map(str, step)) for step in steps]
 
     def _closed_parents(self) -> list[Path]:
-        """Such as a home folder, which the service's user must pass through, and need not read."""
+        """Folders, such as a home folder, that the service's user must pass through and need not read."""
         parents = {
             parent for path in self._needs.used for parent in path.parents if not parent.is_relative_to(self._state)
         }

@@ -11,7 +11,7 @@ from qcd.config import Tolerances
 from qcd.hub import setup
 from qcd.hub.connection import Hub
 
-# Enough to average out the noise between pulls, and few enough to show the press as it runs now.
+# This many sheets average out the noise between pulls, and still show the press as it runs now.
 INK_SHEETS = 20
 _SECONDS = 10.0
 # The default tolerances put a change of density and one of dot gain on one scale.
@@ -61,8 +61,8 @@ class WorstInk(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         if self.cause == "density":
-            return f"{self.ink} density {self.change:+.2f}"
-        return f"{self.ink} dot gain {self.change:+.1f}"
+            return f"{self.ink} density {self.change:+z.2f}"
+        return f"{self.ink} dot gain {self.change:+z.1f}"
 
 
 class ConditionSummary(msgspec.Struct, frozen=True):
@@ -80,10 +80,10 @@ class StationSummary(msgspec.Struct, frozen=True):
     station: str
     # By the hub's clock. None if it has never called.
     last_seen_at: datetime | None
-    # In either case its figures are old, however good they look.
+    # If either of these two holds, its figures are old, however good they look.
     is_silent: bool
     is_catching_up: bool
-    # With those that belong to no condition, such as a source that is down.
+    # These include the alerts that belong to no condition, such as a source that is down.
     open_alerts: int
     critical_alerts: int
     conditions: list[ConditionSummary]

@@ -72,7 +72,7 @@ class _Deadline(ExitStack):
         self._seconds, self.passed = seconds, False
 
     def watch(self, driver_connection: Any) -> None:
-        # A copy, so that the number is never another file's by the time it is used.
+        # A copy of the descriptor: the driver's own may have been closed and reused by the time the timer fires.
         line = self.enter_context(socket.fromfd(driver_connection.fileno(), socket.AF_INET, socket.SOCK_STREAM))
         timer = threading.Timer(self._seconds, self._cut, [line])
         timer.daemon = True

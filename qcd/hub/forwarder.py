@@ -20,10 +20,10 @@ log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2.0
 RETRY_SECONDS = 10.0
-# With nothing to send, so that the hub can tell a quiet station from a silent one.
+# The station calls this often even with nothing to send, so that the hub can tell a quiet station from a silent one.
 CALL_SECONDS = 60.0
 OVERDUE_SECONDS = 3600.0
-# Between the batches of a backlog, which leaves the processor to the sheets that arrive meanwhile.
+# The pause between the batches of a backlog, which leaves the processor to the sheets that arrive meanwhile.
 _BREATH_SECONDS = 0.1
 _OUTAGE_NAME = "hub-outage.json"
 
@@ -53,7 +53,7 @@ class Forwarder:
                 self._state = msgspec.json.decode(self._outage.read_bytes(), type=HubState)
 
     def start(self) -> None:
-        """Also after `stop`, as when a reload fails."""
+        """It may be called again after `stop`, as when a reload fails."""
         self.stop()
         if self._sender is not None:
             self._stopping = threading.Event()

@@ -11,7 +11,7 @@ from qcd.hub.changes import Batch, Extent, Mark, SentRow
 from qcd.hub.connection import Hub, HubUnavailable
 from qcd.store.database import Database
 
-# Under a megabyte, which even a slow line carries before the deadline.
+# A batch is then under a megabyte, which even a slow line carries before the deadline.
 BATCH_CHANGES = 1000
 BATCH_SECONDS = 60.0
 
@@ -98,7 +98,7 @@ class Sender:
             )
 
     def _forget_beyond(self, hub: Connection, extent: Extent) -> None:
-        """What a restore undid. Rows whose ids were used again are replaced as every change is sent once more."""
+        """Drops what a restore undid. Rows whose ids were used again are replaced when every change is sent anew."""
         values = {"station": self._station, "sheet": extent.last_sheet, "alert": extent.last_alert}
         hub.execute(text("DELETE FROM sheets WHERE station = :station AND sheet_id > :sheet"), values)
         hub.execute(text("DELETE FROM alerts WHERE station = :station AND alert_id > :alert"), values)

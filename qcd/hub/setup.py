@@ -30,7 +30,7 @@ def require_tables(connection: Connection) -> None:
 
 
 def make_tables(connection: Connection) -> None:
-    """Unless they are there, or this role may not."""
+    """Makes the tables if they are missing and this role may. Raises HubUnavailable if there are none afterwards."""
     if not _has_tables(connection) and connection.scalar(text("SELECT has_schema_privilege(current_schema, 'CREATE')")):
         from qcd.hub import migrations  # Alembic is slow to import
 
@@ -80,7 +80,7 @@ def add(hub: Hub, name: str, reader: bool = False, renew: bool = False) -> str:
 
 
 def remove(hub: Hub, name: str, reader: bool = False) -> None:
-    """Its role, and all that a station has sent."""
+    """Removes a role, and for a station all that it has sent."""
     with hub.transaction(_SECONDS) as connection:
         require_tables(connection)
         forget = text("DELETE FROM stations WHERE name = :name")

@@ -61,19 +61,19 @@ def rollback_target(connection: Connection, condition: str) -> int | None:
 
 
 def roll_back(tx: Transaction, condition: str, who: str) -> str:
-    """Again, and it goes further back."""
+    """Each further call goes back one more version."""
     if (number := rollback_target(tx.connection, condition)) is None:
         raise InputError(f"{condition} has no earlier version to go back to, in its baseline's mode and inks")
     return promote(tx, condition, number, who, ModelEvent.ROLLED_BACK)
 
 
 def approve(tx: Transaction, condition: str, number: int, who: str, why: str, afresh: bool = True) -> str:
-    """Unless it only knows more colours, the trends start `afresh`, and the alerts against the old one end."""
+    """Makes a version the baseline. With `afresh`, the trends start again and the alerts against the old one close."""
     connection = tx.connection
     state = versions.condition_state(connection, condition)
     versions.model_of(connection, versions.get_version(connection, condition, number))
     if not (who.strip() and why.strip()):
-        raise InputError("an approval needs who gives it, and why")
+        raise InputError("an approval needs the name of who gives it, and a reason")
     if number == state.baseline_version:
         raise InputError(f"version {number} of {condition} is already the baseline")
     versions.save_condition(connection, condition, baseline_version=number)

@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 class Attempt:
     """A retrain between its start and its decision."""
 
-    condition: str
     reason: str
     active: ModelVersion
     trained_on: str
@@ -90,7 +89,7 @@ class Retrainer:
         )
 
     def decide(self, attempt: Attempt, candidate: Candidate | None, promote: bool, who: str) -> Decision:
-        """`candidate` is None for an attempt with no order."""
+        """Stores the gate's decision, and the candidate if it passed. There is none for an attempt with no order."""
         candidate = candidate or Candidate(refusal="there is no sheet that may train")
         with self.station.transaction() as tx:
             connection, refusal = tx.connection, candidate.refusal
@@ -110,7 +109,7 @@ class Retrainer:
                 candidate.holdout_mean_de00,
                 candidate.de00_from_baseline,
             )
-            self._record(tx, attempt, decision, who)
+            self._record(tx, decision, who, attempt.active.version if event == ModelEvent.PROMOTED else None)
             if version and promote:
                 make_active(tx, self.condition, version)
             if attempt.through is not None:
@@ -124,15 +123,13 @@ class Retrainer:
                 tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "proposal", advice, "info"), news=True)
         return decision
 
-    def fail(self, attempt: Attempt, problem: str) -> Decision:
-        """The sheets stay fresh, so that it is tried again after the cool-down."""
-        decision = Decision(
-            ModelEvent.FAILED, f"Retraining failed: {problem}. Version {attempt.active.version} stays active"
-        )
+    def fail(self, problem: str) -> None:
+        """Opens an alert. The sheets still count as new, so that it is tried again after the cool-down."""
         with self.station.transaction() as tx:
-            self._record(tx, attempt, decision, "qcd")
+            active = versions.condition_state(tx.connection, self.condition).active_version
+            decision = Decision(ModelEvent.FAILED, f"Retraining failed: {problem}. Version {active} stays active")
+            self._record(tx, decision, "qcd")
             tx.alerts.report(Fault(self.condition, AlertKind.RETRAIN, "failed", decision.message))
-        return decision
 
     @cached_property
     def _trained(self) -> ModelVersion:
@@ -152,10 +149,8 @@ class Retrainer:
         return replace(attempt, sheet_ids=due.sheet_ids, through=versions.newest_judgement(connection))
 
     def _attempt(self, reason: str, usable: list[Sheet], trained_on: str, measured_at: datetime | None) -> Attempt:
-        active, baseline = (
-            self.standards.models.current(self.condition),
-            self.standards.models.current(self.condition, "baseline"),
-        )
+        active = self.standards.models.current(self.condition)
+        baseline = self.standards.models.current(self.condition, "baseline")
         charts = [sheet for sheet in usable if retraining.is_full_chart(sheet.layout.colours, self._trained.patches)]
         order = Order(
             kind=self.station.config.conditions[self.condition].model,
@@ -165,14 +160,7 @@ class Retrainer:
             baseline=baseline.parts(),
             max_de00_from_baseline=self.settings.max_de00_from_baseline,
         )
-        return Attempt(
-            self.condition,
-            reason,
-            active.version,
-            trained_on,
-            measured_at,
-            order if usable else None,
-        )
+        return Attempt(reason, active.version, trained_on, measured_at, order if usable else None)
 
     def _store(self, tx: Transaction, attempt: Attempt, candidate: Candidate) -> int:
         assert attempt.order is not None and candidate.packed is not None
@@ -191,7 +179,7 @@ class Retrainer:
         )
         return versions.add_version(tx.connection, version, candidate.packed)
 
-    def _record(self, tx: Transaction, attempt: Attempt, decision: Decision, who: str) -> None:
+    def _record(self, tx: Transaction, decision: Decision, who: str, replaced_version: int | None = None) -> None:
         log.info("%s: %s", self.condition, decision.message)
         versions.save_condition(tx.connection, self.condition, retrained_at=tx.now)
         versions.add_event(
@@ -200,7 +188,7 @@ class Retrainer:
             tx.now,
             decision.event,
             version=decision.version,
-            replaced_version=attempt.active.version if decision.event == ModelEvent.PROMOTED else None,
+            replaced_version=replaced_version,
             who=who,
             message=decision.message,
             active_mean_de00=decision.active_mean_de00,

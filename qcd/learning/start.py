@@ -22,7 +22,7 @@ from qcd.store import judgements, sheets
 from qcd.store.records import StoredSheet
 from qcd.terms import Hold, Role, Verdict
 
-# More are no better a start, and older ones say less of how the press should print.
+# More sheets than this make no better baseline, and older ones say less about how the press should print.
 MOST_WAITING = 10
 _ONE_SHIFT = timedelta(hours=8)
 
@@ -41,13 +41,13 @@ def waiting_ids(connection: Connection, condition: str) -> list[int]:
 
 
 def _waiting(connection: Connection, condition: str) -> list[StoredSheet]:
-    """Of the newest shift alone: a folder's old exports are no part of what someone has just measured."""
+    """Only the newest shift's: a folder's old exports are no part of what someone has just measured."""
     records = sheets.waiting_for_model(connection, condition, MOST_WAITING)
     return [record for record in records if records[-1].measured_at - record.measured_at <= _ONE_SHIFT]
 
 
 def waiting_sheets(pipeline: Pipeline, condition: str) -> list[WaitingSheet]:
-    """The newest that are held for want of a baseline, oldest first."""
+    """The newest sheets that are held because there is no baseline, oldest first."""
     with pipeline.station.reading() as connection:
         records = _waiting(connection, condition)
         specimens = [_specimen(connection, record) for record in records]
@@ -119,7 +119,7 @@ def _baseline_chart(pipeline: Pipeline, condition: str) -> Sheet:
         (chart,) = training_sheets(connection, base.version)
     if base.version == baseline.version:
         return chart
-    # An approved update: the chart as that would print it.
+    # The baseline is an approved update, so the chart is taken as that update predicts it.
     spectra = baseline.loaded.predict(chart.tones)
     return replace(chart, lab=spectra_to_lab(spectra), spectra=None if chart.spectra is None else spectra)
 

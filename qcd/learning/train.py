@@ -54,7 +54,7 @@ class Training:
     holdout_mean_de00: float | None
     holdout_p95_de00: float | None
     holdout_mean_rmse: float | None
-    # Of all mixtures of its inks. The held-out error says nothing of those.
+    # The share of its inks' mixtures that it does not know. The held-out error says nothing about those.
     unknown_share: float
     spots: Inks
     misread: tuple[str, ...]

@@ -54,7 +54,7 @@ class Recent:
         ]
 
     def passed_over(self, chosen: Sequence[int], count: int) -> str:
-        """Among the newest `count`, and back to the oldest chosen one. Empty for none."""
+        """A sentence that names the unfit sheets among the newest `count` or after the oldest chosen one, if any."""
         by_reason: dict[Unfit, list[int]] = defaultdict(list)
         for number, sheet in enumerate(self._sheets):
             if sheet.id in self._unfit and (number < count or sheet.id > min(chosen, default=sheet.id)):

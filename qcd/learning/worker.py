@@ -11,6 +11,7 @@ import msgspec
 
 from qcd.host import processes
 from qcd.ingest.pipeline import Pipeline
+from qcd.ingest.stored_models import ModelLost
 from qcd.learning.candidates import Candidate
 from qcd.learning.retrain import Attempt, Retrainer
 from qcd.store import versions
@@ -19,7 +20,7 @@ from qcd.text import has_passed
 
 log = logging.getLogger(__name__)
 
-# After a failure, even with no cool-down: it would most likely fail again.
+# The wait after a failure, even where there is no cool-down: at once, it would most likely fail again.
 _RETRY = timedelta(minutes=1)
 
 
@@ -30,6 +31,7 @@ class Trainer:
         self.pipeline = pipeline
         self._process: subprocess.Popen[bytes] | None = None
         self._stopping = threading.Event()
+        # For each condition, the newest judgement and whether a schedule was due, when nothing was last found to do.
         self._looked_at: dict[str, tuple[int, bool]] = {}
         self._failed_at: dict[str, datetime] = {}
 
@@ -56,7 +58,12 @@ class Trainer:
             scheduled = has_passed(timedelta(hours=settings.every_hours), last, now)
         if self._looked_at.get(name) == (newest, scheduled):
             return
-        attempt = retrainer.if_due(scheduled)
+        try:
+            attempt = retrainer.if_due(scheduled)
+        except ModelLost as error:
+            # Caught here, so that the other conditions still get their turn.
+            self._fail(retrainer, str(error))
+            return
         if attempt is None:
             self._looked_at[name] = newest, scheduled
             return
@@ -65,8 +72,11 @@ class Trainer:
         if isinstance(result, Candidate):
             retrainer.decide(attempt, result, settings.mode == "auto", "qcd")
         elif not self._stopping.is_set():
-            self._failed_at[name] = datetime.now(UTC)
-            retrainer.fail(attempt, result)
+            self._fail(retrainer, result)
+
+    def _fail(self, retrainer: Retrainer, problem: str) -> None:
+        self._failed_at[retrainer.condition] = datetime.now(UTC)
+        retrainer.fail(problem)
 
     def _train(self, attempt: Attempt, time_limit: float) -> Candidate | str:
         """The candidate, or why there is none."""

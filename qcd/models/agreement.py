@@ -20,7 +20,7 @@ from qcd.sheet import Sheet
 class Agreement:
     """One sheet beside the rest."""
 
-    # From the median of the sheets, or of two from the other. None where it shares no colour with another.
+    # From the median of the sheets, or from the other one where there are two. None if it shares no colour.
     de00: Variation | None
     # Whether that is beyond the tolerances.
     disagrees: bool

@@ -7,7 +7,7 @@ from typing import Protocol
 from qcd.inks import Inks
 from qcd.layout import Floats, Mask
 
-# Told each step of a long job, as a few words.
+# A long job calls this at each of its steps, with a few words.
 Progress = Callable[[str], None]
 
 

@@ -12,7 +12,7 @@ from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.sheet import WAVELENGTHS, Sheet
 
 # A Gaussian process takes cubic time, and gains little from more.
-MAX_PATCHES = 2500
+MAX_COLOURS = 2500
 # Thirty charts of the largest standard size.
 MAX_READINGS = 50_000
 FOLDS = 5
@@ -41,7 +41,7 @@ def coverage_of(chart: Sheet) -> Floats:
 
 
 def blocks(rows: Floats, size: int = 512) -> list[Floats]:
-    """Some patches at a time, which bounds memory for any number of them."""
+    """Splits the patches into blocks, which bounds the memory needed for any number of them."""
     return np.split(rows, range(size, len(rows), size))
 
 
@@ -68,7 +68,7 @@ def spectra_of(chart: Sheet) -> Floats:
 
 
 def joined(charts: Sequence[Sheet]) -> Sheet:
-    """As one, with every ink that any has, and less the patches that state no tones. Lab only, if any of them is."""
+    """One chart with all their inks, without the patches that state no tones. It has spectra only if all have."""
     if not charts:
         raise InputError("there is no chart to train on")
     if (count := sum(map(len, charts))) > MAX_READINGS:
@@ -96,11 +96,11 @@ def joined(charts: Sequence[Sheet]) -> Sheet:
 
 
 def has_tones(tones: Floats) -> Mask:
-    """A spot's patch may state none."""
+    """Which patches state their tones. A spot's patch may not."""
     return np.asarray(~np.isnan(tones).any(axis=1))
 
 
-def printable(layout: Layout, inks: Inks) -> tuple[Layout, Mask]:
+def patches_within(layout: Layout, inks: Inks) -> tuple[Layout, Mask]:
     """The patches that these inks alone can print, with a tone for each of the inks, and which patches they are."""
     foreign = [ink not in inks for ink in layout.inks]
     rows = has_tones(layout.tones) & ~(layout.tones[:, foreign] > 0).any(axis=1)
@@ -110,7 +110,7 @@ def printable(layout: Layout, inks: Inks) -> tuple[Layout, Mask]:
 
 
 def within_inks(chart: Sheet, inks: Inks) -> Sheet:
-    layout, rows = printable(chart.layout, inks)
+    layout, rows = patches_within(chart.layout, inks)
     return replace(chart.select(rows), layout=layout)
 
 
@@ -124,15 +124,15 @@ def averaged(chart: Sheet, first: Positions, group: Positions) -> Sheet:
     return Sheet(layout, means, None) if chart.spectra is None else Sheet(layout, spectra_to_lab(means), means)
 
 
-def condense(chart: Sheet, most: int = MAX_PATCHES) -> Sheet:
-    """Repeats averaged wherever they lie, and at most so many colours."""
+def condense(chart: Sheet, most: int = MAX_COLOURS) -> Sheet:
+    """Averages the repeats of each colour, and keeps an even spread of at most `most` colours."""
     merged = averaged(chart, *distinct(chart.tones))
     merged = replace(merged, layout=replace(merged.layout, sides=None, zones=None))
     return merged.select(spread_out(100 * coverage_of(merged), most))
 
 
 def condense_by_place(chart: Sheet) -> Sheet:
-    """Only the repeats on one side and in one zone averaged, so that a bar keeps each zone's own level."""
+    """Averages only the repeats on one side and in one zone, so that a bar keeps each zone's own level."""
     layout = chart.layout
     if not layout.sides and not layout.zones:
         return condense(chart)
@@ -163,7 +163,7 @@ def corners_first(coverage: Floats, seed: int) -> Positions:
 
 
 def folds(tones: Floats, seed: int, count: int = FOLDS) -> list[Mask]:
-    """Test sets. Repeats of a colour stay together, and no corner is ever held out."""
+    """The test set of each fold. Repeats of a colour stay together, and no corner is ever held out."""
     first, group = distinct(tones)
     fold = np.argsort(corners_first(tones[first] / 100, seed)) % count
     fold[is_corner(tones[first] / 100)] = -1

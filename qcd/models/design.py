@@ -41,7 +41,7 @@ def choose_patches(layout: Layout, patches: int, ink_limit: float | None = None)
     layout = layout.select(np.sort(charts.distinct(layout.tones)[0]))
     if patches < (fewest := 1 + 2 * len(layout.inks)):
         raise InputError(f"a chart needs at least {fewest} patches: the paper, and a solid and a tint of each ink")
-    if patches > (most := min(len(layout), charts.MAX_PATCHES)):
+    if patches > (most := min(len(layout), charts.MAX_COLOURS)):
         raise InputError(f"{patches} patches are too many: there are only {most} colours that could teach the model")
     layout = layout.select(charts.spread_out(100 * charts.to_coverage(layout.tones, layout.inks), _MOST_CANDIDATES))
     with threadpool_limits(1):

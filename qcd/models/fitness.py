@@ -24,7 +24,7 @@ _GAMUT_INK = re.compile(r"orange|green|violet|red|blue|[OGVRB]|ink \d", re.IGNOR
 
 
 def modelled(chart: Sheet) -> Sheet:
-    """Without the spots, and the patches that use them.
+    """The chart without its spots and the patches that use them.
 
     A spot is a further ink that lacks a solid or a tint, or that is never printed over another and has a name of
     its own. A sheet that has only black in its CMYK columns is of a black-only condition.
@@ -47,7 +47,7 @@ def modelled(chart: Sheet) -> Sheet:
 
 
 def _lacking(coverage: Floats) -> str | None:
-    """What no patch has of one ink."""
+    """For one ink's coverage, the kind of patch that is missing, as words for a message."""
     needs = {
         "with solid": coverage >= _SOLID,
         "with a tint of": (coverage > _ABSENT) & (coverage < _SOLID),
@@ -71,7 +71,7 @@ def _solids(chart: Sheet) -> dict[str, Floats]:
 
 
 def unprinted_inks(chart: Sheet) -> Inks:
-    """Those whose solid looks like the paper."""
+    """The inks whose solid looks like the paper."""
     if (paper := paper_of(chart)) is None:
         return ()
     return tuple(ink for ink, lab in _solids(chart).items() if delta_e00(lab, paper) < MIN_SOLID_DE00)

@@ -23,7 +23,8 @@ _USUAL_INKS = {
 # Paper absorbs towards the ultraviolet.
 _USUAL_PAPER: Floats = np.interp(WAVELENGTHS, (380, 400, 420), (0.5, 0.65, 0.88))
 _SURFACE = 0.01
-_TO_XYZ = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
+# (band, 3)
+TO_XYZ = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
 # Three smooth ways to change a spectrum: in the blue, the green and the red.
 _BLUE, _RED = 1 / (1 + np.exp((WAVELENGTHS - 490) / 14)), 1 / (1 + np.exp((585 - WAVELENGTHS) / 14))
 _THIRDS = np.array([_BLUE, 1 - _BLUE - _RED, _RED])
@@ -57,11 +58,11 @@ def with_spectra(chart: Sheet) -> Sheet:
 def _matched(spectra: Floats, xyz: Floats) -> Floats:
     """Each spectrum changed smoothly, in density, until it has this XYZ."""
     for _ in range(_NEWTON_STEPS):
-        now = spectra @ _TO_XYZ
+        now = spectra @ TO_XYZ
         wanted = np.log(xyz / now)
         if np.abs(wanted).max() < 1e-10:
             break
-        slopes = (spectra[:, None] * _THIRDS) @ _TO_XYZ / now[:, None]
+        slopes = (spectra[:, None] * _THIRDS) @ TO_XYZ / now[:, None]
         steps = np.linalg.solve(slopes.swapaxes(1, 2), wanted[..., None])[..., 0]
         spectra = spectra * np.exp(steps.clip(-1, 1) @ _THIRDS)
     return spectra

@@ -14,14 +14,12 @@ from qcd.models.stack import Residual
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 
-# A misread is at least this many ΔE00 from what the other patches predict,
-_LEAST_DE00 = 3.0
-# and this many times as far as is usual for such a patch.
-_LEAST_RATIO = 7.0
+# A misread is this many ΔE00 from what the other patches predict, and this many times as far as is usual.
+_LEAST_DE00, _LEAST_RATIO = 3.0, 7.0
 _ROUNDS = 5
-# Enough to predict every other colour far closer than a misread lies.
+# This many colours predict every other colour far closer than a misread lies.
 _WITNESS_COLOURS = 800
-# On a strip or a bar it must be further out: an ink key alone can move a solid by 3 ΔE00.
+# On a strip or a bar a misread must be further out: an ink key alone can move a solid by 3 ΔE00.
 _LEAST_STRIP_DE00 = 5.0
 # Fewer colours than this cannot tell a misread from a surprise.
 _LEAST_COLOURS = 40

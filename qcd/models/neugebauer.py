@@ -9,14 +9,14 @@ import numpy as np
 from qcd.layout import Floats, Positions
 from qcd.sheet import WAVELENGTHS
 
-# Root reflectance, at less than which no print is found.
+# No print has a root reflectance below this.
 _DARKEST = 0.03
-# Enough to fit two numbers for each ink.
+# This many patches are enough to fit the two numbers of each ink's dot gain curve.
 _GAIN_PATCHES = 500
 # In guessing an overprint: the share of the darkest print's light that comes from its surface, and the share of
 # an ink that a wet film accepts.
 _SURFACE_SHARE, _TRAPPING = 0.7, 0.9
-# For how many patches the guess counts. The paper and the solids have no guess worth the name.
+# A guessed primary weighs as much as this many patches. The paper and the solids can hardly be guessed at all.
 _OVERPRINT_WEIGHT, _SOLID_WEIGHT = 1.0, 0.002
 
 

@@ -20,6 +20,8 @@ _GROUNDS = 20
 # Opaque yellow over black really does lighten it by up to about 11 L*. Any other ink may be as opaque.
 _MAX_LIGHTENING = {"C": 10.0, "M": 12.0, "K": 8.0}
 _MAX_OPAQUE_LIGHTENING = 20.0
+# An update moves a whole ramp, which changes its lightening by less than this.
+_MAX_ADDED_LIGHTENING = 2.0
 # The least ΔE00 between paper and a solid.
 MIN_SOLID_DE00 = 10.0
 
@@ -60,8 +62,11 @@ def distance(a: PressModel, b: PressModel) -> Variation:
     return variation(delta_e00(*(spectra_to_lab(model.predict(layout.tones_of(model.inks))) for model in (a, b))))
 
 
-def implausible(model: PressModel) -> str | None:
-    """Why no press prints as this model says, or None."""
+def implausible(model: PressModel, base: PressModel | None = None) -> str | None:
+    """Why no press prints as this model says, or None.
+
+    An update is not blamed for a lightening that its `base` has already, or that base could never be updated.
+    """
     inks = model.inks
     tones, ramps = _spread(inks)
     spectra = model.predict(tones)
@@ -70,14 +75,22 @@ def implausible(model: PressModel) -> str | None:
         where = tones_text(tones[possible.argmin()], inks)
         return f"it predicts a reflectance outside 0 to {MAX_REFLECTANCE} at {where}"
     lab = spectra_to_lab(spectra)
+    base_lab = None if base is None else spectra_to_lab(base.predict(tones))
     for ink, rows in zip(inks, ramps, strict=True):
         solid, more = (
             (f"{ink} at 0", f"less {ink}") if inks == RGB else (f"solid {ink_word(ink)}", f"more {ink_word(ink)}")
         )
         if delta_e00(lab[rows[0, 0]], lab[rows[0, -1]]) < MIN_SOLID_DE00:
             return f"it predicts that {solid} looks like bare paper"
-        rise = lab[rows, 0] - np.minimum.accumulate(lab[rows, 0], axis=1)
-        if rise.max() > _MAX_LIGHTENING.get(ink, _MAX_OPAQUE_LIGHTENING):
+        rise, most = _lightening(lab[rows]), _MAX_LIGHTENING.get(ink, _MAX_OPAQUE_LIGHTENING)
+        if base_lab is not None:
+            most = max(most, _lightening(base_lab[rows]).max() + _MAX_ADDED_LIGHTENING)
+        if rise.max() > most:
             where = tones_text(tones[rows.flat[rise.argmax()]], inks)
             return f"it predicts that {more} lightens the print by {rise.max():.0f} L* at {where}"
     return None
+
+
+def _lightening(ramps: Floats) -> Floats:
+    """From Lab (ground, level, 3) to how far each L* is above the darkest with less of the ink."""
+    return np.asarray(ramps[..., 0] - np.minimum.accumulate(ramps[..., 0], axis=1))

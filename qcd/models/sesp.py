@@ -17,7 +17,7 @@ from qcd.sheet import Sheet
 
 # The components of the residual that SVR, the forest and XGBoost learn.
 _COMPONENTS = 3
-# The blend gives them so little weight that more folds change nothing but the time.
+# The blend gives those three so little weight that more folds change nothing but the time.
 _RESIDUAL_FOLDS = 2
 _RESIDUAL_RECIPES: Mapping[str, Recipe] = {
     "svr": SvrRecipe(c=2, epsilon=0.3, gamma=6),

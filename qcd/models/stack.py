@@ -7,25 +7,23 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.spatial import KDTree
 
-from qcd.colorimetry.cie import spectra_to_xyz
 from qcd.inks import CMYK, Inks
 from qcd.layout import Floats
 from qcd.models.base import Prediction
 from qcd.models.charts import blocks, to_coverage
 from qcd.models.gp.process import GaussianProcess
+from qcd.models.lab_only import TO_XYZ
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, demichel, fit_prior, from_root, principal_axes, to_root
 from qcd.models.trees import BoostedTrees, Forest
 from qcd.models.uncertainty import UNKNOWN_DE00, ErrorModel, Familiarity, outside
-from qcd.sheet import WAVELENGTHS
 
-_TO_XYZ = spectra_to_xyz(np.eye(len(WAVELENGTHS)))
 # (band, 3): light against dark, red against green and yellow against blue, in about the proportions of Lab.
-_OPPONENTS = _TO_XYZ / _TO_XYZ.sum(axis=0) @ np.array([[0, 5, 0], [20, -20, 0], [0, 10, -10]]).T
+_OPPONENTS = TO_XYZ / TO_XYZ.sum(axis=0) @ np.array([[0, 5, 0], [20, -20, 0], [0, 10, -10]]).T
 # How far from a measured colour its own remainder still counts, on 0-1.
 _ANCHOR_REACH = 0.05
-# Half of the usual tolerance for a sheet's worst patch.
+# A colour is unknown where the model's own error may pass this: half the usual tolerance for a sheet's worst patch.
 _UNKNOWN_DOUBT_DE00 = 2.5
-# Files round tones differently, by up to half a point.
+# Colours nearer than this on 0-1 are the same: files round tones differently, by up to half a point.
 _SAME_COLOUR = 0.01
 
 
@@ -107,7 +105,7 @@ class Anchors(msgspec.Struct, frozen=True, eq=False, dict=True):
     remainders: Floats
 
     def remainder(self, coverage: Floats) -> Floats:
-        """It fades smoothly, and is gone half way to the next colour."""
+        """The nearest measured colour's remainder, which fades smoothly and is gone half way to the next colour."""
         tree, reach = self._reach
         apart, nearest = tree.query(coverage)
         weight = np.square(1 - np.square(apart / reach[nearest]).clip(max=1))
@@ -120,7 +118,7 @@ class Anchors(msgspec.Struct, frozen=True, eq=False, dict=True):
 
 
 class Stack(msgspec.Struct, frozen=True, eq=False, dict=True):
-    """A field's default is what a model of format 1, which lacks it, means."""
+    """A fully trained model. Format 1 lacks the fields that have defaults, and means those defaults."""
 
     space: Reflectance | Residual
     learners: dict[str, Learner]
@@ -163,7 +161,7 @@ class Stack(msgspec.Struct, frozen=True, eq=False, dict=True):
         return remote
 
     def anchored(self, coverage: Floats, spectra: Floats) -> "Stack":
-        """Predicting these distinct colours exactly."""
+        """The same model, made to predict these distinct colours exactly."""
         smooth = np.vstack([self._spectra(block) for block in blocks(coverage)])
         return msgspec.structs.replace(self, anchors=Anchors(coverage, to_root(spectra) - to_root(smooth)))
 

@@ -25,7 +25,7 @@ from qcd.sheet import Sheet
 
 # Past this share of misread patches, the chart as a whole is in doubt.
 _MAX_MISREAD_SHARE = 0.1
-# Several times what any real chart gives.
+# A held-out error above this, several times what any real chart gives, means a wrong layout.
 _MAX_HOLDOUT_DE00 = 8.0
 # An aim is smooth, so this many of its colours give the rest.
 _AIM_COLOURS = 300
@@ -36,8 +36,8 @@ class Trained:
     model: PressModel
     # What it was trained on: misread patches left out, and repeats in one place averaged. Lab only, if they were.
     chart: Sheet
-    # Of each colour's readings, predicted from the other colours. None for strips, which have too few colours
-    # to promise anything, and RMSE is None for Lab only.
+    # The errors of predicting each colour's readings from the other colours. They are None for strips, which have
+    # too few colours to promise anything, and RMSE is None for Lab only.
     holdout_mean_de00: float | None
     holdout_p95_de00: float | None
     holdout_mean_rmse: float | None

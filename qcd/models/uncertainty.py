@@ -17,13 +17,14 @@ from qcd.models.neugebauer import BAND_WEIGHTS, from_root, principal_axes, to_ro
 
 # A colour is unknown where its remoteness alone may put it this many ΔE00 out: about what a reading's noise does.
 UNKNOWN_DE00 = 1.0
-# Familiarity.most_de00, and the length of its kernel on 0-1. Both were fitted to real charts, trained on parts.
+# The usual Familiarity.most_de00, and its kernel's length on 0-1. Both were fitted by training on parts of real charts.
 MOST_DE00, _LIKENESS_LENGTH = 6.0, 1.2
 _FAMILIAR_COLOURS = 400
+# The error to allow where nothing at all is known.
 _ANY_DE00 = 100.0
 # Fewer held-out colours than this show neither the noise nor the model's error, so usual ones are assumed.
 _LEAST_TESTED = 30
-# Nor do ramps and solid overprints, with hardly a tint on another tint, show how tints mix.
+# Below this `usual_ground`, a chart has hardly a tint on another tint, and does not show how tints mix.
 _LEAST_GROUND = 0.05
 _USUAL_NOISE_DE00, _UNTESTED_MOST_DE00 = 1.0, 15.0
 
@@ -35,7 +36,7 @@ _GAP = 0.4
 
 
 def outside(coverage: Floats, trained_on: Floats) -> Mask:
-    """By the rule that models of format 1, which are all CMYK, were stored with."""
+    """Which colours a model of format 1 does not know. Those models are all CMYK, and have no Familiarity."""
     reach = (trained_on @ _DIRECTIONS).max(axis=0) + _OVERSHOOT * np.abs(_DIRECTIONS).sum(axis=0)
     return np.asarray((coverage @ _DIRECTIONS > reach).any(axis=1) | (KDTree(trained_on).query(coverage)[0] > _GAP))
 

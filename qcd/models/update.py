@@ -40,7 +40,7 @@ class Correction(msgspec.Struct, frozen=True, eq=False):
     sizes: Floats
     coverage: Floats
     weights: Floats
-    # Of each colour of the strips, predicted from the other colours.
+    # The errors of predicting each colour of the strips from the other colours.
     holdout_mean_de00: float
     holdout_p95_de00: float
 
@@ -101,7 +101,7 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
     """How the sheets differ from `base`, the last fully trained model. They may be of several layouts."""
     if isinstance(base, Corrected):
         raise TypeError("correct the fully trained model, so that errors cannot pile up")
-    sheets = [_printed_with(base.inks, sheet) for sheet in sheets if sheet.spectra is not None]
+    sheets = [charts.within_inks(sheet, base.inks) for sheet in sheets if sheet.spectra is not None]
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError("an update needs a sheet with spectra, printed with the model's inks")
     with threadpool_limits(1):
@@ -111,15 +111,9 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
         return _fit_without_misreads(colours.only(read), np.nanmedian(changes[:, read], axis=0))
 
 
-def _printed_with(inks: Inks, sheet: Sheet) -> Sheet:
-    """Without the patches of a spot, of which the model knows nothing."""
-    others = [ink not in inks for ink in sheet.layout.inks]
-    return sheet.select(charts.has_tones(sheet.tones) & ~sheet.tones[:, others].any(axis=1))
-
-
 def _changes(base: PressModel, sheets: Sequence[Sheet]) -> tuple[_Colours, Floats]:
     """Each sheet's root spectra less the base model's: (sheet, colour, band), NaN where it lacks a colour."""
-    pooled = charts.joined(sheets).layout.tones_of(base.inks)
+    pooled = charts.joined(sheets).tones
     first, group = charts.distinct(pooled)
     kept = np.flatnonzero(charts.spread_out(pooled[first], _MAX_COLOURS))
     tones, everywhere = pooled[first[kept]], spread(base.inks)
@@ -163,7 +157,7 @@ def _fit_without_misreads(colours: _Colours, change: Floats) -> Correction:
 
 
 def _kernel(a: Floats, b: Floats, prior: Prior) -> Floats:
-    """Dark colours have less light to change."""
+    """The covariance of the smooth change, which is smaller for dark colours: they have less light to change."""
     return np.asarray(matern(cdist(a, b) / 0.5) * np.exp(0.5 * (prior.lightness(a)[:, None] + prior.lightness(b))))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from qcd.errors import InputError
 from qcd.inks import CMYK
 from qcd.layout import Layout
-from qcd.simulator.faults import Fault
+from qcd.simulator.faults import Fault, tilt
 
 # The largest change that each kind of fault may ask for: about what the simulated press can print.
 _LIMITS = {"density": 0.8, "tilt": 0.4, "tvi": 20.0, "highlights": 10.0, "shadows": 10.0, "b": 10.0, "surface": 5.0}
@@ -42,6 +42,6 @@ def _parse(text: str, layout: Layout) -> Fault:
         chosen = [zone for zone in zones if not first or int(first) <= zone <= int(last or first)]
         if len(chosen) < (1 if first else 2):
             raise InputError(f"--fault {text!r} needs a bar that has those zones: see --zones")
-        shares = [1.0 if first else 2 * place / (len(chosen) - 1) - 1 for place in range(len(chosen))]
-        return Fault(keys={ink: {zone: size * share for zone, share in zip(chosen, shares, strict=True)}})
+        changes = [size] * len(chosen) if first else tilt(len(chosen), size).values()
+        return Fault(keys={ink: dict(zip(chosen, changes, strict=True))})
     return Fault(**{kind: {ink: size}}) if kind else Fault(missing=(ink,))  # type: ignore[arg-type]

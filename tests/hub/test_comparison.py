@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from qcd.hub import migrations
+from qcd.hub.comparison import WorstInk
 from qcd.simulator.press import Fault
 from tests.hub.server import query
 from tests.shop import MAGENTA
@@ -44,6 +45,10 @@ def test_stations_are_compared_and_a_silent_one_is_shown_as_silent(group, hub_ur
     page = (Path(__file__).parents[2] / "docs" / "hub.md").read_text(encoding="utf-8")
     documented = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert documented and [sql for sql in documented if not query(reader, sql)] == []
+
+
+def test_a_change_too_small_to_show_has_no_minus():
+    assert str(WorstInk("C", "density", -0.001)) == "C density +0.00"
 
 
 def test_a_job_that_never_came_in_counts_as_failed(leeds):

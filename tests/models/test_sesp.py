@@ -4,6 +4,8 @@ from scipy.optimize import approx_fprime
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from qcd.colorimetry.cie import to_sheet
+from qcd.inks import RGB
 from qcd.layout import Layout
 from qcd.models import charts
 from qcd.models.gp.effects import fit_effects
@@ -67,12 +69,13 @@ def test_other_wavelengths_and_noiseless_data(chart, unseen):
     assert model.score(unseen.tones, Press().spectra(unseen.tones)[:, bands]) > 0.999
 
 
-def test_the_papers_stack_beats_its_trees(chart, unseen):
-    model = SespPaper().fit(chart.tones[:100], chart.spectra[:100])
+def test_the_papers_stack_beats_its_trees_on_other_inks():
+    chart, unseen = (to_sheet(Press(seed).chart(layouts.chart_of(RGB, 100, seed))) for seed in (0, 1))
+    model = SespPaper(inks=RGB).fit(chart.tones, chart.spectra)
     alone = {name: errors(model.restack([name]), unseen).mean() for name in model.stack_.learners}
     assert list(alone) == ["svr", "rf", "xgboost"]
     assert errors(model, unseen).mean() < min(alone["rf"], alone["xgboost"])
-    assert model.predict(corners(4) * 100).min() >= 0
+    assert model.predict(corners(3) * 100).min() >= 0
 
 
 def test_trees_tell_apart_the_256_primaries_of_eight_inks():

@@ -55,7 +55,7 @@ def test_repeats_are_averaged_and_the_size_is_bounded():
     spectra = np.full((len(tones), 36), 0.2)
     spectra[:72] = 0.4
     merged = charts.condense(sheet_of(tones, spectra))
-    assert len(merged) == charts.MAX_PATCHES
+    assert len(merged) == charts.MAX_COLOURS
     ramps = np.count_nonzero(merged.tones, axis=1) == 1
     assert ramps.sum() == 32 and merged.spectra[ramps] == pytest.approx(0.3)
 

@@ -113,6 +113,14 @@ def test_implausible_models(spectra, reason):
     assert reason in implausible(Formula(spectra))
 
 
+def test_an_update_is_not_blamed_for_the_lightening_of_its_base():
+    def lightened(light):
+        return Formula(lambda cmyk: Press().spectra(cmyk) + light * (cmyk.sum(axis=1) > 350)[:, None])
+
+    assert implausible(lightened(0.1)) and implausible(lightened(0.1), base=lightened(0.1)) is None
+    assert "lightens" in implausible(lightened(0.2), base=lightened(0.1))
+
+
 def test_real_charts_from_a_media_wedge(real_data):
     def read(name):
         return to_sheet(formats.read_file(real_data / "charts" / name)[0])

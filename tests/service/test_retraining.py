@@ -149,6 +149,16 @@ def test_training_past_its_time_limit_keeps_the_old_model_and_alerts(shop):
     assert "time limit" in open_alerts(shop, "retrain")[0]["message"]
 
 
+def test_a_lost_model_fails_its_own_retrain_and_holds_up_no_other(shop):
+    shop.configure("[conditions.board]")
+    shop.invoke("train", shop.export(), "--condition", "board")
+    for condition, fault in (("coated", MAGENTA), ("board", Fault(tvi={"C": 9}))):
+        shop.json("ingest", *(shop.export(fault) for _ in range(5)), "--condition", condition)
+    shop.query("UPDATE models SET model = x'00', training = x'00' WHERE version_id = 1")
+    assert sorted(run_due(shop)) == ["failed", "promoted"]
+    assert "could not be loaded" in open_alerts(shop, "retrain")[0]["message"]
+
+
 def test_pruning_keeps_every_sheets_record(shop, monkeypatch):
     monkeypatch.setattr(versions, "KEPT_AUTOMATIC_VERSIONS", 1)
     for gain in (3, 6, 9):

@@ -109,8 +109,10 @@ class Kernel(msgspec.Struct, frozen=True, eq=False):
         return np.exp(self.log_noise + self.noise_power * sites.lightness)
 
     def variance(self, sites: Sites) -> Reals:
-        """Of one measurement, before any other is known."""
-        signal = ((sites.tones @ self.tables) * sites.tones).sum(axis=-1).prod(axis=1).sum(axis=0)
+        """The variance of one measurement, before any other is known."""
+        inks, step, past = np.arange(len(sites.step))[:, None], sites.step, sites.past_step.astype(float)
+        low, both, high = (self.tables[:, inks, step + row, step + column] for row, column in ((0, 0), (0, 1), (1, 1)))
+        signal = ((1 - past) ** 2 * low + 2 * past * (1 - past) * both + past**2 * high).prod(axis=1).sum(axis=0)
         return np.asarray(signal * self.amplitude(sites) ** 2 * (1 + _JITTER) + self.noise(sites))
 
     def covariance(self, sites: Sites, at_steps: AtSteps | None = None) -> Reals:
@@ -164,7 +166,7 @@ def _tables(settings: Floats) -> Floats:
 
 
 def usual_kernel(inks: int, warp: float) -> Kernel:
-    """Before any measurement. A positive `warp` expects colour to change faster in the highlights."""
+    """The kernel before any measurement. A positive `warp` expects colour to change faster in the highlights."""
     settings = np.array([[warp if name == "warp" else usual] * inks for name, (usual, _) in _INK_SETTINGS.items()])
     return Kernel(_tables(_per_ink(inks) * settings[None])[0], *(usual for usual, _ in _OVERALL_SETTINGS.values()))
 
@@ -175,7 +177,7 @@ def _per_ink(inks: int) -> Floats:
 
 
 class Tuner:
-    """Searches for settings. Each search goes on from `start`, in units of how far presses differ."""
+    """Searches for a kernel's settings. A point is their departure from the usual, in units of how far presses differ."""
 
     _usual, _spread = np.array(list(_INK_SETTINGS.values())).T[..., None]
     _usual_overall, _spread_overall = np.array(list(_OVERALL_SETTINGS.values())).T

@@ -80,7 +80,7 @@ class GaussianProcess(msgspec.Struct, frozen=True, eq=False, tag=True, dict=True
 
     @cached_property
     def _factor(self) -> Reals:
-        """In single precision, and at most 25 MB. It is kept because making it is most of a new layout's time."""
+        """The known patches' Cholesky factor, at most 25 MB. Making it takes longer than any one prediction."""
         covariance = self.hue_kernel.covariance(self._known, self._at_steps[1])
         return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 

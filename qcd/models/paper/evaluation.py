@@ -13,7 +13,17 @@ from qcd.errors import InputError
 from qcd.layout import Floats
 from qcd.models.base import Progress
 from qcd.models.baselines import AnnBp, ClapperYule, PcaIpsoDnn, YuleNielsen
-from qcd.models.charts import FOLDS, condense, corners_first, coverage_of, distinct, folds, is_corner, spectra_of
+from qcd.models.charts import (
+    FOLDS,
+    condense,
+    corners_first,
+    coverage_of,
+    distinct,
+    folds,
+    is_corner,
+    rows_in,
+    spectra_of,
+)
 from qcd.models.estimator import SpectralEstimator
 from qcd.models.lab_only import with_spectra
 from qcd.models.misreads import find_misreads
@@ -41,8 +51,7 @@ class Split:
     misread: int
 
     def counts(self) -> dict[str, int]:
-        _, group = distinct(np.vstack([self.train.tones, self.test.tones]))
-        repeated = np.isin(group[len(self.train) :], group[: len(self.train)])
+        repeated = rows_in(self.train.tones, self.test.tones) >= 0
         return {
             "train_patches": len(self.train),
             "test_patches": len(self.test),
@@ -96,8 +105,7 @@ class Trial:
         figures = accuracy(self.test, self.predicted)
         figures |= {"train_seconds": self.train_seconds, "predict_seconds": self.predict_seconds}
         if isinstance(self.model, Stacking):
-            bounds = self.model.predict_patches(self.test.tones).de00_95
-            within = self.de00 <= bounds
+            within = self.de00 <= self.model.predict_patches(self.test.tones).de00_95
             figures["within_95_interval"] = float(within.mean())
         return figures
 
