@@ -153,12 +153,12 @@ def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_j
 
     Example: qcd jobs delete 4711 --note 'the customer asked'
     """
-    from qcd.store.jobs import sheet_ids_of
+    from qcd.store.jobs import conditions_of, sheet_ids_of
 
     config = options.read_config()
     with options.open_reader(config).reading() as connection:
-        count = len(sheet_ids_of(connection, job, condition))
-    if count and not yes:
+        is_known, count = conditions_of(connection, job, condition), len(sheet_ids_of(connection, job, condition))
+    if is_known and not yes:
         click.confirm(f"Delete the job {job!r} with its {count} sheets, for good?", abort=True, err=True)
     options.confirm(options.open_corrections(config, who).delete_job(job, condition, note), as_json)
 

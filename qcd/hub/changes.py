@@ -17,6 +17,12 @@ SELECT d.*, s.ok_marked_at, s.ok_marked_by FROM drift d JOIN sheets s ON s.id = 
 _INKS = f"SELECT sheet_id, ink, density_change, tvi_change FROM ink_drift WHERE sheet_id IN {_LISTED}"
 _ALERTS = f"SELECT * FROM alert_history WHERE alert_id IN {_LISTED}"
 _JOBS = f"SELECT name, condition, stage, inks FROM jobs WHERE name IN {_LISTED}"
+# The change that deletes a job names the correction that did so.
+_CHANGES = """
+SELECT c.id, c.kind, c.row_id, c.job, c.deleted, k.condition
+FROM changes c LEFT JOIN corrections k ON c.kind = 'job' AND k.id = c.row_id
+WHERE c.id > :after ORDER BY c.id LIMIT :limit
+"""
 _SHEETS_OF_JOBS = f"SELECT id FROM sheets WHERE job IN {_LISTED}"
 
 
@@ -25,6 +31,14 @@ class Mark(msgspec.Struct, frozen=True):
 
     change: int = 0
     token: int | None = None
+
+
+class DeletedJob(msgspec.Struct, frozen=True):
+    job: str
+    # None where it was deleted under every condition.
+    condition: str | None
+    # The change that deleted it.
+    change: int
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -37,8 +51,7 @@ class Batch(msgspec.Struct, frozen=True):
     jobs: list[SentRow]
     deleted_sheets: list[int]
     deleted_alerts: list[int]
-    # By name, the change that deleted it.
-    deleted_jobs: dict[str, int]
+    deleted_jobs: list[DeletedJob]
 
 
 class Extent(msgspec.Struct, frozen=True):
@@ -71,15 +84,14 @@ def read_extent(connection: Connection) -> Extent:
 
 
 def read_batch(connection: Connection, after: int, limit: int) -> Batch:
-    query = text("SELECT id, kind, row_id, job, deleted FROM changes WHERE id > :after ORDER BY id LIMIT :limit")
-    changes = connection.execute(query, {"after": after, "limit": limit}).all()
+    changes = connection.execute(text(_CHANGES), {"after": after, "limit": limit}).all()
 
     def ids(kind: str, only_deleted: bool = False) -> list[int]:
         return [change.row_id for change in changes if change.kind == kind and (change.deleted or not only_deleted)]
 
-    deleted_jobs = {change.job: change.id for change in changes if change.kind == "job" and change.deleted}
+    deleted_jobs = [change for change in changes if change.kind == "job" and change.deleted]
     # A deleted job's name may still be in use, on another condition or by a new job.
-    namesakes = [row["id"] for row in _rows(connection, _SHEETS_OF_JOBS, deleted_jobs)]
+    namesakes = [row["id"] for row in _rows(connection, _SHEETS_OF_JOBS, {change.job for change in deleted_jobs})]
     sheets = _sheets(connection, [*ids("sheet"), *namesakes])
     jobs = {change.job for change in changes} | {sheet["job"] for sheet in sheets}
     return Batch(
@@ -90,7 +102,7 @@ def read_batch(connection: Connection, after: int, limit: int) -> Batch:
         jobs=_rows(connection, _JOBS, jobs - {None}),
         deleted_sheets=ids("sheet", only_deleted=True),
         deleted_alerts=ids("alert", only_deleted=True),
-        deleted_jobs={_storable(name): change for name, change in deleted_jobs.items()},
+        deleted_jobs=[DeletedJob(_storable(change.job), change.condition, change.id) for change in deleted_jobs],
     )
 
 

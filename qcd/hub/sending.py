@@ -23,6 +23,11 @@ _NOTE = text(
     "UPDATE stations SET identity = :identity, place = :place, seen_at = now(), sent_through = :through,"
     " newest_change = :change, newest_token = :token WHERE name = :station"
 )
+# By name, since the hub may still have sheets of the job that retention took from the station.
+_DELETE_JOB = text(
+    "DELETE FROM sheets WHERE station = :station AND job = :job AND sent_through < :change"
+    " AND (CAST(:condition AS text) IS NULL OR condition = :condition)"
+)
 
 
 class Sent(NamedTuple):
@@ -106,16 +111,12 @@ class Sender:
         self._replace(hub, "jobs", "name", extent.jobs, [])
 
     def _write(self, hub: Connection, batch: Batch) -> None:
-        for job, change in batch.deleted_jobs.items():
-            # By name, since the hub may still have sheets of it that retention took from the station.
-            values = {"station": self._station, "job": job, "change": change}
-            hub.execute(
-                text("DELETE FROM sheets WHERE station = :station AND job = :job AND sent_through < :change"), values
-            )
+        for deleted in batch.deleted_jobs:
+            hub.execute(_DELETE_JOB, {"station": self._station} | msgspec.structs.asdict(deleted))
         sheets = [sheet | {"sent_through": batch.through} for sheet in batch.sheets]
         self._replace(hub, "sheets", "sheet_id", sheets, batch.deleted_sheets)
         self._replace(hub, "alerts", "alert_id", batch.alerts, batch.deleted_alerts)
-        self._replace(hub, "jobs", "name", batch.jobs, list(batch.deleted_jobs))
+        self._replace(hub, "jobs", "name", batch.jobs, [deleted.job for deleted in batch.deleted_jobs])
 
     def _replace(
         self, hub: Connection, table: str, key: str, rows: list[SentRow], deleted: list[int] | list[str]

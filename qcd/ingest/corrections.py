@@ -100,14 +100,18 @@ class Corrections:
 
     def delete_job(self, job: str, condition: str | None = None, note: str = "") -> str:
         with self._station.transaction() as tx:
-            doomed = jobs.sheet_ids_of(tx.connection, job, condition)
-            if not doomed:
+            if not (conditions := jobs.conditions_of(tx.connection, job, condition)):
                 raise InputError(f"there is no job {job!r}: `qcd jobs list` has their names")
-            through = max(sheets.get_sheet(tx.connection, sheet_id).measured_at for sheet_id in doomed)
-            jobs.delete_job(tx.connection, job, condition, [] if condition else self._rejected(tx.connection, job))
+            doomed = [sheets.get_sheet(tx.connection, i) for i in jobs.sheet_ids_of(tx.connection, job, condition)]
+            through = max((sheet.measured_at for sheet in doomed), default=None)
             message = f"Job {job} is deleted, with its {len(doomed)} sheet{'s' * (len(doomed) > 1)} and their files."
-            self._log(tx, Correction.DELETED, message, note, condition=condition, job=job, deleted_through=through)
-            for name in set(doomed.values()):
+            if not doomed:
+                message = f"Job {job} is deleted. It had no sheets left at this station."
+            about = {"condition": condition, "job": job, "deleted_through": through}
+            logged = self._log(tx, Correction.DELETED, message, note, None, **about)
+            rejected = [] if condition else self._rejected(tx.connection, job)
+            jobs.delete_job(tx.connection, job, condition, rejected, logged)
+            for name in conditions:
                 tx.alerts.resolve_all(name, AlertKind.JOB, "The job was deleted", job)
         # Its trends and its press's alerts stay as they are: those sheets were printed all the same.
         return message
@@ -154,10 +158,10 @@ class Corrections:
         note: str,
         record: StoredSheet | None = None,
         **about: object,
-    ) -> None:
+    ) -> int:
         if record is not None:
             about = {"condition": record.condition, "job": record.job, "sheet_id": record.id}
-        jobs.add_correction(
+        return jobs.add_correction(
             tx.connection, time=tx.now, who=self._who, action=action, message=message, note=note or None, **about
         )
 

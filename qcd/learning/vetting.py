@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from sqlalchemy import Connection
 
-from qcd.quality.retraining import Vetted
+from qcd.quality.retraining import Vetted, is_full_chart
 from qcd.store import jobs, layouts, sheets, versions
 from qcd.store.records import ModelVersion
 from qcd.store.sheets import MeasuredSheet
@@ -32,6 +32,7 @@ class Recent:
 
     def __init__(self, connection: Connection, trained: ModelVersion, asked: bool) -> None:
         self._connection, self._state = connection, versions.condition_state(connection, trained.condition)
+        self._trained_patches = trained.patches
         self._sheets = sheets.since_training(connection, trained, _RECENT_SHEETS)
         self._unfit = {sheet.id: why for sheet in self._sheets if (why := _unfit(sheet))}
         if asked:
@@ -39,12 +40,13 @@ class Recent:
 
     def vetted(self) -> list[Vetted]:
         fit = [sheet for sheet in self._sheets if sheet.id not in self._unfit]
-        layout_ids = {sheet.layout_id for sheet in fit if sheet.layout_id}
+        # Counting colours takes reading the layout, which is spared where there are too few patches for a chart.
+        layout_ids = {s.layout_id for s in fit if s.layout_id and is_full_chart(s.patches, self._trained_patches)}
         colours = {number: layouts.get_layout(self._connection, number).colours for number in layout_ids}
         return [
             Vetted(
                 sheet.id,
-                colours[sheet.layout_id or 0],
+                colours.get(sheet.layout_id or 0, sheet.patches),
                 sheet.active_mean_de00 or 0.0,
                 sheet.active_mean_rmse or 0.0,
                 (sheet.judgement_id or 0) > (self._state.retrained_through or 0),

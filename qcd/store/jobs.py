@@ -107,8 +107,8 @@ def job_rows(connection: Connection, job: str) -> list[JobRow]:
     return rows(connection, JobRow, select(job_history).where(job_history.c.job == job).order_by("first_at"))
 
 
-def add_correction(connection: Connection, **values: object) -> None:
-    insert(connection, corrections, **values)
+def add_correction(connection: Connection, **values: object) -> int:
+    return insert(connection, corrections, **values)
 
 
 def corrections_of(connection: Connection, job: str | None = None, sheet_id: int | None = None) -> list[CorrectionRow]:
@@ -124,7 +124,15 @@ def sheet_ids_of(connection: Connection, job: str, condition: str | None = None)
     return {sheet_id: own for sheet_id, own in found if condition in (None, own)}
 
 
-def delete_job(connection: Connection, job: str, condition: str | None, rejected_ids: list[int]) -> None:
+def conditions_of(connection: Connection, job: str, condition: str | None = None) -> set[str | None]:
+    """Those that know the job, even if retention has deleted all its sheets. Empty if there is no such job."""
+    known = connection.scalars(select(jobs.c.condition).where(jobs.c.name == job))
+    return {own for own in (*known, *sheet_ids_of(connection, job).values()) if condition in (None, own)}
+
+
+def delete_job(
+    connection: Connection, job: str, condition: str | None, rejected_ids: list[int], correction_id: int
+) -> None:
     """With its sheets and their files, which are remembered so that they are not read in again."""
     of_job = [
         sheets.c.job == job,
@@ -136,7 +144,8 @@ def delete_job(connection: Connection, job: str, condition: str | None, rejected
     connection.execute(deleted_files.insert().prefix_with("OR REPLACE").from_select(["sha256", "by_person"], digests))
     gone = select(literal("sheet"), sheets.c.id, literal(True)).where(*of_job)
     connection.execute(changes.insert().from_select(["kind", "row_id", "deleted"], gone))
-    insert(connection, changes, kind="job", job=job, deleted=condition is None)
+    # The correction tells the hub which condition is meant.
+    insert(connection, changes, kind="job", job=job, deleted=True, row_id=correction_id)
     _strike_names(connection, job, connection.scalars(select(files.c.name).where(own_files)).all())
     connection.execute(files.delete().where(files.c.id.in_(rejected_ids)))
     connection.execute(sheets.delete().where(*of_job))

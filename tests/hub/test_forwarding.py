@@ -81,6 +81,21 @@ def test_retention_deletes_nothing_at_the_hub_but_deleting_a_job_does(leeds):
     leeds.json("jobs", "delete", "long", "--yes")
     leeds.sync()
     assert [sheet["job"] for sheet in leeds.rows_at_hub()["drift"]] == ["old", "old"]
+    leeds.json("jobs", "delete", "old", "--yes")
+    leeds.sync()
+    assert leeds.rows_at_hub()["drift"] == []
+
+
+def test_deleting_a_job_under_one_condition_reaches_what_retention_left_at_the_hub(leeds):
+    leeds.configure("[conditions.board]")
+    leeds.json("train", leeds.export(), "--condition", "board")
+    for condition in ("coated", "board"):
+        leeds.json("ingest", leeds.export(name=f"4711_{condition}.txt"), "--condition", condition)
+    leeds.sync()
+    prune(leeds, "job = '4711'")
+    leeds.json("jobs", "delete", "4711", "--condition", "coated", "--yes")
+    leeds.sync()
+    assert [(job["job"], job["condition"]) for job in leeds.rows_at_hub()["job_history"]] == [("4711", "board")]
 
 
 def test_a_second_station_of_one_name_is_refused(leeds, new_station):

@@ -177,7 +177,7 @@ def _per_ink(inks: int) -> Floats:
 
 
 class Tuner:
-    """Searches for a kernel's settings. A point is their departure from the usual, in units of how far presses differ."""
+    """Searches for a kernel's settings. A point gives their departures, in units of how far presses differ."""
 
     _usual, _spread = np.array(list(_INK_SETTINGS.values())).T[..., None]
     _usual_overall, _spread_overall = np.array(list(_OVERALL_SETTINGS.values())).T
