@@ -30,7 +30,7 @@ def is_leaving(name: str) -> bool:
 
 
 def as_exported(archived: Path) -> Path:
-    """With the name that it had in the export folder."""
+    """An archived file's path, with the name that it had in the export folder."""
     return archived.parent / _TIME_IN_FRONT.sub("", archived.name)
 
 
@@ -47,7 +47,7 @@ class Archive:
         return next(iter(self._faults.copy().values()), None)
 
     def move(self, export: Path, name: Path, stamp: str, is_writing: Callable[[], bool | None]) -> None:
-        """Unless it has changed since it had that stamp. Nothing in the archive is overwritten."""
+        """Moves the export, unless it has changed since it had that stamp. Nothing in the archive is overwritten."""
         self._postponed.pop(export, None)
         try:
             if is_unchanged(export, stamp):
@@ -79,7 +79,7 @@ class Archive:
             self._faults.pop(leaving, None)
 
     def retry(self) -> None:
-        """For a moment only. What has to wait longer goes to the back, so that it keeps no other file waiting."""
+        """Tries the postponed moves for a moment. One that fails again goes to the back, so that it blocks no other."""
         if self._postponed and (began := time.monotonic()) >= self._retry_at:
             for again in list(self._postponed.values()):
                 again()
@@ -135,7 +135,7 @@ def _copy(export: Path, draft: Path) -> None:
 
 
 def _give_free_name(draft: Path, target: Path) -> Path:
-    """Or finds the name that holds the same bytes already."""
+    """Gives the draft a free name and returns it, or returns a name that already holds the same bytes."""
     names = _names(target, draft.stat().st_mtime)
     while True:
         path = next(names)

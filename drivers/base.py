@@ -20,7 +20,7 @@ class Arrival:
     modified: float
     # True where the driver knows that it will not grow, so that there is nothing to wait for.
     final: bool = False
-    # Why it is only part of a sheet. It is kept, and held with this reason.
+    # If it is only part of a sheet, the reason. It is then stored, and held with this reason.
     partial: str | None = None
     # True where its name has since been saved again or deleted, and the driver has kept these bytes. Otherwise
     # the next arrival of a name takes the place of one that is not stored yet.

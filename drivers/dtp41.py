@@ -94,7 +94,7 @@ class Dtp41Gatherer(PatchGatherer):
     def _build(self) -> Reading:
         rows, self._rows = self._rows, []
         return Reading(
-            ids=formats.Positions.of(len(rows)),
+            ids=formats.CountedIds.of(len(rows)),
             wavelengths=_WAVELENGTHS,
             spectra=np.array(rows),
             mode=self._mode,

@@ -10,9 +10,10 @@ from qcd.drivers.exports import read_unchanged
 from qcd.drivers.folder_scans import FolderScans
 from qcd.drivers.saves import Key, Saves, key_of
 
-# Of the files that are found together, as at a start, only the newest are copied: those are the ones saved again.
+# Of the files that are found together, as at a start, only this many are copied. The newest are the ones at risk
+# of being saved over.
 _COPIED_AT_ONCE = 100
-# While a copy waits to be reported or spooled.
+# How often the watching thread wakes while a copy waits to be reported or spooled.
 _TENDING_SECONDS = 0.1
 _CLOSING_SECONDS = 5.0
 
@@ -23,14 +24,14 @@ class FolderDriver:
         self._index = self._scans.index
         self._saves = Saves(setup.spool, self._index.path, self._scans.is_seen_writing)
         self._archive = Archive(setup.source.archive) if setup.source.archive else None
-        # From the intake's thread to the watching one, and back.
+        # The intake's thread fills the first three for the watching thread, which fills the last for the intake's.
         self._released: deque[Arrival] = deque()
         self._moved: deque[Arrival] = deque()
         self._missed: deque[Arrival] = deque()
         self._leftovers: deque[Path] = deque()
         self._changed = threading.Condition()
         self._unreported: dict[Key, Arrival] = {}
-        # As the scans found it when they last handed over, so that "listening" never comes before the backlog.
+        # The health at the last hand-over and at the last poll, so that "listening" never comes before the backlog.
         self._found_health = self._polled_health = Health(False)
         self._started = self._woken = self._closing = False
         self._crash: Exception | None = None
@@ -63,7 +64,7 @@ class FolderDriver:
             raise
 
     def release(self, arrival: Arrival) -> None:
-        # First, or the watching thread could take the move for a deletion, and report its copy again.
+        # This comes first, or the watching thread could take the move for a deletion and report its copy again.
         self._released.append(arrival)
         if self._archive is not None and not arrival.replaced:
             export = Path(self._index.path(arrival.name))
@@ -87,7 +88,7 @@ class FolderDriver:
     def close(self) -> None:
         self._closing = True
         self._scans.stir()
-        # One that hangs on a dead share is left behind.
+        # A thread that hangs on a dead share is left behind.
         self._thread.join(_CLOSING_SECONDS)
 
     def _watch(self) -> None:
@@ -120,7 +121,7 @@ class FolderDriver:
             self._scans.stir()
 
     def _copy_finds(self) -> list[Arrival]:
-        """Gives those of which no copy was made."""
+        """Copies what the scans have found, and returns the arrivals of which no copy was made."""
         finds, uncopied = self._index.take(), []
         for place, (arrival, was_there) in enumerate(finds):
             if self._archive is not None and is_leaving(arrival.name):
@@ -129,7 +130,7 @@ class FolderDriver:
                 uncopied.append(arrival)
             else:
                 try:
-                    # What is open when qcd first looks may be going over a save that it never saw.
+                    # A file that is open when qcd first looks may be overwriting a save that qcd never saw.
                     is_open = not self._found_health.listening and self._scans.is_writing(arrival.name)
                     self._saves.notice(arrival, was_there or bool(is_open))
                 except FileNotFoundError:

@@ -26,7 +26,7 @@ _LARGE_FOLDER = 1000
 
 
 def _version(name: str, stamp: str) -> int:
-    """Stands for one content of one file, in a fraction of the memory."""
+    """A number for this file with this stamp, which takes a fraction of the memory of the two texts."""
     return hash((name, stamp))
 
 
@@ -52,11 +52,12 @@ class FolderIndex:
         self.skip: Collection[str] = ()
         # This outlives a file's absence, so that a share's return does not bring everything again.
         self._stored = {_version(name, stamp) for name, stamp in stored.items()}
-        # Of use only until the folder has been read once.
+        # The names that were stored before this start. It is emptied once the folder has been read.
         self.names_from_before: Collection[str] = stored
         self._folders: dict[str, _Folder] = {}
-        # Each one's change time and stamp.
+        # The latest files, each with its change time and stamp.
         self._recent: dict[str, tuple[int, str]] = {}
+        # The real name of each file whose name is not valid text, by the name that is shown.
         self._unprintable: dict[str, str] = {}
         self._found: dict[str, Find] = {}
         self._bad_folders: dict[str, OSError] = {}
@@ -129,11 +130,11 @@ class FolderIndex:
         yield from self._visit(folders, trusts_events=True)
 
     def check_folders(self) -> Iterator[None]:
-        """New files anywhere."""
+        """Finds new files anywhere, by listing each folder whose stamp has changed."""
         yield from self._visit({"", *self._folders})
 
     def sweep(self) -> Iterator[None]:
-        """Every file."""
+        """Finds any change, by looking at every file."""
         yield from self._visit({"", *self._folders}, every_file=True)
 
     def _folder(self, name: str) -> _Folder:

@@ -32,7 +32,7 @@ class _Scan:
         self.due = 0.0
 
     def step(self) -> bool:
-        """Whether that finished it."""
+        """Takes one step, and says whether the scan is now finished."""
         if self._steps is None:
             self._steps, self._rest = self._start(), 0.0
         cpu, clock = time.thread_time(), time.monotonic()
@@ -49,7 +49,7 @@ class _Scan:
 
 
 class FolderScans:
-    """One thread scans and rests. Any may stir it, and ask about it."""
+    """One thread scans and rests. Any thread may wake it with `stir`, or ask about it."""
 
     def __init__(self, setup: Setup) -> None:
         source, key = setup.source, f"sources.{setup.name}"
@@ -75,7 +75,7 @@ class FolderScans:
         self._busy_since = math.inf
 
     def rest(self, longest: float | None) -> None:
-        """Until a scan is due, or something stirs."""
+        """Waits until a scan is due, `stir` is called, or `longest` seconds have passed."""
         self._busy_since = math.inf
         left = min(scan.due for scan in self._usable_scans()) - time.monotonic()
         self._stirred.wait(left if longest is None else min(left, longest))
@@ -100,7 +100,7 @@ class FolderScans:
         return self._events.is_writing(name) if known is None else known
 
     def is_seen_writing(self, name: str) -> bool | None:
-        """The same for a file that a program may be about to open again, which must not be kept from it."""
+        """As `is_writing`, but it never asks where asking could make a program's next save fail, as on Windows."""
         return None if ASKING_REFUSES_WRITERS else self.is_writing(name)
 
     def close(self) -> None:

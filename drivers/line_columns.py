@@ -71,7 +71,7 @@ class Shape:
         zones, zone_notices = read_zones([] if self.zone is None else [row[self.zone] for row in rows])
         sides, side_notices = read_sides([] if self.side is None else [row[self.side] for row in rows])
         return Reading(
-            ids=formats.Positions.of(len(rows)) if self.id is None else tuple(row[self.id] for row in rows),
+            ids=formats.CountedIds.of(len(rows)) if self.id is None else tuple(row[self.id] for row in rows),
             names=None if self.name is None else tuple(row[self.name] for row in rows),
             inks=inks or CMYK,
             tones=tones if inks else None,

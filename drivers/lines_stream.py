@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from qcd.drivers.gathering import PatchGatherer, is_blank
-from qcd.drivers.line_breaks import Breaks, Run
+from qcd.drivers.line_breaks import Breaks, Burst
 from qcd.drivers.line_columns import (
     BARE_36_BANDS,
     ID_CMYK_31_BANDS,
@@ -62,7 +62,7 @@ class LinesGatherer(PatchGatherer):
     def _take(self, line: bytes) -> None:
         if line.startswith(_LAST_STRIP):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                self._breaks.last_whole = msgspec.json.decode(line.removeprefix(_LAST_STRIP), type=Run)
+                self._breaks.last_whole = msgspec.json.decode(line.removeprefix(_LAST_STRIP), type=Burst)
             return
         ends_crlf, self._after_cr = self._after_cr and line == b"\n", line.endswith(b"\r")
         text = line.translate(None, _PACING).decode("utf-8-sig", "replace")
@@ -176,8 +176,8 @@ class LinesGatherer(PatchGatherer):
         tones = tuple(tuple(row[at] for at in self._shape.tones) for row in self._rows)
         if self._label(self._rows[0]) is None and self._may_be_bands(self._shape):
             tones = ((),) * count
-        run = Run(self._label(self._rows[0]), tones)
-        doubt = self._breaks.doubt(run, self._broke_off, is_short=shortfall is not None)
+        burst = Burst(self._label(self._rows[0]), tones)
+        doubt = self._breaks.doubt(burst, self._broke_off, is_short=shortfall is not None)
         return shortfall or doubt
 
     def _count(self) -> int:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 # How long a file that has kept its size must stand before it is believed: it may be half rewritten.
 SAME_SIZE_SECONDS = 0.5
-# The same where what it held before is unknown, and where it still ends as it did before.
+# The wait is longer where what the file held before is unknown, and longer still where it ends as it did before.
 UNKNOWN_SECONDS = 3.0
 OLD_ENDING_SECONDS = 10.0
 # How long a program that keeps such a file open is waited for.
@@ -31,12 +31,13 @@ OPEN_SECONDS = 120.0
 # Most sheets are in the database sooner than this, and so cost no second write.
 SPOOL_SECONDS = 0.2
 
-# More than an end mark, and less than a row of a spectrum.
+# An unchanged ending of this length is suspect. It is more than an end mark, and less than a row of a spectrum.
 _ENDING_BYTES = 64
 # The least that a writer puts down at a time.
 _BLOCK_BYTES = 4096
+# A save that is replaced sooner than this may have been only a stage of the next.
 _STOOD_SECONDS = 1.0
-# How many of the newest saves may still hear of their writer, and for how long.
+# The event that tells of a writer may come late. So many of the newest saves wait for it, for this long.
 _NEWEST, _EVENT_SECONDS = 5, 0.2
 # Past these, the oldest files have to wait in their folder with no copy, as a bulk copy's do.
 _MOST_WAITING, _MOST_WAITING_BYTES = 1000, 256 * 2**20
@@ -64,7 +65,7 @@ class _Save:
         return self.hold > SAME_SIZE_SECONDS
 
     def is_due_for_spool(self, now: float) -> bool:
-        """One that is still held is too, once it is probably whole: a stop must not lose it."""
+        """A save that is still held is spooled too, once it is probably whole, so that a stop does not lose it."""
         if self.hold:
             return not self.arrival.writing and now - self.seen_at >= SAME_SIZE_SECONDS
         return now - self.seen_at >= SPOOL_SECONDS
@@ -90,7 +91,7 @@ class Saves:
         self.fault: str | None = None
 
     def recover(self) -> None:
-        """What was still waiting when qcd stopped."""
+        """Takes up the copies that were still waiting in the spool when qcd stopped."""
         for path in self._spool.glob("*.save"):
             arrival, data = read_document(path)
             if arrival.partial is not None:
@@ -102,7 +103,7 @@ class Saves:
                 self._keep_replaced(save)
 
     def remember(self, stamps: Mapping[str, str]) -> None:
-        """What these stored files hold, should they be rewritten."""
+        """Keeps what these stored files hold, to compare with if they are rewritten."""
         for name, stamp in stamps.items():
             with suppress(OSError):
                 if name not in self._latest and Path(self._path_of(name)).stat().st_size < _MOST_REMEMBERED_BYTES:
@@ -137,7 +138,7 @@ class Saves:
                     self._retire(save, None)
 
     def tend(self) -> bool:
-        """Reports what has stood long enough, and spools what has waited. Whether more of that is to come."""
+        """Reports what has stood long enough, and spools what has waited. True while more of that is to come."""
         for age, save in enumerate(list(reversed(self._latest.values()))):
             # The event that tells of a writer may come just after the scan that found its file.
             if save.hold or save.arrival.writing or (age < _NEWEST and save.spooled is None):
@@ -172,7 +173,7 @@ class Saves:
         return None
 
     def drop(self, arrival: Arrival) -> None:
-        """It is in the database."""
+        """Lets go of the copy of an arrival that is now in the database."""
         self._reports.pop(key_of(arrival), None)
         save = self._replaced.pop(key_of(arrival), None)
         if save is None and (latest := self._latest.get(arrival.name)) and latest.arrival.stamp == arrival.stamp:
@@ -202,7 +203,7 @@ class Saves:
             self._reports[key_of(save.arrival)] = save.arrival
 
     def _retire(self, save: _Save, successor: bytes | None) -> None:
-        """The file no longer holds this save."""
+        """Keeps a save that its file no longer holds, unless it was only a stage on the way to `successor`."""
         is_brief = time.monotonic() - save.seen_at < _STOOD_SECONDS
         is_stage = successor is not None and save.leads_to(successor)
         signs = (save.is_doubtful, is_brief, bool(save.arrival.writing))
@@ -248,7 +249,7 @@ def _suspicion(before: _Save | None, data: bytes, writing: bool | None) -> tuple
     if len(data) == len(before.data):
         written = max(_last_change(before.data, data), before.written if before.leads_to(data) else 0)
         return written, OLD_ENDING_SECONDS if len(data) - written >= _ENDING_BYTES else SAME_SIZE_SECONDS
-    # Its writer may be going over a save that came and went unseen.
+    # Its writer may be overwriting a save that qcd never saw.
     return (min(len(data), _BLOCK_BYTES), SAME_SIZE_SECONDS) if writing and data else (len(data), 0.0)
 
 
@@ -259,7 +260,7 @@ def _last_change(old: bytes, new: bytes) -> int:
 
 
 def _excess(saves: dict[str, _Save], count: int, size: int) -> list[str]:
-    """The oldest names that are past either limit. The newest never is."""
+    """The oldest names that are past either limit. The newest name is always kept."""
     names = list(saves)
     for kept, name in enumerate(reversed(names)):
         size -= len(saves[name].data)

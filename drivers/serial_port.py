@@ -65,7 +65,7 @@ class SerialDriver:
 
     def close(self) -> None:
         self._stopping.set()
-        # Opening a network port can block for seconds, and the journal needs no farewell.
+        # Opening a network port can block for seconds, and the journal is safe even if the thread is left behind.
         self._thread.join(6)
 
     def _run(self) -> None:
@@ -123,5 +123,5 @@ class SerialDriver:
                 if link.listening:
                     self._instrument_fault = link.instrument_fault
                 self._link = None
-                # At once, or a device that is plugged in again gets another name.
+                # It is closed at once, or a device that is plugged in again gets another name.
                 link.close()

@@ -103,7 +103,7 @@ class SpectrolinoGatherer(PatchGatherer):
     def _build(self) -> Reading:
         spots, self._spots = self._spots, []
         return Reading(
-            ids=formats.Positions.of(len(spots)),
+            ids=formats.CountedIds.of(len(spots)),
             wavelengths=WAVELENGTHS,
             spectra=np.array([spot.spectrum for spot in spots]),
             mode=_MODES.get(spots[0].filter),
@@ -121,8 +121,8 @@ def run(link: Link) -> NoReturn:
     _require(link, _BUTTON_ON)
     _ask(link, "07", "12")  # Forget any press from before.
     folder = link.recorder.folder
-    calibration.take(folder)  # It may have been moved since.
-    # What stands until the next calibration.
+    calibration.take(folder)  # An older request is dropped: the instrument may have left its tile since.
+    # This fault stands until the next calibration, whatever passing fault is shown meanwhile.
     link.instrument_fault = due = f"the Spectrolino {_CALIBRATION_DUE}"
     standing: str | None = due
     link.listening = True

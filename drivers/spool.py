@@ -149,7 +149,7 @@ class Recorder:
     def end(self, interruption: str | None = None) -> None:
         if self._pause_from is not None:
             self._pause_from, self._stale = None, True
-        # Even with nothing in hand: a sheet may begin while the link is down.
+        # The parser is told even with nothing in hand, since a sheet may begin while the link is down.
         self._queue(self._gatherer.end(interruption))
         if self._stale:
             self._save()

@@ -6,7 +6,7 @@ from qcd.formats.exports import write_layout, write_pulls
 from qcd.formats.layouts import apply_layout, read_layout
 from qcd.formats.limits import MAX_BYTES, MAX_PATCHES
 from qcd.formats.names import scan_name
-from qcd.formats.patches import Positions
+from qcd.formats.patches import CountedIds
 from qcd.formats.places import placed
 from qcd.formats.reader import read, read_file, require_measurements
 from qcd.formats.spots import NamedColour, Tint, read_spot_library
@@ -16,11 +16,11 @@ from qcd.formats.xml_writer import Pull, write_ted
 __all__ = [
     "MAX_BYTES",
     "MAX_PATCHES",
+    "CountedIds",
     "FormatError",
     "Incomplete",
     "LayoutMismatch",
     "NamedColour",
-    "Positions",
     "Pull",
     "Tint",
     "apply_layout",

@@ -12,7 +12,7 @@ from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.fields import Columns, map_columns
 from qcd.formats.header import PADDING, Header, keyword
 from qcd.formats.limits import MAX_FIELDS, MAX_HEADER_LINES, MAX_LINE_LENGTH, MAX_PATCHES, MAX_TABLES, enforce
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.formats.rows import (
     Misfit,
     Rows,
@@ -57,7 +57,7 @@ def opens_like_cgats(lines: Sequence[str]) -> bool:
     return any(_OPENING.fullmatch(keyword(line)[0]) for line in lines[:MAX_HEADER_LINES])
 
 
-def read_cgats(lines: Sequence[str], origin: Origin) -> list[Reading]:
+def read_cgats(lines: Sequence[str], context: Context) -> list[Reading]:
     readings: list[Reading] = []
     first = Header()
     for number, table in enumerate(_tables(lines)):
@@ -65,15 +65,15 @@ def read_cgats(lines: Sequence[str], origin: Origin) -> list[Reading]:
         header = Header("\n".join(table.header)).add(map(keyword, table.header))
         if not table.ended:
             with suppress(FormatError):
-                readings += _read_table(replace(table, data=table.data[:-1]), header, origin)[: not number]
+                readings += _read_table(replace(table, data=table.data[:-1]), header, context)[: not number]
             raise Incomplete(_cut_short(table, header, lines), readings)
         if not number:
             first = header
-            readings = _read_whole(table, header, origin)
+            readings = _read_whole(table, header, context)
         elif _is_another_measurement(table, first):
             inherited = {key: values for key, values in first.written.items() if key != "NUMBER_OF_SETS"}
             header = Header(f"{first.text}\n{header.text}", inherited | header.written)
-            readings += _read_whole(table, header, origin)
+            readings += _read_whole(table, header, context)
     return readings
 
 
@@ -151,8 +151,8 @@ def _data_lines(table: _Table) -> tuple[list[str], list[int]]:
     return [undouble(line) if '"' in line else line for line in lines], [table.first_line + at for at in kept]
 
 
-def _read_whole(table: _Table, header: Header, origin: Origin) -> list[Reading]:
-    readings = _read_table(table, header, origin)
+def _read_whole(table: _Table, header: Header, context: Context) -> list[Reading]:
+    readings = _read_table(table, header, context)
     declared, found = _declared_sets(header), sum(len(reading.ids) for reading in readings)
     if declared is not None and declared != found:
         if declared < found and all(map(_states_every_tone, readings)):
@@ -169,7 +169,7 @@ def _states_every_tone(reading: Reading) -> bool:
     return reading.tones is not None and not np.isnan(reading.tones).any()
 
 
-def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:
+def _read_table(table: _Table, header: Header, context: Context) -> list[Reading]:
     columns = _columns(tuple(table.format))
     if not columns.fields:
         raise FormatError("not a measurement: no BEGIN_DATA_FORMAT block names the columns")
@@ -181,7 +181,7 @@ def _read_table(table: _Table, header: Header, origin: Origin) -> list[Reading]:
         rows, columns = spaced
     else:
         rows = _rows(lines, line_numbers, columns, header)
-    readings = table_readings(rows, columns, header, origin)
+    readings = table_readings(rows, columns, header, context)
     if "CTI1" in header.written or "CTI2" in header.written:
         # The colours in Argyll's chart definitions are estimates, not measurements.
         return [replace(reading, lab=None, spectra=None, wavelengths=None) for reading in readings]

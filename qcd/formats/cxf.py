@@ -8,11 +8,11 @@ from operator import attrgetter
 import numpy as np
 from msgspec.structs import replace
 
-from qcd.formats.cxf_document import Colour, Device, Document, Object, fill, quoted
+from qcd.formats.cxf_document import Colour, Contents, Device, Object, fill, quoted
 from qcd.formats.errors import FormatError, Incomplete, excerpt
 from qcd.formats.header import Header, mode_in
 from qcd.formats.limits import MAX_FIELDS, MAX_PATCHES, MAX_TABLES, enforce
-from qcd.formats.patches import Origin, Patches, to_reading
+from qcd.formats.patches import Context, Patches, to_reading
 from qcd.formats.rows import to_number, to_numbers
 from qcd.inks import CMYK, RGB, Inks
 from qcd.layout import Floats
@@ -24,48 +24,48 @@ _MOST_CHANNELS = 15  # as in ICC profiles
 _Series = list[tuple[Object, Colour]]
 
 
-def read_cxf(text: str, origin: Origin) -> list[Reading]:
-    document = Document()
+def read_cxf(text: str, context: Context) -> list[Reading]:
+    contents = Contents()
     try:
-        fill(document, text)
+        fill(contents, text)
     except Incomplete as error:
         with suppress(FormatError):
-            error.readings = _readings(document, origin)
+            error.readings = _readings(contents, context)
         raise
-    return _library(document, origin) if origin.is_library else _readings(document, origin)
+    return _library(contents, context) if context.is_library else _readings(contents, context)
 
 
-def _library(document: Document, origin: Origin) -> list[Reading]:
+def _library(contents: Contents, context: Context) -> list[Reading]:
     """The standards, if there are any, without their recipes. CxF/X-4 says which objects are tints of which ink."""
-    objects = [replace(found, name=found.name or found.label, device=None) for found in document.objects]
-    others = [found for found in objects if found.reference not in document.tints]
-    tints = [replace(found, name=name) for found in objects for name in document.tints.get(found.reference, ())]
+    objects = [replace(found, name=found.name or found.label, device=None) for found in contents.objects]
+    others = [found for found in objects if found.reference not in contents.tints]
+    tints = [replace(found, name=name) for found in objects for name in contents.tints.get(found.reference, ())]
     chosen = tints + ([found for found in others if found.kind != "Trial"] or others)
     readings = []
-    for (mode, _), series in _series(chosen, document.specifications).items():
+    for (mode, _), series in _series(chosen, contents.specifications).items():
         alike: defaultdict[tuple[str, int, str, str], _Series] = defaultdict(list)
         for found, colour in series:
             alike[_shape(colour)].append((found, colour))
         for group in alike.values():
-            header = _header(document, group[0][1].specification, mode, None)
-            readings.append(to_reading(_measured(group, [], document.specifications), header, origin))
+            header = _header(contents, group[0][1].specification, mode, None)
+            readings.append(to_reading(_measured(group, [], contents.specifications), header, context))
     return readings
 
 
-def _readings(document: Document, origin: Origin) -> list[Reading]:
-    objects = document.objects
+def _readings(contents: Contents, context: Context) -> list[Reading]:
+    objects = contents.objects
     # Beside trials, standards are what was aimed at and not what was printed.
     if any(found.kind == "Trial" and found.colours for found in objects):
         objects = [found for found in objects if found.kind != "Standard"]
     targets = [found for found in objects if not found.colours and found.device]
     readings = []
-    for (mode, _), series in _series(objects, document.specifications).items():
+    for (mode, _), series in _series(objects, contents.specifications).items():
         first, colour = series[0]
-        header = _header(document, colour.specification, mode, colour.date or first.date)
-        readings.append(to_reading(_measured(series, targets, document.specifications), header, origin))
+        header = _header(contents, colour.specification, mode, colour.date or first.date)
+        readings.append(to_reading(_measured(series, targets, contents.specifications), header, context))
     if not readings and not targets:
         raise FormatError("no measurements: no CxF3 object holds device values, spectra, Lab or XYZ")
-    return readings or [to_reading(_patches(targets, targets), _header(document, "", None, None), origin)]
+    return readings or [to_reading(_patches(targets, targets), _header(contents, "", None, None), context)]
 
 
 def _series(objects: list[Object], specifications: dict[str, Header]) -> dict[tuple[str | None, int], _Series]:
@@ -91,9 +91,9 @@ def _series(objects: list[Object], specifications: dict[str, Header]) -> dict[tu
     return series
 
 
-def _header(document: Document, specification: str, mode: str | None, date: str | None) -> Header:
-    entries = [(key, quoted(value)) for key, value in document.keywords]
-    entries += [(key, rest) for key, rests in document.specifications[specification].written.items() for rest in rests]
+def _header(contents: Contents, specification: str, mode: str | None, date: str | None) -> Header:
+    entries = [(key, quoted(value)) for key, value in contents.keywords]
+    entries += [(key, rest) for key, rests in contents.specifications[specification].written.items() for rest in rests]
     entries += [(key, quoted(value)) for key, value in (("MODE", mode), ("MEASUREMENT_DATE", date)) if value]
     return Header("\n".join(f"{key}\t{rest}" for key, rest in entries)).add(entries)
 

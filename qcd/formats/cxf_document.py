@@ -1,4 +1,4 @@
-"""What a CxF3 document holds, as it stands: its objects, colour specifications and keywords."""
+"""What a CxF3 file holds, as it stands: its objects, colour specifications and keywords."""
 
 import re
 from collections import Counter, defaultdict
@@ -76,7 +76,7 @@ class Object(Struct):
 
 
 @dataclass
-class Document:
+class Contents:
     objects: list[Object] = field(default_factory=list)
     specifications: defaultdict[str, Header] = field(default_factory=lambda: defaultdict(Header))
     keywords: list[tuple[str, str]] = field(default_factory=list)
@@ -88,37 +88,37 @@ class Document:
         enforce(len(self.objects), _MOST_OBJECTS, "objects")
 
 
-def fill(document: Document, text: str) -> None:
-    """Raises Incomplete where the text is cut short, leaving in `document` all that came before."""
+def fill(contents: Contents, text: str) -> None:
+    """Raises Incomplete where the text is cut short, leaving in `contents` all that came before."""
     if text.count("ObjectType") > MAX_PATCHES:
         kinds = Counter(found[1] for found in islice(_OBJECT_TYPE.finditer(text), _MOST_OBJECTS + 1))
         enforce(max(kinds.values(), default=0), MAX_PATCHES, "patches")
     require_safe(text)
-    rest = take_leading_run(text, "Object", _object_texts, document.add_object)
+    rest = take_leading_run(text, "Object", _object_texts, contents.add_object)
     for element in closed_elements(rest, "CxF", _PARTS, held=2 * _MOST_OBJECTS):
-        _take(element, document)
+        _take(element, contents)
 
 
-def _take(element: Element, document: Document) -> None:
+def _take(element: Element, contents: Contents) -> None:
     if element.tag == "Object":
-        document.add_object(_object_texts(element))
+        contents.add_object(_object_texts(element))
     elif element.tag == "ColorSpecification":
-        document.specifications[element.get("Id", "")] = _specification(element)
+        contents.specifications[element.get("Id", "")] = _specification(element)
     elif element.tag in _SPOT_INKS:
-        _take_tints(element, document.tints)
+        _take_tints(element, contents.tints)
     elif element.tag == "FileInformation":
         names = {"Creator": "ORIGINATOR", "CreationDate": "CREATED", "Description": "DESCRIPTOR"}
         for child in element:
             key = names.get(child.tag) or child.get("Name") or child.tag
-            document.keywords.append((key, child.get("Value") or child.text or ""))
+            contents.keywords.append((key, child.get("Value") or child.text or ""))
     else:
         names = {
             "MeasurementDevice": "DEVICE",
             "MeasurementDeviceSerialNumber": "INSTRUMENT_SN",
             "Paper": "PAPER",
         }
-        document.keywords += [(key, element.attrib[name]) for name, key in names.items() if name in element.attrib]
-    enforce(len(document.keywords), MAX_HEADER_LINES, "header lines")
+        contents.keywords += [(key, element.attrib[name]) for name, key in names.items() if name in element.attrib]
+    enforce(len(contents.keywords), MAX_HEADER_LINES, "header lines")
 
 
 def _take_tints(ink: Element, tints: dict[str, list[str]]) -> None:

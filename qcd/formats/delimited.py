@@ -10,7 +10,7 @@ from qcd.formats.fields import Columns, map_columns
 from qcd.formats.header import PADDING, Header, caption
 from qcd.formats.limits import MAX_FIELDS, MAX_LINE_LENGTH, MAX_PATCHES, enforce
 from qcd.formats.loose_inks import names_an_ink
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.formats.rows import Misfit, Splitter, split_rows, split_words, splitter, to_number, unquote, unwrap
 from qcd.formats.table import table_readings
 from qcd.sheet import Reading
@@ -24,7 +24,7 @@ _PROSE = re.compile(r"[^\d ][^ ]* |[-=_*`]{3}")
 _UNITS = re.compile(r"(?:[\W_]|nm)*", re.IGNORECASE)
 
 
-def read_delimited(lines: Sequence[str], origin: Origin) -> list[Reading]:
+def read_delimited(lines: Sequence[str], context: Context) -> list[Reading]:
     """The table's readings, or none where no row names any known columns."""
     found = _find_heading(lines)
     if found is None:
@@ -42,7 +42,7 @@ def read_delimited(lines: Sequence[str], origin: Origin) -> list[Reading]:
         rows = split_rows(list(records.values())[:count], list(records)[:count], columns, [split])
         return [
             replace(reading, has_end_mark=False, notices=reading.notices + remarks)
-            for reading in table_readings(rows, columns, header, origin)
+            for reading in table_readings(rows, columns, header, context)
         ]
 
     try:
@@ -67,7 +67,7 @@ def _find_heading(lines: Sequence[str]) -> tuple[int, Splitter, Columns] | None:
 
 
 def _named(columns: Columns, split: Splitter) -> float:
-    """How many columns of numbers a heading names. A layout of one or two inks counts as just enough."""
+    """How many columns of numbers a heading names. A layout of one or two inks scores just above the least, 2."""
     if columns.fault:
         return max(len(columns.numbers), 3)
     has_ink = columns.tones or any(names_an_ink(columns.fields[at]) for at in columns.loose)

@@ -23,7 +23,7 @@ class NoTable(FormatError):
 
 
 class NoTableYet(NoTable, Incomplete):
-    """The same, where the text may be the start of an export."""
+    """Text with no table in it so far, which may be the start of an export."""
 
 
 class LayoutMismatch(InputError):

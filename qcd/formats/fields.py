@@ -194,7 +194,7 @@ def map_columns(fields: tuple[str, ...]) -> Columns:
     enforce(len(fields), MAX_FIELDS, "columns")
     spellings = [_spelling(field) for field in fields]
     if "KEY" in spellings and {"CMYKK", "BLACK", "K"}.isdisjoint(spellings) and {"M", "MAGENTA"} & set(spellings):
-        spellings[spellings.index("KEY")] = "BLACK"  # beside a black, it is the ink key
+        spellings[spellings.index("KEY")] = "BLACK"  # with no other black, Key is the K of CMYK
     labels = {
         role: places[0]
         for role, names in _LABELS.items()

@@ -48,7 +48,7 @@ def keyword(line: str) -> tuple[str, str]:
 
 
 def caption(line: str) -> tuple[str, str]:
-    """The same for a line that a person typed above a table, such as "Serial number: 12"."""
+    """As `keyword`, for a line that a person typed above a table, such as "Serial number: 12"."""
     found = _CAPTION.match(line)
     return ("_".join(found[1].upper().split()), found[2].rstrip(PADDING)) if found else keyword(line)
 

@@ -5,7 +5,7 @@ import zlib
 
 from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.limits import MAX_UNPACKED_BYTES, enforce
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.formats.text import decode, read_text
 from qcd.sheet import Reading
 
@@ -15,7 +15,7 @@ _MOST_TAGS = 1_000
 _COMPRESSED_FROM = {b"ZXML": 12, b"zut8": 8, b"zxml": 8}
 
 
-def read_icc(data: bytes, origin: Origin) -> list[Reading]:
+def read_icc(data: bytes, context: Context) -> list[Reading]:
     size = max(int.from_bytes(data[:4]), _TAG_TABLE)
     if len(data) < size:
         raise Incomplete(f"cut short (truncated): the ICC profile has {len(data):,} of its {size:,} bytes")
@@ -27,7 +27,7 @@ def read_icc(data: bytes, origin: Origin) -> list[Reading]:
             continue
         offset, length = tags[name]
         try:
-            readings = read_text(decode(_content(data[offset : offset + length])), origin)
+            readings = read_text(decode(_content(data[offset : offset + length])), context)
         except FormatError as error:
             fault = FormatError(f"the ICC profile's {name.strip()} tag: {error}", error.readings)
             continue

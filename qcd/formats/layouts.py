@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from qcd.formats.errors import FormatError, LayoutMismatch, excerpt
-from qcd.formats.patches import Positions
+from qcd.formats.patches import CountedIds
 from qcd.formats.reader import read_file
 from qcd.formats.rough_colours import agreement
 from qcd.layout import Floats
@@ -20,7 +20,7 @@ from qcd.sheet import Reading
 Labels = tuple[str, ...]
 _Label = TypeVar("_Label")
 
-# Half a step of 255, in percent.
+# Tones that were stored on 0-255 are rounded by up to this much, in percent.
 _TONE_ROUNDING = 0.2
 # Real charts agree with their own tones by 0.85 or more, and with shuffled ones by about 0. A sheet that lacks an
 # ink lies between, and is still matched where the other way is far worse.
@@ -123,7 +123,7 @@ def _pairings(reading: Reading, layout: Reading) -> Iterator[tuple[Labels, Label
 
 
 def _labels(reading: Reading) -> tuple[Labels, Labels]:
-    ids = () if isinstance(reading.ids, Positions) else reading.ids
+    ids = () if isinstance(reading.ids, CountedIds) else reading.ids
     return _distinct(ids), _distinct(reading.names or ())
 
 

@@ -24,16 +24,16 @@ _REFLECTANCE = (-0.1, 3.0)
 _WIDEST_GAP_NM = 40
 
 
-class Positions(tuple[str, ...]):
-    """The ids 1 to N of patches that had none, which a layout must therefore match by position."""
+class CountedIds(tuple[str, ...]):
+    """The ids 1 to N, given to patches that had none, which a layout must therefore match by position."""
 
     @classmethod
-    def of(cls, count: int) -> "Positions":
+    def of(cls, count: int) -> "CountedIds":
         return cls(map(str, range(1, count + 1)))
 
 
 @dataclass(frozen=True)
-class Origin:
+class Context:
     """What is known about a file from outside it."""
 
     name: str
@@ -69,7 +69,7 @@ class Patches:
     notices: tuple[str, ...] = ()
 
 
-def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
+def to_reading(patches: Patches, header: Header, context: Context) -> Reading:
     inks, tones = _tones(patches)
     colour = patches.colour
     if colour is not None and patches.measure != "Lab" and _is_percent(colour, tones, patches):
@@ -82,8 +82,8 @@ def to_reading(patches: Patches, header: Header, origin: Origin) -> Reading:
     )
     if other and not unfit:
         unfit = f"there are no spectra, and the {patches.measure} is for {other}: export spectra, or D50/2° Lab"
-    mode, mode_notices = _mode(header, origin.name)
-    time = read_time(header.time(), origin.zone, header.date_order() or origin.date_order)
+    mode, mode_notices = _mode(header, context.name)
+    time = read_time(header.time(), context.zone, header.date_order() or context.date_order)
     instrument, serial_number = header.instrument()
     names = tuple(patches.names) if any(patches.names) else None
     (sides, side_notices), (zones, zone_notices) = read_sides(patches.sides), read_zones(patches.zones)
@@ -131,7 +131,7 @@ def _ids(patches: Patches) -> tuple[str, ...]:
             return tuple(labels)
         if any(labels):
             return tuple(label or str(number) for number, label in enumerate(labels, 1))
-    return Positions.of(patches.count)
+    return CountedIds.of(patches.count)
 
 
 def _mode(header: Header, file_name: str) -> tuple[str | None, tuple[str, ...]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from qcd.errors import InputError
 from qcd.formats.errors import FormatError, Incomplete
 from qcd.formats.limits import MAX_BYTES
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.formats.text import decode, read_text
 from qcd.sheet import Reading
 
@@ -21,7 +21,7 @@ def read(data: bytes, name: str = "", zone: tzinfo | None = None, date_order: st
     `date_order` is "dmy" or "mdy", and settles dates such as 03/04/2026.
     Raises FormatError, or its subclass Incomplete where more bytes could mend the file.
     """
-    readings = _read_any(data, Origin(name, zone, date_order))
+    readings = _read_any(data, Context(name, zone, date_order))
     modes = [reading.mode for reading in readings]
     if len(set(modes)) < len(modes):
         message = f"{len(modes)} sets of patches that their modes do not tell apart: save each as its own file"
@@ -29,22 +29,22 @@ def read(data: bytes, name: str = "", zone: tzinfo | None = None, date_order: st
     return readings
 
 
-def _read_any(data: bytes, origin: Origin) -> list[Reading]:
+def _read_any(data: bytes, context: Context) -> list[Reading]:
     if len(data) > MAX_BYTES:
         raise FormatError(f"too large: the limit is {MAX_BYTES // 2**20} MB")
     if data.startswith(_ZIP):
         from qcd.formats.xlsx import read_xlsx
 
-        return read_xlsx(data, origin)
+        return read_xlsx(data, context)
     if data[36:40] == b"acsp":
         from qcd.formats.icc import read_icc
 
-        return read_icc(data, origin)
+        return read_icc(data, context)
     if data.startswith(_OLD_EXCEL):
         raise FormatError("an old or password-protected Excel file: save it as plain .xlsx or CSV")
     if 0 < len(data) < 4 or (len(data) < 40 and b"\0" in data):
         raise Incomplete(f"cut short (truncated) after {len(data)} bytes")
-    return read_text(decode(data), origin)
+    return read_text(decode(data), context)
 
 
 def read_file(path: Path, zone: tzinfo | None = None, date_order: str | None = None) -> list[Reading]:
@@ -54,7 +54,7 @@ def read_file(path: Path, zone: tzinfo | None = None, date_order: str | None = N
 
 def read_library_file(path: Path) -> list[Reading]:
     """A library's colours need not be measured alike, so one mode may have several readings."""
-    return _from_file(path, lambda data: _read_any(data, Origin(path.name, is_library=True)))
+    return _from_file(path, lambda data: _read_any(data, Context(path.name, is_library=True)))
 
 
 def _from_file(path: Path, parse: Callable[[bytes], list[Reading]]) -> list[Reading]:

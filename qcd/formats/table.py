@@ -9,7 +9,7 @@ from qcd.formats.fields import Columns
 from qcd.formats.header import Header, mode_in
 from qcd.formats.inks import as_header_names
 from qcd.formats.loose_inks import inks_among
-from qcd.formats.patches import Origin, Patches, to_reading
+from qcd.formats.patches import Context, Patches, to_reading
 from qcd.formats.rows import Rows, to_number, to_numbers
 from qcd.inks import RGB
 from qcd.layout import Floats
@@ -27,13 +27,13 @@ _KEYWORD_OF_COLUMN = {
 }
 
 
-def table_readings(rows: Rows, columns: Columns, header: Header, origin: Origin) -> list[Reading]:
+def table_readings(rows: Rows, columns: Columns, header: Header, context: Context) -> list[Reading]:
     """One reading, or one for each mode where a column gives each row's."""
     modes = [mode_in(cell) for cell in _labels(rows, columns, "mode")]
     if len(set(modes) - {None}) < 2:
-        return [_reading(rows, columns, header, origin)]
+        return [_reading(rows, columns, header, context)]
     groups = [[at for at, other in enumerate(modes) if other == mode] for mode in dict.fromkeys(modes)]
-    return [_reading(_select(rows, group), columns, header, origin) for group in groups]
+    return [_reading(_select(rows, group), columns, header, context) for group in groups]
 
 
 def _select(rows: Rows, chosen: Sequence[int]) -> Rows:
@@ -60,7 +60,7 @@ def _tint_names(rows: Rows, columns: Columns) -> Sequence[str]:
     return [f"{name} {tone:g}%" for name, tone in zip(names, tones, strict=True)]
 
 
-def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Reading:
+def _reading(rows: Rows, columns: Columns, header: Header, context: Context) -> Reading:
     count = len(rows.numbers)
     values = to_numbers(rows.numbers, len(columns.numbers)) if columns.numbers else np.empty((count, 0))
     inks, measured = len(columns.tones), len(columns.tones) + len(columns.colour)
@@ -68,7 +68,7 @@ def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Re
         count=count,
         place=lambda row: f"line {rows.line_numbers[row]}",
         ids=_labels(rows, columns, "id"),
-        names=_tint_names(rows, columns) if origin.is_library else _labels(rows, columns, "name"),
+        names=_tint_names(rows, columns) if context.is_library else _labels(rows, columns, "name"),
         sides=_labels(rows, columns, "side"),
         zones=_labels(rows, columns, "zone"),
         measure=columns.measure,
@@ -87,7 +87,7 @@ def _reading(rows: Rows, columns: Columns, header: Header, origin: Origin) -> Re
         if steps.size and steps.max() > 1.5 * steps.min():
             after = patches.wavelengths[steps.argmax()]
             patches.notices = (f"the bands are uneven: a column may be missing or misnamed after {after:g} nm",)
-    return to_reading(patches, Header(header.text, header.written | _keywords_in_columns(rows, columns)), origin)
+    return to_reading(patches, Header(header.text, header.written | _keywords_in_columns(rows, columns)), context)
 
 
 def _unreadable_cell(rows: Rows, columns: Columns, values: Floats) -> str | None:

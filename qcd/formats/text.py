@@ -8,13 +8,13 @@ from qcd.formats.cgats import has_marks, opens_like_cgats, read_cgats
 from qcd.formats.delimited import read_delimited
 from qcd.formats.errors import FormatError, Incomplete, NoTable, NoTableYet
 from qcd.formats.limits import MAX_LINE_LENGTH, MAX_LINES, enforce
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.sheet import Reading
 
 _XML = re.compile(r"\s*<(?:[?!]|(?:\w+:)?CxF)")
 _CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1A)])
 _FIRST_LINE = re.compile(r'\s*(?:["#]|Date:|[A-Z][A-Z0-9_.]+\s)')
-# By preference. Latin-1 takes any bytes, so that a name in some other code page costs no measurement.
+# The lowest rank is preferred. Latin-1 takes any bytes, so that a name in some other code page costs no measurement.
 _ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "latin_1": 2, "utf_16_le": 3, "utf_16_be": 3}
 # On the library's scale, a line of symbols scores up to 2, and UTF-16 taken byte by byte scores 4.
 _MOST_MESS = 3.0
@@ -37,20 +37,20 @@ def decode(data: bytes) -> str:
     return str(match).rstrip("\0\x1a")
 
 
-def read_text(text: str, origin: Origin) -> list[Reading]:
+def read_text(text: str, context: Context) -> list[Reading]:
     if _XML.match(text):
         from qcd.formats.cxf import read_cxf
 
-        return read_cxf(text.lstrip(), origin)
+        return read_cxf(text.lstrip(), context)
     if not text or text.isspace():
         raise NoTableYet("the file is empty")
     if _count_controls(text[:1024]) > 32:
         raise FormatError(_UNKNOWN)
     lines = _lines(text)
     if has_marks(lines):
-        return read_cgats(lines, origin)
+        return read_cgats(lines, context)
     try:
-        if readings := read_delimited(lines, origin):
+        if readings := read_delimited(lines, context):
             return readings
     except FormatError as error:
         # A line of a half-written CGATS header can pass for a row of column names.
@@ -58,7 +58,7 @@ def read_text(text: str, origin: Origin) -> list[Reading]:
             raise Incomplete(str(error), error.readings) from None
         raise
     if opens_like_cgats(lines):
-        return read_cgats(lines, origin)
+        return read_cgats(lines, context)
     reason = "no measurements: there is no BEGIN_DATA block, and no row names ink, spectral or Lab columns"
     if (len(lines) == 1 and text.isascii()) or _FIRST_LINE.match(text):
         raise NoTableYet(reason)

@@ -16,7 +16,7 @@ from qcd.formats.cgats_text import (
     tone_fields,
 )
 from qcd.formats.header import INTERPRETED, Header, keyword
-from qcd.formats.patches import Positions
+from qcd.formats.patches import CountedIds
 from qcd.inks import RGB
 from qcd.sheet import Reading
 
@@ -31,7 +31,7 @@ def write_table(fields: Sequence[str], rows: Iterable[Sequence[object]], keyword
 
 def write_cgats(reading: Reading) -> bytes:
     """An export as i1Profiler writes it, which reads back as the same reading."""
-    ids = None if isinstance(reading.ids, Positions) and reading.tones is None else reading.ids
+    ids = None if isinstance(reading.ids, CountedIds) and reading.tones is None else reading.ids
     labels = {"SAMPLE_ID": ids, "SAMPLE_NAME": reading.names, "SIDE": reading.sides, "ZONE": reading.zones}
     fields = [name for name, cells in labels.items() if cells is not None]
     columns = [list(map(cell, cells)) for cells in labels.values() if cells is not None]

@@ -21,7 +21,7 @@ from qcd.formats.limits import (
     MAX_ZIP_MEMBERS,
     enforce,
 )
-from qcd.formats.patches import Origin
+from qcd.formats.patches import Context
 from qcd.formats.plain_xlsx import cell_text, is_plain, plain_worksheets
 from qcd.formats.text import read_text
 from qcd.sheet import Reading
@@ -35,7 +35,7 @@ _QUICKLY_READ = 4 * 2**20
 _FILLED_ROW = re.compile(rb"</(?:\w+:)?c>(?:<[^<>]*/>){0,16384}</(?:\w+:)?row>")
 
 
-def read_xlsx(data: bytes, origin: Origin) -> list[Reading]:
+def read_xlsx(data: bytes, context: Context) -> list[Reading]:
     end = data.rfind(_END_OF_ZIP, -(2**16) - _END_LENGTH)
     if end < 0 or end + _END_LENGTH > len(data):
         raise Incomplete("cut short (truncated): the .xlsx file has no end")
@@ -44,7 +44,7 @@ def read_xlsx(data: bytes, origin: Origin) -> list[Reading]:
     faults: list[FormatError] = []
     for title, text in _worksheets(data):
         try:
-            found = read_text(text, origin)
+            found = read_text(text, context)
         except NoTable:
             continue
         except FormatError as error:

@@ -13,7 +13,7 @@ SOLIDS = np.eye(4) * 100
 
 
 def reading_of(tones, **facts):
-    return Reading(formats.Positions.of(len(tones)), tones=np.asarray(tones, float), **facts)
+    return Reading(formats.CountedIds.of(len(tones)), tones=np.asarray(tones, float), **facts)
 
 
 def bar(zones, fillers=2):

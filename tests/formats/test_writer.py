@@ -61,7 +61,7 @@ def test_the_header_survives_for_routes_and_job_names():
 
 def test_patches_without_ids_stay_without():
     again = read_one(formats.write_cgats(read_one("L,a,b\n50,0,0\n")))
-    assert isinstance(again.ids, formats.Positions)
+    assert isinstance(again.ids, formats.CountedIds)
 
 
 @pytest.mark.parametrize("write", [formats.write_cgats, formats.write_ti3])
