@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from qcd import formats
 from qcd.config import Source
 from qcd.drivers.exports import read_export, valid_name
+from qcd.ingest import likeness
 from qcd.ingest.routing import Destination, destination, job_name
 from qcd.ingest.timing import timing
 from qcd.sheet import Reading
@@ -67,6 +68,20 @@ class Document:
     def destination(self) -> Destination:
         return destination(self.origin.source, self.name, self.first.header)
 
+    @cached_property
+    def probes(self) -> dict[int, list[float]]:
+        return {position: likeness.probes(reading) for position, reading in self.readings.items()}
+
+    @cached_property
+    def scan(self) -> str:
+        """What the files of one scan's modes have in common."""
+        path = PurePosixPath(self.name)
+        return f"{path.parent}/{formats.scan_name(path.name)}".lower()
+
+    @cached_property
+    def job(self) -> str | None:
+        return None if self.destination.reference else job_name(self.origin.source, self.name, self.first.header)
+
     def set_aside(self, error: Exception) -> "Document":
         """This document as a rejected one, after a fault of qcd's own, so that it blocks no other."""
         return replace(self, readings={}, problem=own_fault(self.name, error), may_grow=False)
@@ -115,15 +130,14 @@ def load(origin: Origin, name: str, path: Path) -> Document:
 
 def new_sheet(document: Document, now: datetime, backlog: bool) -> StoredSheet:
     """The record that the document would get, if it belongs to no stored sheet."""
-    goal, path = document.destination, PurePosixPath(document.name)
-    when = timing(document.first, document.modified, now, backlog)
+    goal, when = document.destination, timing(document.first, document.modified, now, backlog)
     return StoredSheet(
         condition=goal.condition,
         source=document.origin.name,
-        scan=f"{path.parent}/{formats.scan_name(path.name)}".lower(),
+        scan=document.scan,
         measured_at=when.measured_at,
         received_at=now,
-        job=None if goal.reference else job_name(document.origin.source, document.name, document.first.header),
+        job=document.job,
         role=Role.REFERENCE if goal.reference else Role.PRODUCTION,
         backlog=backlog,
         defect=document.partial or goal.problem,

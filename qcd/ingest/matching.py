@@ -2,33 +2,21 @@
 
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 from sqlalchemy import Connection
 
 from qcd import formats
-from qcd.colorimetry.cie import reading_lab, resample, to_sheet
+from qcd.colorimetry.cie import to_sheet
 from qcd.config import Config
+from qcd.ingest import likeness
 from qcd.ingest.documents import Document, new_sheet
 from qcd.ingest.timing import is_late, keeps_pace
-from qcd.layout import Floats
-from qcd.sheet import WAVELENGTHS, Reading, Sheet
+from qcd.sheet import Reading, Sheet
 from qcd.store import files, layouts, sheets
 from qcd.store.records import StoredReading, StoredSheet
 
 # i1Profiler dates the files of one scan some seconds apart.
 SCAN_SPAN = timedelta(minutes=2)
 
-# Half of the fourth decimal: a scan's .mxf has six decimals, and its text files have four.
-_ROUNDING = 5.1e-5
-# A Lab-only export of a scan, against Lab from its spectra.
-_LAB_ROUNDING = 0.06
-_TONE_ROUNDING = 0.06
-_VISIBLE = WAVELENGTHS[2:33]
-# Brighteners emit below 520 nm, so that above it the modes of one scan agree, but for M3's loss of gloss.
-_PAST_BRIGHTENERS = _VISIBLE >= 520
-_MODES_RMSE = 0.004
-# For M3, and for files dated so closely that they cannot be two matching.
-_LOOSE_MODES_RMSE = 0.03
 ONE_SAVE = timedelta(seconds=20)
 # The clock may be stepped while a writer stalls.
 _ANY_TIME = datetime(1970, 1, 2, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
@@ -53,13 +41,6 @@ def _in_its_turn(connection: Connection, document: Document, new: StoredSheet) -
         return new
     previous = sheets.last_arrival(connection, new.condition, new.source)
     return new.with_changes(late=not (previous and keeps_pace(new, previous)))
-
-
-def probes(reading: Reading) -> list[float]:
-    """Four figures that the order of the patches does not change, and that rounding moves no more than a value."""
-    values = _values(reading)
-    third = values.shape[1] // 3
-    return [float(p) for p in (values[:, third].max(), values[:, 0].max(), values[:, -1].min(), values.mean())]
 
 
 def stored_reading(connection: Connection, row: StoredReading) -> Reading:
@@ -87,9 +68,9 @@ def stored_sheet(connection: Connection, record: StoredSheet) -> Sheet | None:
 
 
 def _find_repeat(connection: Connection, document: Document) -> int | None:
-    for reading in document.readings.values():
-        for row in sheets.readings_near(connection, len(reading.ids), probes(reading), _ROUNDING):
-            if _same_readings(reading, stored_reading(connection, row)):
+    for position, reading in document.readings.items():
+        for row in sheets.readings_near(connection, len(reading.ids), document.probes[position], likeness.ROUNDING):
+            if likeness.same_readings(reading, stored_reading(connection, row)):
                 return row.sheet_id
     return None
 
@@ -126,54 +107,5 @@ def _belongs(reading: Reading, stored: dict[str | None, Reading], mode: str | No
     if len(other.ids) != len(reading.ids):
         return False
     if mode in stored:
-        return _lab_export(reading, other)
-    loose = at_once or "M3" in (reading.mode, other.mode)
-    return _modes_agree(reading, other, _LOOSE_MODES_RMSE if loose else _MODES_RMSE)
-
-
-def _values(reading: Reading) -> Floats:
-    if reading.spectra is None or reading.wavelengths is None:
-        return _lab(reading)
-    return resample(reading.spectra, reading.wavelengths, _VISIBLE)
-
-
-def _lab(reading: Reading) -> Floats:
-    lab = reading_lab(reading)
-    assert lab is not None
-    return lab
-
-
-def _same_readings(reading: Reading, other: Reading) -> bool:
-    values, others = _values(reading), _values(other)
-    if values.shape != others.shape:
-        return False
-    if reading.tones is None or other.tones is None:
-        return _close(values, others)
-    if reading.inks != other.inks:
-        return False
-    if not _close(reading.tones, other.tones, _TONE_ROUNDING):
-        # Rows sorted another way are the same readings. The same spectra on other patches are not.
-        order, other_order = (
-            np.lexsort((values[:, 0], *reading.tones.T)),
-            np.lexsort((others[:, 0], *other.tones.T)),
-        )
-        if not _close(reading.tones[order], other.tones[other_order], _TONE_ROUNDING):
-            return False
-        values, others = values[order], others[other_order]
-    return _close(values, others)
-
-
-def _close(values: Floats, others: Floats, within: float = _ROUNDING) -> bool:
-    return bool(np.abs(values - others).max() <= within)
-
-
-def _lab_export(reading: Reading, other: Reading) -> bool:
-    one_lacks_spectra = (reading.spectra is None) != (other.spectra is None)
-    return one_lacks_spectra and _close(_lab(reading), _lab(other), _LAB_ROUNDING)
-
-
-def _modes_agree(reading: Reading, other: Reading, rmse: float) -> bool:
-    if reading.spectra is None or other.spectra is None:
-        return _close(_lab(reading)[:, 0], _lab(other)[:, 0], within=100 * rmse)
-    difference = (_values(reading) - _values(other))[:, _PAST_BRIGHTENERS]
-    return bool(np.sqrt(np.square(difference).mean()) <= rmse)
+        return likeness.is_lab_export(reading, other)
+    return likeness.modes_agree(reading, other, loosely=at_once or "M3" in (reading.mode, other.mode))

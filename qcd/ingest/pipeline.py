@@ -131,7 +131,7 @@ class Pipeline:
         modes = {None, *(row.mode for row in stored)}
         for position, reading in document.readings.items():
             if position not in ids and (judged or reading.mode not in modes):
-                probes = matching.probes(reading)
+                probes = document.probes[position]
                 ids[position] = sheets.add_reading(connection, record.id, file_id, position, reading, probes)
         adds_a_mode = any(reading.mode not in modes for reading in document.readings.values())
         unchanged = Receipt(document.name, Unjudged.KEPT if adds_a_mode else Unjudged.DUPLICATE, record.id)
