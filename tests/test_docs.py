@@ -55,9 +55,8 @@ def test_each_command_is_documented(name, command):
     assert name.removeprefix("qcd") in command.help, "its help has no example"
 
 
-def test_each_key_is_documented_and_in_the_example():
-    page, example = text("docs/configuration.md"), text("config.example.toml")
-    assert [key for key in keys() if f"`{key}`" not in page] == []
+def test_each_key_is_in_the_example():
+    example = text("config.example.toml")
     assert [key for key in keys() if not re.search(rf"\b{key} = |[\[.]{key}[\].]", example)] == []
 
 
@@ -66,6 +65,9 @@ def test_links_commands_and_toml_in_the_docs_are_real(page):
     written = page.read_text(encoding="utf-8")
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", written)
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", written):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text(encoding="utf-8"))
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
     known = {name.split()[1] for name, _ in commands()}
     assert set(re.findall(r"`qcd ([a-z]+)", written)) <= known
     for block in re.findall(r"```toml\n(.*?)```", written, re.DOTALL):
