@@ -10,6 +10,7 @@ from qcd.colorimetry.cie import delta_e00, rmse
 from qcd.colorimetry.variation import Variation, variation
 from qcd.inks import Inks
 from qcd.layout import Floats
+from qcd.quality import wording
 from qcd.quality.checks import colour_checks, informative, tolerance, verdict_of
 from qcd.quality.figures import Readout
 from qcd.quality.limit_checks import Yardstick, telling
@@ -17,6 +18,9 @@ from qcd.quality.limits import Limit
 from qcd.quality.records import Check, CheckKind, Substrate
 from qcd.quality.reference import Expected, Reference
 from qcd.quality.standard import Standard
+
+# Sound presses differ from an aim in their overprints, but not by this many times the tolerance for one patch.
+_RUINED = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Assessment:
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """Each patch's, from a plain prediction or from an OK sheet."""
+    """How far a sheet's patches lie from a plain prediction or from an OK sheet."""
 
     de00: Floats
     rmse: Floats | None
@@ -58,6 +62,8 @@ class Case:
     # Those that the job prints.
     inks: Inks
     ink_checks: list[Check]
+    # See `Diagnosis`.
+    overprints_de00: float | None
     errors: Errors
     # Each patch's, and NaN for a colour that the aim does not give.
     de00_from_aim: Floats
@@ -93,20 +99,30 @@ class Case:
 
     @property
     def paper(self) -> Floats:
-        """The Lab of the reference's."""
+        """The Lab of the reference's paper."""
         bare = self.expected.kinds.paper
         return np.asarray(self.reference.lab[bare].mean(axis=0) if bare.any() else self.standard.physics.paper_lab)
 
     def _binding(self, colours: list[Check], limits: list[Check]) -> list[Check]:
-        """An OK sheet was accepted as it stood against the aim. With no baseline, a limit set is the chosen measure."""
+        """All the checks, with those that do not decide marked as informative.
+
+        A job's OK sheet was accepted as it stood, so the aim no longer decides. With no baseline, the limit set does.
+        """
         tolerances, limits = colours + self.ink_checks, telling(limits)
         if self.by_ok_sheet:
             return tolerances + informative(limits)
         results = {check.result for check in limits if check.binding}
         # A set that cannot be evaluated whole must not let through what the tolerances would stop.
         if self.standard.baseline_is_aim and results and "not evaluated" not in results:
-            return informative(tolerances) + limits
+            return informative(tolerances) + limits + self._trapping_checks()
         return tolerances + limits
+
+    def _trapping_checks(self) -> list[Check]:
+        """A limit set may look only at single inks, as ISO 12647-2 does, and must not pass ruined overprints."""
+        if self.overprints_de00 is None:
+            return []
+        limit = _RUINED * self.standard.condition.tolerances.max_de00
+        return [tolerance(CheckKind.MAX_DE00, self.overprints_de00, limit, name=wording.OVERPRINTS_CHECK)]
 
     def _limit_checks(self, lab: Floats, de00: Floats) -> tuple[list[tuple[Limit, Check]], Variation | None]:
         """Every ink's checks, and the sheet's distance from the aim."""

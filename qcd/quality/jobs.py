@@ -12,7 +12,7 @@ MAKE_READY_SHEETS = 10
 MAKE_READY_TIME = timedelta(minutes=30)
 # A job in make-ready that sends no pull for this long has been given up.
 QUIET = timedelta(minutes=30)
-# After this long, the press has been washed up or has run other work, and is set up again.
+# After this long, the press has been washed up or has run other work. It is set up again, even for a signed job.
 _BETWEEN_RUNS = timedelta(hours=12)
 
 
@@ -63,7 +63,7 @@ def _replay_run(pulls: Sequence[JobPull], has_ended: bool) -> tuple[JobStage, li
     stage, roles = JobStage.MAKE_READY, list[Role]()
     for number, pull in enumerate(pulls):
         if stage == JobStage.MAKE_READY and number and pull.measured_at - pulls[number - 1].measured_at > QUIET:
-            # It was given up, and to take it up again excuses nothing.
+            # The make-ready was given up, so its last pull counts even though the job is taken up again.
             roles[-1] = Role.PRODUCTION
         stage, role = after_pull(stage, pulls[: min(number, MAKE_READY_SHEETS)], pull)
         roles.append(role)

@@ -36,15 +36,11 @@ def judge(
 ) -> Judgement:
     """`others` are consulted only when the sheet fails."""
     if fault := screening.unreadable(sheet):
-        return _held(wording.screened(fault))
+        return Judgement.held(wording.screened(fault))
     judgement = _judge_sides(sheet, standard, job)
     if judgement.verdict == Verdict.FAIL and (name := _other_condition(sheet, judgement, standard, others, job)):
-        return _held(wording.other_condition(name))
+        return Judgement.held(wording.other_condition(name))
     return judgement
-
-
-def _held(reason: str, hold: Hold = Hold.SCREENING) -> Judgement:
-    return Judgement(Verdict.HELD, (reason,), hold=hold)
 
 
 def _judge_sides(sheet: Sheet, standard: Standard, job: JobSetup) -> Judgement:
@@ -58,12 +54,12 @@ def _judge_side(sheet: Sheet, standard: Standard, job: JobSetup, ok_side: Sheet 
     patches = _sorted(sheet, standard, job)
     if isinstance(patches, OtherInks):
         if standard.baseline is None:
-            return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
-        return _held(wording.other_inks(patches.sheet, patches.condition), Hold.LAYOUT)
+            return Judgement.held(wording.no_model(standard.condition.mode), Hold.MODEL)
+        return Judgement.held(wording.other_inks(patches.sheet, patches.condition), Hold.LAYOUT)
     signed = ok_side and _sorted(ok_side, standard, job)
     ok_sheet = _with_false_paper(signed, standard) if isinstance(signed, Sorted) else None
     if cut := screening.cut_short(sheet.layout, ok_side, standard.chart, job.bar_is_stated):
-        return _held(wording.screened(cut))
+        return Judgement.held(wording.screened(cut))
 
     with_spots = _with_false_paper(patches, standard, ok_sheet)
     judgement = _judge_patches(with_spots, standard, ok_sheet, job)
@@ -91,15 +87,15 @@ def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None,
     if (patches.spots and bare_paper(process.layout).all()) or not len(process):
         found: Judgement | BadMeasurement = Judgement(Verdict.PASS, findings=Findings())
         if not patches.spots:
-            return _held(wording.NOTHING_TO_JUDGE, Hold.PATCHES)
+            return Judgement.held(wording.NOTHING_TO_JUDGE, Hold.PATCHES)
     elif standard.baseline is not None:
         found = judge_process(patches, standard, ok_sheet.process if ok_sheet and len(ok_sheet.process) else None)
     elif standard.limits is not None and not standard.limits.needs_aim:
         found = judge_by_limits(patches, standard)
     else:
-        return _held(wording.no_model(standard.condition.mode), Hold.MODEL)
+        return Judgement.held(wording.no_model(standard.condition.mode), Hold.MODEL)
     if not isinstance(found, Judgement):
-        return _held(wording.screened(screening.on_whole_sheet(found, patches.rows)))
+        return Judgement.held(wording.screened(screening.on_whole_sheet(found, patches.rows)))
     if ok_sheet and (lacking := [spot.name for key, spot in ok_sheet.spots.items() if key not in patches.spots]):
         verdict = worst_of((found.verdict, Verdict.WARN))
         found = replace(found, verdict=verdict, reasons=(*found.reasons, wording.signed_spots_lacking(lacking)))
@@ -153,7 +149,7 @@ def _is_off(spot: Spot, standard: Standard) -> bool:
 
 
 def _spot_advice(spot: Spot, tolerance: float) -> tuple[str, Advice | None]:
-    """The words, and the step if a density will do."""
+    """What to say of the spot, and the step to take if another density would bring it within its tolerance."""
     match = spot.best_match
     assert match is not None
     text = best_match_text(spot.name, match, tolerance)
@@ -208,7 +204,7 @@ def _other_condition(
 
 
 def _paper(findings: Findings, standard: Standard) -> Floats | None:
-    """The sheet's, as measured or else as fitted."""
+    """The Lab of the sheet's paper, as measured or else as fitted."""
     if findings.figures is not None and findings.figures.paper is not None:
         return np.array(findings.figures.paper)
     return None if findings.paper_change is None or standard.paper is None else standard.paper + findings.paper_change

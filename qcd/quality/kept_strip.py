@@ -12,7 +12,7 @@ from qcd.quality.checks import tolerance, verdict_of
 from qcd.quality.patches import lookup
 from qcd.quality.records import CheckKind, Findings, Judgement
 from qcd.sheet import Sheet
-from qcd.terms import Hold, Verdict
+from qcd.terms import Verdict
 
 # Mean and maximum ΔE00, and the shift in Lab that all patches share. Each is well above an instrument's noise.
 _MEAN, _MAXIMUM, _SHIFT = 1.0, 3.0, 0.6
@@ -21,15 +21,15 @@ _MEAN, _MAXIMUM, _SHIFT = 1.0, 3.0, 0.6
 def judge_kept_strip(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement:
     """Against the mean of its own first readings."""
     if unsound := screening.unreadable(sheet):
-        return _held(wording.screened(unsound))
+        return Judgement.held(wording.screened(unsound))
     if not first_readings:
         return Judgement(Verdict.PASS, findings=Findings(notices=(wording.FIRST_READING,), against="first readings"))
     first = np.mean([_same_patches(sheet, reading) for reading in first_readings], axis=0)
     if not np.isfinite(first).all():
-        return _held(wording.NOT_THE_KEPT_STRIP)
+        return Judgement.held(wording.NOT_THE_KEPT_STRIP)
     de00 = delta_e00(sheet.lab, first)
     if fault := screening.disorder(sheet, first, de00):
-        return _held(wording.screened(fault))
+        return Judgement.held(wording.screened(fault))
     spread = variation(de00)
     figures = spread.mean_de00, spread.max_de00, float(np.linalg.norm((sheet.lab - first).mean(axis=0)))
     checks = tuple(
@@ -47,10 +47,6 @@ def judge_kept_strip(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement
         max_de00=spread.max_de00,
         findings=Findings(checks, against="first readings"),
     )
-
-
-def _held(reason: str) -> Judgement:
-    return Judgement(Verdict.HELD, (reason,), hold=Hold.SCREENING)
 
 
 def _same_patches(sheet: Sheet, other: Sheet) -> Floats:

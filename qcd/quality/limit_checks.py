@@ -170,7 +170,7 @@ def _check(rule: _Rule, values: list[float]) -> Check:
 
 
 def telling(checks: Iterable[Check]) -> list[Check]:
-    """Of each limit's checks, those of the inks that fail it. Failing that, one that lacks patches, or the nearest."""
+    """For each limit, the checks of the inks that fail it. If none does, one that lacks patches, or the nearest."""
     by_limit: dict[tuple[str, float], list[Check]] = {}
     for check in checks:
         by_limit.setdefault((check.name, check.limit), []).append(check)

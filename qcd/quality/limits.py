@@ -62,7 +62,7 @@ class LimitSet(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def needs_aim(self) -> bool:
-        """Or has no say in a verdict at all."""
+        """Whether it cannot give a verdict without an aim. A set with no binding limit never can."""
         binding = [limit for limit in self.limits if limit.binding]
         return not binding or any(limit.figure in COLOUR_FIGURES for limit in binding)
 

@@ -21,7 +21,7 @@ from qcd.quality.standard import Standard
 from qcd.sheet import Sheet
 from qcd.terms import Verdict
 
-# A sheet whose mean ΔE00 is this many times its tolerance is no print to learn from.
+# A sheet whose mean ΔE00 is this many times its tolerance is too faulty to train on.
 _GROSS = 3.0
 # A solid this far from its aim, in ΔE00, is worth the search for a better density.
 _WORTH_MATCHING = 2.0
@@ -30,7 +30,7 @@ _NEAR_MID_TONE = 25.0
 
 
 def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -> Judgement | BadMeasurement:
-    """Its arrays are of the process patches, but its positions are on the whole sheet."""
+    """The judgement's arrays cover only the process patches, but the positions that it names are the whole sheet's."""
     sheet, tolerances = patches.process, standard.condition.tolerances
     expected, aim = standard.for_layout(sheet.layout), standard.aim_for(sheet.layout)
     baseline = expected.baseline
@@ -56,7 +56,8 @@ def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -
         kept[misread] = False
     readout = Readout(sheet, expected.kinds, kept, standard.condition.density_status)
     inks, checks = patches.inks if expected.kinds.inks else (), ink_checks(diagnosis, patches.inks, tolerances)
-    case = Case(standard, expected, reference, aim, readout, inks, checks, errors, de00.get("aim", aim.lab[:, 0]))
+    from_aim = de00["aim"] if "aim" in de00 else np.full(len(sheet), np.nan)
+    case = Case(standard, expected, reference, aim, readout, inks, checks, diagnosis.overprints_de00, errors, from_aim)
     judgement = _decide(patches, case, diagnosis, sorted(misread))
     active = None if expected.active is None else Errors.of(de00["active"], sheet.spectra, expected.active[1])
     if run_limits is None:
@@ -149,7 +150,7 @@ def _doubts(case: Case, assessment: Assessment, misread: list[str], unknown: lis
 
 
 def _unevaluated_inks(case: Case, checks: list[Check]) -> list[str]:
-    """Those that the sheet prints and whose density it cannot give, or whose dot gain although it has mid-tones."""
+    """The inks that the sheet prints but gives no density for, or has mid-tones of but gives no dot gain for."""
     lacking = []
     for check in checks:
         if check.binding and check.value is None and check.ink and check.kind in (CheckKind.DENSITY, CheckKind.TVI):

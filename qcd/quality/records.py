@@ -241,6 +241,10 @@ class Judgement:
     findings: Findings = field(default_factory=Findings)
     hold: Hold | None = None
 
+    @classmethod
+    def held(cls, reason: str, hold: Hold = Hold.SCREENING) -> "Judgement":
+        return cls(Verdict.HELD, (reason,), hold=hold)
+
     @property
     def inks(self) -> dict[str, InkChange]:
         return self.findings.inks

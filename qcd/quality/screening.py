@@ -23,9 +23,11 @@ _EXPLAINED = 5.0
 _NO_LIGHT, _TOO_LIGHT = 1.0, 125.0
 # These two bound the search for runs on a large chart.
 _MOST_VOTERS, _MOST_ROWS = 96, 12
-# The patches that make a run. The like ramps of two inks also lie a constant distance apart, so a shift by more
-# than a slip of the hand needs a whole row. A strip no longer than a row has few to give.
-_SLIP, _ROW, _RUN, _SHORT_RUN = 2, 12, 5, 3
+# A run of misplaced patches needs the first number of them, or the second on a strip that is no longer than a row.
+_RUN, _SHORT_RUN = 5, 3
+# The ramps of two inks look alike and lie a constant distance apart. So a shift by more patches than a slip of the
+# hand gives is believed only of a whole row.
+_SLIP, _ROW = 2, 12
 # The share of the stray patches that runs must account for, and of the strip that a run must span to be all of it.
 _MOST = 0.7
 # Another order is believed outright only if it brings the patches this many times nearer.

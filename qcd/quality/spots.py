@@ -36,7 +36,7 @@ class Paper:
 
 
 def paper_of(patches: Sorted, standard: Standard) -> Paper | None:
-    """The sheet's own, or else the baseline's."""
+    """The sheet's own paper, or else the baseline's."""
     sheet = patches.process
     bare = bare_paper(sheet.layout)
     if bare.any():

@@ -13,6 +13,7 @@ BY_LIMITS_ALONE = "Judged by the limit set alone, as there is no baseline and no
 NO_LIMIT_APPLIES = "No limit of the limit set applies to this sheet's inks"
 NOTHING_TO_JUDGE = "The sheet has no patch of the job's inks: check the job's inks and the strip"
 KEPT_STRIP_CHECKS = ("Reference strip mean ΔE00", "Reference strip maximum ΔE00", "Reference strip common shift in Lab")
+OVERPRINTS_CHECK = "Overprint ΔE00"
 NO_INK = "No ink was evaluated: the sheet has too few patches"
 FIRST_READING = "The first reading of this reference strip: later ones are compared with it"
 NOT_THE_KEPT_STRIP = "These are not the patches of the reference strip: measure the kept strip"
@@ -67,7 +68,10 @@ def breaches(checks: Iterable[Check], verdict: Verdict) -> list[str]:
         if check.binding and check.result == verdict != "pass" and check.value is not None:
             relation = "over" if verdict == "fail" else "near" if abs(check.value) <= check.limit else "perhaps over"
             sign, either_way = ("+", "±") if check.kind in _SIGNED else ("", "")
-            value = f"{check.value:{sign}.{3 if check.limit < 1 else 2}f}"
+            # With as many decimals as it takes to tell the value from its limit.
+            usual = 3 if check.limit < 1 else 2
+            decimals = next((n for n in range(usual, usual + 4) if round(abs(check.value), n) != check.limit), usual)
+            value = f"{check.value:{sign}.{decimals}f}"
             stands = f"{value} is" if _placed(check) == check.name else f"is {value},"
             reasons.append(f"{_placed(check)} {stands} {relation} its limit of {either_way}{check.limit:g}")
     return reasons

@@ -87,6 +87,20 @@ def test_poor_trapping_is_no_scratch_and_no_inks_density(standard, aim, loss):
         assert "trapping" in findings.correction
 
 
+@pytest.mark.parametrize("fault", [None, Fault({"K": 0.08})])
+def test_ruined_overprints_fail_under_a_limit_set_that_looks_only_at_single_inks(aim, fault):
+    iso = aim_standard(aim.aim, "iso12647-2")
+    assert judge(poorly_trapped(0.05, fault), iso).verdict == "pass"
+    found = judge(poorly_trapped(0.3, fault), iso)
+    assert found.verdict == "fail" and found.reasons[1].startswith("Overprint ΔE00")
+    assert found.findings.correction.startswith("Check the trapping")
+
+
+def test_a_slight_fault_of_an_ink_does_not_hide_poor_trapping(exact):
+    findings = judge(poorly_trapped(0.15, Fault({"K": 0.08})), exact).findings
+    assert re.fullmatch("Check the trapping.*Lower black density.*", findings.correction)
+
+
 def test_magenta_in_the_yellow_is_no_scratch_and_leaves_magenta_alone(standard):
     findings = judge(with_magenta(printed(), 0.06 * STRIP[:, 2] / 100), standard).findings
     assert findings.misread == () and abs(findings.inks["M"].density_change) < 0.03

@@ -105,6 +105,16 @@ def test_jobs_that_are_each_set_up_differently_from_an_imperfect_baseline_raise_
     assert sum(room.under_alert for room in rooms) <= 0.02 * sheets
 
 
+@pytest.mark.parametrize(("cyan", "expected"), [(0.07, []), (0.13, [Scope.BASELINE])])
+def test_what_the_other_inks_show_of_the_sheet_s_edge_never_makes_a_trend(cyan, expected):
+    room = Room((0.001, 0.01))
+    for job in range(10):
+        others = dict.fromkeys("MYK", 0 if job else -0.05)
+        room.pull(8, str(job), density={"C": cyan, **others})
+    assert len(room.opened) == len(expected) and [signal.scope for signal in room.signals] == expected
+    assert all("from the baseline in every job" in signal.message for signal in room.signals)
+
+
 def test_a_step_is_named_with_its_size_start_and_remedy(monkeypatch):
     room = Room((0.001, 0.01))
     with monkeypatch.context() as patch:

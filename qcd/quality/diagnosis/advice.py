@@ -20,7 +20,8 @@ from qcd.quality.diagnosis.target import FitTarget
 # Two faults can hide each other, and then curing one makes the sheet worse. A step is advised only if it takes
 # this much ΔE00 off. That is little, as a black solid is only a few of a strip's patches.
 _LEAST_GAIN = 0.01
-_NO_MATTER = 0.03
+# A step that adds less than this does no harm.
+_HARMLESS = 0.03
 # Papers whose densities are this near have the same aims.
 _SAME_PAPER = 0.02
 # The cosine from which two changes in Lab go the same way.
@@ -70,7 +71,7 @@ def forecast(
     # The first step must help by itself.
     later_gains[0] = gains[order[0]] if gains.max() >= _LEAST_GAIN else -np.inf
     # A step that changes next to nothing is passed over. After one that would do harm, the forecasts no longer hold.
-    taken = np.flatnonzero((later_gains >= _LEAST_GAIN) & np.logical_and.accumulate(later_gains > -_NO_MATTER)).tolist()
+    taken = np.flatnonzero((later_gains >= _LEAST_GAIN) & np.logical_and.accumulate(later_gains > -_HARMLESS)).tolist()
     means = (in_turn @ weights / weights.sum()).tolist()
     steps = [(faults[order[turn]], float(later_gains[turn])) for turn in taken]
     return Forecast(steps, means[0], means[taken[:_SHOWN][-1] + 1 if taken else 0], means[-1])
@@ -158,8 +159,7 @@ class Teller:
             return wording.tone_step(fault.inks, fault.cause, fault.change, fault.all_inks)
         if fault.cause is Cause.PAPER and (ink := self._scumming()):
             return wording.paper_or_scumming(ink)
-        checks = {Cause.PAPER: wording.PAPER_ADVICE, Cause.SURFACE: wording.SURFACE_ADVICE}
-        return wording.sentence(checks.get(fault.cause, wording.PRINTER_ADVICE))
+        return wording.STEPS[fault.cause]
 
     def _scumming(self) -> str | None:
         """The ink whose hue the paper has taken on. A plate that prints where it should not reads as other paper."""

@@ -120,8 +120,9 @@ class ChangeReader:
         self._has_mid_tone = in_zone @ (np.abs(tones - READ_AT[1]) <= _NEAR_MID_TONE)
 
         parts = gauges.responses.parts
-        # Everything; all but the paper, so that a new one is not blamed on the inks; with its hue, which a brightener
-        # changes more on bare paper than under ink; the inks; and their films.
+        # A fit is read in five views, each with some of its responses: all of them; all but the paper's, so that new
+        # paper is not blamed on the inks; those and the paper's hue, which a brightener changes more on bare paper
+        # than under ink; the inks' alone; and their films' alone.
         but_paper, hue = parts != Part.PAPER, gauges.responses.owners > 0
         views = [parts >= 0, but_paper, but_paper | hue, parts < Part.PAPER, parts == Part.FILM]
         self._views = np.array(views, float)

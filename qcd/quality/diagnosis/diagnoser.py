@@ -8,7 +8,7 @@ from math import isnan
 import numpy as np
 from msgspec.structs import replace
 
-from qcd.colorimetry.cie import delta_eab, spectra_to_lab
+from qcd.colorimetry.cie import delta_e00, delta_eab, spectra_to_lab
 from qcd.config import Tolerances
 from qcd.inks import RGB
 from qcd.layout import Floats, Layout, Mask, Positions
@@ -139,6 +139,18 @@ class Diagnoser:
         return Fit(sheet, moved, leftover, misread, solution, changes, logs, kept, self._zones)
 
     def diagnose(self, fit: Fit, tolerances: Tolerances) -> Diagnosis:
+        overprints_de00 = self._overprints_de00(fit)
+        told = self._tell(fit, tolerances, overprints_de00 is not None)
+        if overprints_de00 is None or overprints_de00 <= tolerances.max_de00:
+            return told
+        if told.correction != wording.TRAPPING_STEP:
+            # A few overprints count for little in the mean, so a slight fault of an ink may seem to explain the sheet.
+            text = ". ".join(filter(None, (wording.OVERPRINTS_TOO, told.text)))
+            correction = ". ".join([wording.TRAPPING_STEP, *(step.text for step in told.advice[:1])])
+            told = replace(told, cause="sheet", ink=None, text=text, correction=correction, de00_after_correction=None)
+        return replace(told, overprints_de00=overprints_de00)
+
+    def _tell(self, fit: Fit, tolerances: Tolerances, overprints_moved: bool) -> Diagnosis:
         figures, counted = self.figures(fit), self._reference.weights * fit.kept
         weights = counted * counted
         faults = FaultFinder(self._physics.inks, self._gauges, fit.changes, tolerances).find()
@@ -156,11 +168,10 @@ class Diagnoser:
         # Other inks or another press leave much unexplained, yet an ink beyond its limit is still the thing to correct.
         if not explained and left <= _RESEMBLES * weights.sum() and any(fault.near_limit for fault in faults):
             return replace(told, notices=(*told.notices, wording.PARTLY_EXPLAINED))
-        if (not explained or not faults) and self._only_overprints_moved(fit):
+        if (not explained or not faults) and overprints_moved:
             return replace(figures, cause="sheet", text=wording.OVERPRINTS, correction=wording.TRAPPING_STEP)
         if not explained:
-            advice = wording.sentence(wording.SHEET_ADVICE)
-            return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=advice)
+            return replace(figures, cause="sheet", text=wording.UNEXPLAINED, correction=wording.SHEET_STEP)
         if not any(fault.inks for fault in faults) and (unseparated := self._unseparated(fit)):
             ink, heavier = unseparated
             text = ". ".join(filter(None, (wording.describe_unseparated(ink, heavier), told.text)))
@@ -198,15 +209,18 @@ class Diagnoser:
             )
         return replace(figures, inks=inks, notices=tuple(notices), zones=zones)
 
-    def _only_overprints_moved(self, fit: Fit) -> bool:
-        moved = fit.moved
-        if np.count_nonzero(moved > _OVERPRINT_MOVE) < 2 or self._physics.inks == RGB:
-            return False
+    def _overprints_de00(self, fit: Fit) -> float | None:
+        """Where overprints have moved far more than any single ink: the second worst, as one may be scratched."""
+        if np.count_nonzero(fit.moved > _OVERPRINT_MOVE) < 2 or self._physics.inks == RGB:
+            return None
         inks = np.count_nonzero(self._tones > SAME_TONE, axis=1) * (fit.kept & (self._reference.weights > _WELL_KNOWN))
-        single, mixed = moved[inks == 1], moved[inks > 1]
+        single = fit.moved[inks == 1]
         if len(single) < len(self._physics.inks):
-            return False
-        return bool(np.count_nonzero(mixed > max(_OVERPRINT_MOVE, _OVERPRINTS_APART * single.max())) > 1)
+            return None
+        apart = (inks > 1) & (fit.moved > max(_OVERPRINT_MOVE, _OVERPRINTS_APART * single.max()))
+        if np.count_nonzero(apart) < 2:
+            return None
+        return float(np.sort(delta_e00(fit.sheet.lab[apart], self.lab[apart]))[-2])
 
     def _unseparated(self, fit: Fit) -> tuple[str, bool] | None:
         """An ink that plainly prints heavier (True) or lighter, although the layout cannot say by which cause."""

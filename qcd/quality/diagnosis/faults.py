@@ -30,9 +30,10 @@ NOTABLE = {
 _INK_CAUSES = (Cause.DENSITY, Cause.HIGHLIGHTS, Cause.DOT_GAIN, Cause.SHADOWS)
 # Each may account for a part of those after it.
 _IN_TURN = (Part.FILM, Part.MID_TONES, Part.HIGHLIGHTS, Part.SHADOWS)
-# Three or more inks that moved the same way share a cause. Where all did, this share of a notable change is enough
-# for some. One that moved more than so many times as far as is usual among them has a fault of its own.
-_SHARING, _ON_ITS_OWN = 0.6, 2.0
+# Three or more inks that moved the same way share a cause. Where all did, each needs this share of a notable change.
+_SHARING = 0.6
+# An ink that moved more than this many times as far as the middle one of them has a fault of its own.
+_ON_ITS_OWN = 2.0
 # What a point of dot gain usually brings at each of READ_AT, and the least change at the ends that is no noise.
 _USUAL_CURVE, _MOVED = np.array([0.5, 1.0, 0.6]), 0.8
 # Zones whose mid-tones lie within this many points of one another print alike.
@@ -144,13 +145,15 @@ class FaultFinder:
             by_keys = has_zones and part is Part.FILM
             if not by_keys and max([abs(self._given[ink][part]) for ink in printing], default=0) < self._notable[part]:
                 continue
-            signs = {ink: self._sign(ink, part) for ink in printing}
+            evidence = {ink: self._evidence(ink, part) for ink in printing}
             if by_keys:
-                named = [fault for ink in printing for fault in self._of_keys(ink, signs[ink])]
+                named = [fault for ink in printing for fault in self._of_keys(ink, evidence[ink])]
             else:
-                named = [self._fault(ink, part, sign) for ink, sign in signs.items() if self._named(ink, part, sign)]
+                named = [
+                    self._fault(ink, part, shown) for ink, shown in evidence.items() if self._named(ink, part, shown)
+                ]
             if not any(fault.zones for fault in named):
-                named = self._sharing(part, signs, named)
+                named = self._sharing(part, evidence, named)
             if part is Part.MID_TONES:
                 named = [self._beyond_film(fault, faults) for fault in named]
             else:
@@ -165,7 +168,7 @@ class FaultFinder:
         change = dots.change - self._changes.inks[self._inks.index(dots.ink)].tvi_from_density
         return replace(dots, change=change, of_limit=abs(change) / self._limits[Part.MID_TONES])
 
-    def _sign(self, ink: int, part: Part) -> float:
+    def _evidence(self, ink: int, part: Part) -> float:
         """What speaks for this cause: the lesser of what the ink's own patches and all the patches show."""
         change, fitted = self._changes.inks[ink], self._changes.fitted[ink].tolist()
         given, overall = self._given[ink][part], fitted[part]
@@ -193,14 +196,14 @@ class FaultFinder:
         doubt = (c.density_uncertainty, c.highlights_uncertainty, c.tvi_uncertainty, c.shadows_uncertainty)[part]
         return max(self._notable[part], 2 * (doubt or 0.0))
 
-    def _named(self, ink: int, part: Part, sign: float) -> bool:
-        if not sign:
+    def _named(self, ink: int, part: Part, shown: float) -> bool:
+        if not shown:
             return False
         change = self._given[ink][part]
         least = self._least(ink, part)
-        return sign * change > 0 and abs(sign) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
+        return shown * change > 0 and abs(shown) >= (least / 2 if abs(change) >= self._warn_at[part] else least)
 
-    def _fault(self, ink: int, part: Part, sign: float) -> Fault:
+    def _fault(self, ink: int, part: Part, shown: float) -> Fault:
         changes, responses, slopes = self._changes, self._gauges.responses, self._gauges.slopes[ink, Part.MID_TONES]
         amounts = np.zeros(len(responses))
         own, dots = responses.of_ink(ink, part), responses.of_ink(ink, Part.MID_TONES)
@@ -212,16 +215,16 @@ class FaultFinder:
             amounts[dots[0]] += stays if part is Part.MID_TONES else -stays
         cause, change = _INK_CAUSES[part], self._given[ink][part]
         of_limit = abs(change) / self._limits[part]
-        size = abs(sign) / NOTABLE[cause]
+        size = abs(shown) / NOTABLE[cause]
         return Fault(cause, (self._inks[ink],), change, size, amounts, of_limit=of_limit, with_tints=with_tints)
 
-    def _of_keys(self, ink: int, sign: float) -> list[Fault]:
+    def _of_keys(self, ink: int, shown: float) -> list[Fault]:
         profile, responses = self._changes.profile, self._gauges.responses
         assert profile is not None
         if self._changes.inks[ink].density_change is None:
             return []
         faults = []
-        surface = (self._changes.inks[ink].density_change or 0.0) - sign
+        surface = (self._changes.inks[ink].density_change or 0.0) - shown
         surface *= abs(self._changes.surface[0]) >= NOTABLE[Cause.SURFACE]
         for group in key_groups(profile.change[:, ink] - surface, profile.stale[:, ink], self._least(ink, Part.FILM)):
             whole = self._fault(ink, Part.FILM, group.change)
@@ -269,15 +272,15 @@ class FaultFinder:
                 )
         return faults
 
-    def _sharing(self, part: Part, signs: dict[int, float], named: list[Fault]) -> list[Fault]:
+    def _sharing(self, part: Part, evidence: dict[int, float], named: list[Fault]) -> list[Fault]:
         """The named faults, with those that the inks share as one."""
-        if len(signs) < 3 or not named:
+        if len(evidence) < 3 or not named:
             return named
         if part is Part.MID_TONES:
-            signs = {ink: max(sign, self._whole_curve(ink), key=abs) for ink, sign in signs.items()}
-        notable, way = NOTABLE[_INK_CAUSES[part]], np.sign(median(signs.values()) or named[0].change)
-        moved = {ink: way * sign for ink, sign in signs.items() if way * sign >= _SHARING * notable}
-        if len(moved) < len(signs):
+            evidence = {ink: max(shown, self._whole_curve(ink), key=abs) for ink, shown in evidence.items()}
+        notable, way = NOTABLE[_INK_CAUSES[part]], np.sign(median(evidence.values()) or named[0].change)
+        moved = {ink: way * shown for ink, shown in evidence.items() if way * shown >= _SHARING * notable}
+        if len(moved) < len(evidence):
             moved = {ink: size for ink, size in moved.items() if size >= notable}
         if len(moved) < 3 or (usual := median(moved.values())) < notable:
             return named
@@ -290,7 +293,7 @@ class FaultFinder:
             max(fault.size for fault in sharing),
             np.sum([fault.amounts for fault in sharing], axis=0),
             of_limit=max(fault.of_limit for fault in sharing),
-            all_inks=len(moved) == len(signs),
+            all_inks=len(moved) == len(evidence),
         )
         return [shared, *(fault for fault in named if fault.ink not in inks)]
 

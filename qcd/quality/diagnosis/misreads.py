@@ -27,11 +27,12 @@ _LEAST_LEFT, _TIMES_USUAL, _SHARE_LEFT = 3.0, 6.0, 0.4
 _NEAREST, _SHARING, _SHARED = 4, 2, 0.4
 # A starved key shows at least this share of its change in its zone's tints, or else in the next zone.
 _ECHO = 0.12
-# A smaller change in density than this has no echo that could be told from noise. An echo counts from this many
-# standard deviations, and in the next zone from more than keys usually differ by.
-_HEARD, _SURELY, _NEXT_KEY = 0.4, 3.0, 0.09
-# With nothing else to go by, a patch that shows this much bare paper is taken for scratched. With less it is
-# a key, since a starved zone must never be excused, and the advice says to look at the patch first.
+# A smaller change in density than this has no such echo that could be told from noise.
+_HEARD = 0.4
+# An echo counts from this many standard deviations, or in the next zone from this density.
+_SURELY, _NEXT_KEY = 3.0, 0.09
+# With nothing else to go by, a patch whose share of bare paper lies between these is taken for scratched. Any other
+# is put down to its key, since a starved zone must never be excused, and the advice says to look at the patch first.
 _SCRATCHED = (0.25, 0.6)
 
 

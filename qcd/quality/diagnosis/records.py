@@ -123,6 +123,8 @@ class Diagnosis(Struct, frozen=True):
     surface_change: float | None = None
     # Only for an RGB printer: ΔL*, Δa* and Δb* of a mid grey, apart from the paper's change.
     grey_change: Lab | None = None
+    # Where the trapping is poor: how far the overprints have moved.
+    overprints_de00: float | None = None
 
 
 class BestMatch(Struct, frozen=True):

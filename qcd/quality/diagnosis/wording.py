@@ -6,13 +6,18 @@ from itertools import groupby
 from qcd.inks import Inks, ink_title, ink_word
 from qcd.quality.diagnosis.records import BestMatch, Cause, Lab
 
-PAPER_ADVICE = "check the paper lot and the backing"
-SURFACE_ADVICE = "check the varnish, coating or laminate, and that the sheet is dry"
-SHEET_ADVICE = "check paper, coating, impression and the instrument"
-PRINTER_ADVICE = "let the print dry, then check the nozzles and calibrate the printer"
+# For the causes that are no ink's.
+STEPS = {
+    Cause.PAPER: "Check the paper lot and the backing",
+    Cause.SURFACE: "Check the varnish, coating or laminate, and that the sheet is dry",
+    Cause.LIGHTNESS: "Let the print dry and measure again, then calibrate the printer",
+    Cause.CAST: "Check the nozzles, then calibrate the printer",
+}
+SHEET_STEP = "Check paper, coating, impression and the instrument"
 MADE_UP_FOR = "Other changes make up for this, so correcting it alone would not bring the colour nearer"
-PARTLY_EXPLAINED = f"Density and dot gain explain only part of the difference: {SHEET_ADVICE}"
+PARTLY_EXPLAINED = f"Density and dot gain explain only part of the difference: {SHEET_STEP.lower()}"
 OVERPRINTS = "Overprints have moved, single inks steady"
+OVERPRINTS_TOO = "Overprints have moved far more than the single inks"
 TRAPPING_STEP = "Check the trapping: ink tack, sequence and water"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
@@ -151,7 +156,7 @@ def zone_tone_step(ink: str, change: float, zones: Sequence[int]) -> str:
 
 
 def paper_or_scumming(ink: str) -> str:
-    return sentence(f"{PAPER_ADVICE}, and that {ink_word(ink)} is not scumming")
+    return f"{STEPS[Cause.PAPER]}, and that {ink_word(ink)} is not scumming"
 
 
 def together(steps: Sequence[str]) -> str:

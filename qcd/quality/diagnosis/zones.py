@@ -9,7 +9,7 @@ from qcd.colorimetry.variation import median
 from qcd.layout import Floats, Positions
 from qcd.quality.diagnosis.records import Pattern
 
-# How far the keys of a good run stand from their mean: against the same run's, usually, and at the most.
+# How far the keys of a good run stand from their mean, in density: in a very even run, usually, and at the most.
 _EVEN, _UNEVEN, _MOST_UNEVEN = 0.015, 0.025, 0.06
 # A sheet's own unevenness is taken as this many times its keys' median deviation, which errs on the high side.
 _OF_MEDIAN = 2.3

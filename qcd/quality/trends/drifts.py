@@ -16,8 +16,8 @@ from qcd.quality.trends.figures import Columns, Figure, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
 
-# How much of one figure's move shows in another, in set-ups for each set-up. A thicker film reads as dot gain,
-# and a weak ink's by more than this: see `Sample.couplings`.
+# For each figure, the share of another's move that shows in it too, with both in set-ups. A thicker film reads as dot
+# gain, and a weak ink's does so by more than this: see `Sample.couplings`.
 _ECHOES = {
     Cause.DOT_GAIN: {Cause.DENSITY: 0.6},
     Cause.HIGHLIGHTS: {Cause.DENSITY: 0.4, Cause.DOT_GAIN: 0.5},
@@ -44,6 +44,8 @@ class Scope(StrEnum):
 
     RUN = "run"
     JOBS = "jobs"
+    # Across jobs, where the press has run so from the first of them.
+    BASELINE = "baseline"
     OK_SHEETS = "ok sheets"
 
 

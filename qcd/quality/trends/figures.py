@@ -67,6 +67,7 @@ class Columns:
     # Figures of one kind, numbered from 0, are alike in their noise.
     kind: Positions
     is_zone: Mask
+    is_spot: Mask
     is_set_for_each_job: Mask
     # Added to a squared threshold, so that all the zones raise no more false alerts than one figure, and seven inks
     # no more than four.
@@ -86,6 +87,7 @@ def columns_of(figures: tuple[Figure, ...]) -> Columns:
         np.array([SCALES[figure.cause].least for figure in figures]) / unit,
         np.array([kinds.index(kind) for kind in kinds], np.intp),
         is_zone,
+        np.array([figure.is_spot for figure in figures], bool),
         is_set,
         2 * np.log(np.where(is_zone, is_zone.sum(), max(is_set.sum() / _FIGURES_OF_CMYK, 1))),
         {figure: column for column, figure in enumerate(figures)},

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from qcd.layout import Floats
+from qcd.layout import Floats, Mask
 from qcd.quality.diagnosis.records import Cause
 from qcd.quality.trends.drifts import Course, Drift, Ending, Scope, find, follow, opened
 from qcd.quality.trends.figures import Columns, Sample
@@ -18,7 +18,8 @@ from qcd.quality.trends.runs import LEVEL_SHEETS, SETTLING_IN, Ends, Run, standi
 # Standard deviations at which a move counts, where a job has _USUAL_SHEETS. It rises for shorter jobs, which
 # have more chances of a false alert in the same number of sheets.
 _THRESHOLD, _USUAL_SHEETS = 4.3, 20
-# A press has only the one baseline to be unlucky with; and OK sheets count only three at a time.
+# Two comparisons have fewer chances of a false alert, and so lower thresholds: there is only one baseline, and OK
+# sheets count only three at a time.
 _FROM_THE_BASELINE, _OF_OK_SHEETS = 3.3, 3.75
 # Once sheets are failing, an alert costs less and is worth more. So for the figure that is furthest out, the square
 # of the threshold is lower by the first of these where one job shows the move, and by the second where three do.
@@ -63,7 +64,7 @@ class Jobs(Struct, frozen=True, array_like=True):
     def with_baseline(self, sample: Sample, is_first_instrument: bool) -> "Jobs":
         """Starts the figures that have no past from the baseline."""
         columns, earlier = sample.columns, self.history.earlier.copy()
-        new = (earlier[0] == 0) & np.array([not figure.is_spot for figure in columns.figures])
+        new = (earlier[0] == 0) & ~columns.is_spot
         solids = columns.is_set_for_each_job & np.array([f.cause is Cause.DENSITY for f in columns.figures])
         read = sample.values[solids & ~np.isnan(sample.values)]
         edge = np.clip(np.median(read), -_EDGE_OF_SHEET, _EDGE_OF_SHEET) if len(read) else 0.0
@@ -113,7 +114,7 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, tally: T
     if any(drift.figure.cause is Cause.SURFACE for drift in (*jobs.drifts, *run.drifts)):
         return jobs
     level_sheets = min(len(run.history.rows), LEVEL_SHEETS)
-    scores = _scores(splits, noise, level_sheets) / _squared_thresholds(history, splits, run, sample, tally)
+    scores = _scores(splits, noise, level_sheets, columns) / _squared_thresholds(history, splits, run, sample, tally)
     drifts = {drift.figure: drift for drift in jobs.drifts}
     signed_off = sum(row.signed_off for row in history.rows[-FEWEST_OK_SHEETS:])
     scope = Scope.OK_SHEETS if signed_off > 1 else Scope.JOBS
@@ -123,7 +124,8 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, tally: T
         # A press that has come nearer to its baseline has been put right.
         is_outwards = columns.figures[column].is_spot or abs(before + move) > abs(before)
         if is_outwards and all((value - before) / move > 0.25 for value in lately):
-            found = opened(history, splits, row, column, columns, scope)
+            has_no_past = scope is Scope.JOBS and _is_from_baseline(splits, columns)[row, column]
+            found = opened(history, splits, row, column, columns, Scope.BASELINE if has_no_past else scope)
             drifts = {drift.figure: _shown(drift, run) for drift in found} | drifts
     return replace(jobs, drifts=tuple(drifts.values()))
 
@@ -149,11 +151,19 @@ def _squared_thresholds(history: History, splits: Splits, run: Run, sample: Samp
     return np.asarray(thresholds + sample.columns.allowance)
 
 
-def _scores(splits: Splits, noise: Noise, sheets: int) -> Floats:
+def _is_from_baseline(splits: Splits, columns: Columns) -> Mask:
+    """(rows, figures): where nothing but the baseline came before. A spot has none."""
+    return np.asarray((splits.before_count == _BASELINE_WEIGHT) & ~columns.is_spot)
+
+
+def _scores(splits: Splits, noise: Noise, sheets: int, columns: Columns) -> Floats:
     """Squared standard deviations, (rows, figures). The newest job's level rests on only so many sheets."""
     before, after = np.maximum(splits.before_count, 1e-3), np.maximum(splits.after_count, 1)
     variance = noise.of_a_job * (1 / before + 1 / after) + noise.of_a_mean(sheets) / (after * after)
-    return np.asarray(splits.moves * splits.moves / variance)
+    # What the sheet's edge adds was guessed from one set-up. It may excuse a move from the baseline, but not make one.
+    sizes = np.abs(splits.moves)
+    sizes = np.where(_is_from_baseline(splits, columns), np.minimum(sizes, np.abs(splits.after)), sizes)
+    return np.asarray(sizes * sizes / variance)
 
 
 def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, Run, Ends]:
@@ -161,7 +171,7 @@ def followed(jobs: Jobs, run: Run, sample: Sample, noise: Noise) -> tuple[Jobs, 
         return jobs, run, []
     # Here a figure should be at the baseline, whatever this job's OK sheet says.
     columns, kept, ends = sample.columns, [], []
-    sample = dataclasses.replace(sample, aims=np.where([f.is_spot for f in columns.figures], np.nan, 0))
+    sample = dataclasses.replace(sample, aims=np.where(columns.is_spot, np.nan, 0))
     for drift in jobs.drifts:
         outcome = follow(drift, run.history, sample, noise, run.mended.count(drift.figure))
         first, newest = drift.shown_by

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from qcd.inks import ink_title, ink_word
 from qcd.quality.diagnosis.records import Cause
+from qcd.quality.diagnosis.wording import zone_list
 from qcd.quality.trends.drifts import Course, Drift, Ending, Scope
 from qcd.quality.trends.figures import SCALES
 from qcd.quality.trends.tracks import Track
@@ -119,6 +119,8 @@ def _signal(subject: str, drifts: Sequence[Drift], track: Track, job: str | None
         message = f"{what}, overcorrected and now too {'high' if direction > 0 else 'low'} {when}: check {checks}"
     elif main.scope is Scope.OK_SHEETS:
         message = f"{what}, {way} from one OK sheet to the next {when}: check {checks}, or approve a new baseline"
+    elif main.scope is Scope.BASELINE:
+        message = f"{what} from the baseline in every job {when}: check {checks}, or approve a new baseline"
     elif main.scope is Scope.JOBS:
         message = f"{what} from where this press usually runs, {when}: check {checks}"
     else:
@@ -156,19 +158,13 @@ def _amounts(main: Drift, drifts: Sequence[Drift], zones: dict[int, float]) -> s
     form, at = "+.2f" if cause is Cause.DENSITY else "+.1f", _AT.get(cause, "")
     if zones:
         ways = [{zone: move for zone, move in zones.items() if (move > 0) is up} for up in (True, False)]
-        return " and ".join(f"{max(way.values(), key=abs):+.2f} in {_zone_list(list(way))}" for way in ways if way)
+        return " and ".join(f"{max(way.values(), key=abs):+.2f} in {zone_list(list(way))}" for way in ways if way)
     if main.shared:
         return f"({', '.join(f'{ink_word(d.figure.ink or str())} {_size(d):{form}}' for d in drifts)}){at}"
     if main.figure.axis is not None:
         by_axis = sorted((drift.figure.axis or 0, _size(drift)) for drift in drifts)
         return ", ".join(f"Δ{'Lab'[axis]}* {size:+.1f}" for axis, size in by_axis)
     return f"{_size(main):{form}}{at}"
-
-
-def _zone_list(zones: list[int]) -> str:
-    stretches = [[zone for _, zone in each] for _, each in groupby(enumerate(zones), lambda pair: pair[1] - pair[0])]
-    listed = ", ".join(f"{each[0]}-{each[-1]}" if len(each) > 1 else str(each[0]) for each in stretches)
-    return f"zone{'s' * (len(zones) > 1)} {listed}"
 
 
 def _solid(drift: Drift, track: Track) -> str:
