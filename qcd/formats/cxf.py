@@ -163,7 +163,7 @@ def _measured(series: _Series, targets: list[Object], specifications: dict[str, 
         patches.unfit = patches.unfit or f"the chart has {planned} patches, but {len(objects)} were measured"
     shapes = [_shape(colour) for _, colour in series]
     grids = {shape: _grid(*shape[:3], specifications[shape[3]]) for shape in set(shapes)}
-    for at, shape in enumerate(shapes):
+    for at, shape in enumerate(shapes if len(grids) > 1 else ()):
         if grids[shape] != grids[shapes[0]]:
             raise FormatError(f"{patches.place(at)} is not measured like the first: its bands or kind of colour differ")
     patches.measure, width, grid = grids[shapes[0]]

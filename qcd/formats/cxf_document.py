@@ -42,8 +42,8 @@ _KEYWORD_OF_ELEMENT = {
 }
 
 
-# A chart has thousands of these three, and a Struct is made in a fifth of a dataclass's time.
-class Colour(Struct):
+# A chart has thousands of these three. They form no cycles, and a Struct is quicker to make than a dataclass.
+class Colour(Struct, gc=False):
     measure: str
     # Joined by TABs.
     values: str
@@ -52,14 +52,14 @@ class Colour(Struct):
     date: str = ""
 
 
-class Device(Struct):
+class Device(Struct, gc=False):
     inks: Inks
     # Joined by TABs.
     tones: str
     full_tone: str = "100"
 
 
-class Object(Struct):
+class Object(Struct, gc=False):
     kind: str
     label: str
     # The Id by which other elements refer to it.
@@ -166,8 +166,7 @@ def _object(texts: Texts) -> Object:
 
 
 def _take_value(found: Object, value: tuple[str, ...]) -> None:
-    group, tag, specification, *texts = value
-    is_device = group == "DeviceColorValues"
+    is_device, tag, specification, texts = value[0] == "DeviceColorValues", value[1], value[2], value[3:]
     if tag == "ReflectanceSpectrum":
         bands, start_nm, date = texts
         enforce(len(bands), MAX_LINE_LENGTH, "characters in a spectrum")

@@ -34,7 +34,8 @@ def require_safe(text: str) -> None:
         raise FormatError("XML with a DOCTYPE or entities is not read")
     if _LONG_NAMESPACE.search(text):  # it is copied into every tag's name
         raise FormatError("too large: the limit is 1,000 characters in an XML namespace")
-    enforce(text.count("<"), MAX_XML_TAGS, "XML tags")
+    if len(text) > MAX_XML_TAGS:
+        enforce(text.count("<"), MAX_XML_TAGS, "XML tags")
 
 
 def closed_elements(text: str, root: str, wanted: set[str], held: int) -> Iterator[Element]:
