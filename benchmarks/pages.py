@@ -36,7 +36,7 @@ from tests.queries.documented import examples
 from tests.shop import Shop, wait_for
 
 CLIENTS = 10
-# As press.js does.
+# As the Press page does.
 POLL_SECONDS = 0.5
 PAGE_COLUMNS = "Page", "Data, first CPU ms", "Data, CPU ms", "HTML, CPU ms"
 ROUNDS, FILES_A_ROUND = 4, 25

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 import msgspec
-from sqlalchemy import Connection, bindparam, exists, func, or_, select
+from sqlalchemy import Connection, LargeBinary, bindparam, cast, exists, func, or_, select
 
 from qcd.config import Severity
 from qcd.store.jobs import JobRow
@@ -273,9 +273,9 @@ def setups_used(connection: Connection, selection: Selection) -> list[Setup]:
     return rows(connection, Setup, query.where(_COUNTED).distinct())
 
 
-def findings_used(connection: Connection, selection: Selection) -> Iterator[str]:
+def findings_used(connection: Connection, selection: Selection) -> Iterator[bytes]:
     """The JSON of each judged production sheet, newest first, and one at a time."""
-    query = selection.of(findings.c.json).join(findings).where(_COUNTED)
+    query = selection.of(cast(findings.c.json, LargeBinary)).join(findings).where(_COUNTED)
     with connection.execute(query.order_by(sheets.c.measured_at.desc(), sheets.c.id.desc())) as found:
         yield from found.scalars()
 

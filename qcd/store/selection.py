@@ -23,7 +23,8 @@ INK_FIGURES = tuple(f"{ink}_{cause}" for ink in "cmyk" for cause in ("density", 
 
 JUDGED = sheets.join(judgements, judgements.c.id == sheets.c.judgement_id)
 # A sheet in the role of history is a production sheet that was printed before the baseline's chart.
-IS_PRODUCTION = sheets.c.role.in_((Role.PRODUCTION, Role.HISTORY))
+# Put as NOT IN, it keeps SQLite off the index by role, through which it would look for a job among all the sheets.
+IS_PRODUCTION = sheets.c.role.not_in([role for role in Role if role not in (Role.PRODUCTION, Role.HISTORY)])
 
 
 class DriftWithInks(DriftRow, frozen=True):

@@ -158,7 +158,7 @@ class _Present(msgspec.Struct, frozen=True):
     """A part of the findings whose contents do not matter here."""
 
 
-class _Checked(msgspec.Struct, frozen=True, omit_defaults=True):
+class _Checked(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A Check without its value."""
 
     name: str
