@@ -35,6 +35,12 @@ LAYOUT_FAULTS = """() => {
 }"""
 
 
+def measure(page, selector, of_box):
+    """Found and measured in one step, since the page may replace its live part between two."""
+    boxes = "[...document.querySelectorAll(selector)].map((each) => each.getBoundingClientRect())"
+    return page.evaluate(f"selector => {boxes}.map((box) => {of_box})", selector)
+
+
 def point_at(page, plot, trace, number):
     """Moves the pointer onto a plot's point, and gives its place."""
     point = plot.locator(".scatterlayer .trace").nth(trace).locator(".point").nth(number)
@@ -179,9 +185,7 @@ def test_on_a_phone_the_targets_take_a_finger_and_the_model_buttons_are_in_reach
     week.json("train", week.chart(patches=150))
     page.set_viewport_size(PHONE)
     page.goto(url := serve(week))
-    sizes = page.locator(".condition a").evaluate_all(
-        "links => links.map((a) => Math.min(a.offsetWidth, a.offsetHeight))"
-    )
+    sizes = measure(page, ".condition a", "Math.min(box.width, box.height)")
     assert min(sizes) >= 32
     page.goto(f"{url}models")
     assert page.evaluate(LAYOUT_FAULTS) == []
@@ -212,7 +216,7 @@ def test_a_wall_screen_shows_every_alert_under_a_banner(plant, serve, page):
     page.goto(serve(plant))
     expect(page.locator(".banner:visible")).to_contain_text("The daemon is not running")
     assert page.evaluate(LAYOUT_FAULTS) == []
-    bottoms = page.locator("a.line, svg.keys").evaluate_all("all => all.map((a) => a.getBoundingClientRect().bottom)")
+    bottoms = measure(page, "a.line, svg.keys", "box.bottom")
     assert len(bottoms) > 19 and max(bottoms) <= WALL["height"]
 
 

@@ -317,6 +317,7 @@ def test_a_good_back_does_not_hide_a_failed_front(shop, client_of):
     colour, text = card_after("4711_1_back.txt")
     assert colour == "fail" and "PASS" not in text
     assert "fail The front, at its last pull: sheet 1 pass The back, shown below: sheet 2" in text
+    assert "The back is within tolerance" in text
     for name in ("4712_1_back.txt", "4711_2_front.txt"):
         colour, text = card_after(name)
         assert colour == "pass" and "at its last pull" not in text
