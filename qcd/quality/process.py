@@ -7,6 +7,7 @@ from msgspec import structs
 
 from qcd.colorimetry.cie import delta_e00
 from qcd.colorimetry.variation import variation
+from qcd.inks import Inks
 from qcd.quality import screening, wording
 from qcd.quality.assessment import Assessment, Case, Errors, rounded
 from qcd.quality.checks import colour_checks, ink_checks, verdict_of
@@ -88,7 +89,9 @@ def _decide(patches: Sorted, case: Case, diagnosis: Diagnosis, misread_rows: lis
 
     verdict = verdict_of(assessment.checks)
     misread, unknown = ([patches.process.ids[row] for row in rows] for rows in (misread_rows, unknown_rows))
-    doubts = _doubts(case, assessment, misread, unknown)
+    missing = [ink for ink, change in diagnosis.inks.items() if change.missing]
+    printed = tuple(ink for ink in case.inks if ink not in missing)
+    doubts = _doubts(case, assessment, printed, misread, unknown)
     reasons = wording.breaches(assessment.checks, verdict) + doubts
     verdict = Verdict.WARN if verdict == Verdict.PASS and doubts else verdict
     if verdict != Verdict.PASS and diagnosis.text:
@@ -101,7 +104,7 @@ def _decide(patches: Sorted, case: Case, diagnosis: Diagnosis, misread_rows: lis
     notices = [
         unknown and wording.unknown(unknown, len(readout.lab)),
         misread and wording.misread(misread),
-        wording.lacking(figures, case.inks, readout.has_spectra, wants_paper and assessment.substrate is None),
+        wording.lacking(figures, printed, readout.has_spectra, wants_paper and assessment.substrate is None),
         *diagnosis.notices,
         *wording.best_matches(solids, assessment.checks, standard.condition.tolerances.max_de00),
     ]
@@ -112,7 +115,7 @@ def _decide(patches: Sorted, case: Case, diagnosis: Diagnosis, misread_rows: lis
         de00_after_correction=diagnosis.de00_after_correction,
         misread=tuple(map(patches.rows.item, misread_rows)),
         unknown=tuple(map(patches.rows.item, unknown_rows)),
-        notices=tuple(notice for notice in notices if notice),
+        notices=tuple(notice for notice in notices if notice and not any(doubt.startswith(notice) for doubt in doubts)),
         against="aim" if standard.baseline_is_aim else "baseline",
         cause=diagnosis.cause,
         figures=figures,
@@ -127,12 +130,12 @@ def _decide(patches: Sorted, case: Case, diagnosis: Diagnosis, misread_rows: lis
     return Judgement(verdict, tuple(reasons), gross, diagnosis.ink, findings=findings)
 
 
-def _doubts(case: Case, assessment: Assessment, misread: list[str], unknown: list[str]) -> list[str]:
+def _doubts(case: Case, assessment: Assessment, printed: Inks, misread: list[str], unknown: list[str]) -> list[str]:
     """Why a sheet that is within its limits has not been shown to be good."""
     doubts = _open_limits(assessment.checks)
     if case.ink_checks and all(check.value is None for check in case.ink_checks):
         doubts.append(wording.NO_INK)
-    elif inks := _unevaluated_inks(case, assessment.checks):
+    elif inks := [ink for ink in _unevaluated_inks(case, assessment.checks) if ink in printed]:
         doubts.append(wording.unevaluated_inks(inks))
     if not misread and not unknown:
         return doubts

@@ -124,3 +124,23 @@ def test_a_density_and_its_aim_agree_with_the_step_on_darker_paper(aim):
     (step,) = (step for step in findings.advice if step.ink == "K")
     amount, now, wanted = map(float, re.findall(r"\d\.\d\d", step.text))
     assert step.text.startswith("Raise") and amount == pytest.approx(wanted - now) == pytest.approx(0.2, abs=0.04)
+
+
+def test_what_moved_and_the_step_give_one_amount(exact):
+    for seed in range(10):
+        findings = judge(printed(Fault({"C": -0.2}), seed=seed), exact).findings
+        assert re.findall(r"\d\.\d\d", findings.diagnosis)[0] == re.findall(r"\d\.\d\d", findings.correction)[0]
+
+
+def test_missing_inks_are_not_put_down_to_a_lack_of_patches(exact):
+    found = judge(printed(Fault(missing=("C", "M", "Y"))), exact)
+    assert found.verdict == "fail"
+    assert [said for said in (*found.reasons, *found.findings.notices) if "patches" in said] == []
+
+
+def test_a_misread_patch_is_named_once(exact):
+    good = printed()
+    spectra = good.spectra.copy()
+    spectra[40] += 0.3 * (PAPER - spectra[40])
+    found = judge(remeasured(good, spectra), exact)
+    assert sum("Patch 41 looks misread" in said for said in (*found.reasons, *found.findings.notices)) == 1

@@ -146,20 +146,16 @@ class Teller:
                 fault.inks[0], fault.change, zones, shown.tolist(), _aim(now.mean(), aim.mean(), fault.change)
             )
         if fault.cause is Cause.DENSITY:
-            inks = {ink: self._of[ink] for ink in fault.inks}
-            densities = {
-                name: (
-                    ink.density or 0.0,
-                    _aim(ink.density or 0.0, ink.reference_density or 0.0, ink.density_change or 0.0),
-                )
-                for name, ink in inks.items()
-            }
-            return wording.density_step(fault.change, densities)
+            return wording.density_step(fault.change, {ink: self._density_and_aim(ink) for ink in fault.inks})
         if fault.inks:
             return wording.tone_step(fault.inks, fault.cause, fault.change, fault.all_inks)
         if fault.cause is Cause.PAPER and (ink := self._scumming()):
             return wording.paper_or_scumming(ink)
         return wording.STEPS[fault.cause]
+
+    def _density_and_aim(self, name: str) -> tuple[float, float]:
+        ink = self._of[name]
+        return ink.density or 0.0, _aim(ink.density or 0.0, ink.reference_density or 0.0, ink.density_change or 0.0)
 
     def _scumming(self) -> str | None:
         """The ink whose hue the paper has taken on. A plate that prints where it should not reads as other paper."""
@@ -188,6 +184,8 @@ class Teller:
         if fault.pattern is Pattern.TILT and self._changes.profile is not None:
             ends = self._changes.profile.density[[0, -1], self._inks.index(ink)].tolist()
             return wording.describe_tilt(ink, (self._zones[0], ends[0]), (self._zones[-1], ends[1]))
+        if fault.cause is Cause.DENSITY and not fault.zones:
+            return wording.describe_density(ink, wording.as_shown(fault.change, *self._density_and_aim(ink)))
         if fault.cause is Cause.DENSITY:
             return wording.describe_density(ink, fault.change, [self._zones[position] for position in fault.zones])
         if fault.zones:

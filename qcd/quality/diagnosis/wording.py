@@ -126,9 +126,13 @@ def density_step(change: float, densities: dict[str, tuple[float, float]]) -> st
     if len(densities) > 1:
         return f"{_move(change)} each density to its aim ({readings})"
     ((ink, (now, aim)),) = densities.items()
-    # So that the figures add up as they are shown.
-    apart = round(now, 2) - round(aim, 2)
-    return f"{_move(change)} {ink_word(ink)} density by {abs(apart if apart * change > 0 else change):.2f} ({readings})"
+    return f"{_move(change)} {ink_word(ink)} density by {abs(as_shown(change, now, aim)):.2f} ({readings})"
+
+
+def as_shown(change: float, density: float, aim: float) -> float:
+    """A fitted change as the operator would work it out from the two densities that are shown."""
+    apart = round(density, 2) - round(aim, 2)
+    return apart if apart * change > 0 else change
 
 
 def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence[float], aim: float) -> str:
