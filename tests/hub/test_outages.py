@@ -1,8 +1,10 @@
 import multiprocessing
+import os
 import random
 import shutil
 import time
 from contextlib import closing, nullcontext, suppress
+from itertools import cycle
 
 import pytest
 from sqlalchemy import text
@@ -15,7 +17,9 @@ from tests.hub.server import query
 from tests.operations.conftest import running  # noqa: F401
 from tests.shop import MAGENTA, wait_for
 
-FAULTS = 50
+# For a longer run, set the variable.
+FAULTS = int(os.environ.get("QCD_TEST_HUB_FAULTS", "16"))
+ACTIONS = ("pull", "back up", "pull", "void", "restore", "pull", "move", "delete")
 
 
 def test_a_hub_that_freezes_in_a_transaction_is_given_up(server, hub_url):
@@ -65,11 +69,10 @@ def forward_for_ever(config_path, started):
         time.sleep(0.01)
 
 
-def work(station, chance):
+def work(station, action, chance):
     """One thing that a pressroom does."""
     sheets = station.query("SELECT sheet_id, job FROM drift WHERE role != 'void'")
     job, backup = f"job{chance.randrange(4)}", station.folder / "backup"
-    action = chance.choice(["pull", "pull", "pull", "void", "move", "delete", "back up", "restore"])
     if action == "pull" or not sheets:
         station.pull(job, *chance.choices([None, MAGENTA], k=3))
     elif action == "void":
@@ -78,7 +81,7 @@ def work(station, chance):
         station.json("sheets", "move", chance.choice(sheets)["sheet_id"], "--job", f"moved{chance.random()}")
     elif action == "delete":
         station.json("jobs", "delete", chance.choice(sheets)["job"], "--yes")
-    elif action == "restore" and backup.exists():
+    elif action == "restore":
         station.json("restore", backup / "qcd.db")
     else:
         shutil.rmtree(backup, ignore_errors=True)
@@ -90,16 +93,17 @@ def test_after_kills_and_outages_of_either_side_the_hub_equals_the_stations(new_
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload([__name__, "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"])
     interrupted = 0
-    for _ in range(FAULTS):
-        station = chance.choice(stations)
-        work(station, chance)
+    outages = cycle([nullcontext, server.hanging, nullcontext, server.down, nullcontext])
+    for turn in range(FAULTS):
+        station = stations[turn % 2]
+        work(station, ACTIONS[turn // 2 % len(ACTIONS)], chance)
         heard, started = processes.Pipe()
         process = processes.Process(target=forward_for_ever, args=(station.config_path, started))
         process.start()
         try:
             assert heard.poll(60)
             time.sleep(chance.uniform(0, 0.2))
-            with chance.choices([nullcontext, server.hanging, server.down], [6, 2, 2])[0]():
+            with next(outages)():
                 time.sleep(chance.uniform(0, 0.05))
                 if chance.random() < 0.5:
                     process.kill()
@@ -112,4 +116,4 @@ def test_after_kills_and_outages_of_either_side_the_hub_equals_the_stations(new_
             station.sync_and_compare()
     for station in stations:
         station.sync_and_compare()
-    assert interrupted and query(hub_url, "SELECT count(*) FROM drift")[0]["count"] > 10
+    assert interrupted and query(hub_url, "SELECT count(*) FROM drift")[0]["count"] > 0

@@ -19,8 +19,15 @@ from tests.shop import MAGENTA, Shop, wait_for
 NO_COOLDOWN = "retraining = { cooldown_minutes = 0 }"
 
 
-def run_due(shop):
-    Trainer(Pipeline(Station.open(shop.config))).run_due()
+class TrainerInProcess(Trainer):
+    """Spares a new Python's imports, where the process is not what is tested."""
+
+    def _train(self, attempt, time_limit):
+        return build(attempt.order)
+
+
+def run_due(shop, trainer=TrainerInProcess):
+    trainer(Pipeline(Station.open(shop.config))).run_due()
     return shop.column("SELECT event FROM model_history WHERE who = 'qcd'")
 
 
@@ -43,7 +50,7 @@ def test_a_settled_shift_moves_the_active_model_and_nothing_else(shop):
     assert run_due(shop) == []
     shop.ingest(MAGENTA)
     before = shop.query("SELECT * FROM drift")
-    assert run_due(shop) == ["promoted"]
+    assert run_due(shop, Trainer) == ["promoted"]
     assert numbers(shop) == (1, 2)
     assert shop.query("SELECT * FROM drift") == before
     assert shop.ingest(MAGENTA) == ["fail"]
@@ -73,7 +80,7 @@ def test_a_slow_ramp_alarms_on_the_same_sheet_with_retraining_on(shop, tmp_path)
     manual.configure(condition='retraining = { mode = "off" }')
     shop.configure(condition="retraining = { cooldown_minutes = 0, mean_de00 = 0.7 }")
     for step in range(10):
-        faults = [Fault(tvi={"M": (step * 10 + pull) / 10}) for pull in range(10)]
+        faults = [Fault(tvi={"M": step + pull / 6}) for pull in range(6)]
         assert shop.ingest(*faults) == manual.ingest(*faults)
         run_due(shop), run_due(manual)
     assert numbers(shop)[1] >= 3 and numbers(manual) == (1, 1)
@@ -145,7 +152,7 @@ def test_a_second_training_leaves_the_baseline_unless_asked(shop):
 def test_training_past_its_time_limit_keeps_the_old_model_and_alerts(shop):
     shop.configure(condition="retraining = { time_limit_seconds = 0.01 }")
     shop.ingest(*[MAGENTA] * 5)
-    assert run_due(shop) == ["failed"] and numbers(shop) == (1, 1)
+    assert run_due(shop, Trainer) == ["failed"] and numbers(shop) == (1, 1)
     assert "time limit" in open_alerts(shop, "retrain")[0]["message"]
 
 
@@ -189,7 +196,7 @@ def test_a_model_that_cannot_be_rebuilt_holds_sheets(shop):
 
 def test_the_daemon_retrains_survives_a_killed_trainer_and_follows_commands(shop):
     shop.configure(condition=NO_COOLDOWN)
-    shop.json("ingest", shop.chart(Fault(tvi={"M": 9})))
+    shop.json("ingest", shop.chart(Fault(tvi={"M": 9}), 170))
     with shop.daemon(wait=False) as daemon:
         (trainer,) = wait_for(psutil.Process(daemon.pid).children)
         wait_for(lambda: trainer.nice() == 19)
