@@ -82,7 +82,7 @@ def _network(layers: tuple[int, ...], seed: int) -> MLPRegressor:
 
 
 class AnnBp(SpectralEstimator):
-    """Tones to reflectance through one hidden layer of 20 neurons."""
+    """Tones to reflectance through one hidden layer of 20 neurons, trained by L-BFGS on back-propagated gradients."""
 
     def _fit(self, chart: Sheet, progress: Progress) -> None:
         coverage, spectra = coverage_of(chart), spectra_of(chart)
