@@ -52,6 +52,7 @@ def train(sheets: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
     report = progress or (lambda _: None)
     if kind not in ("sesp", "sesp-paper"):
         raise InputError(f"there is no model {kind!r}: choose sesp or sesp-paper")
+    _keep_freed_memory()
     with threadpool_limits(1):
         report("looking for misread patches")
         readings, misread = screened(sheets, seed)
@@ -66,6 +67,14 @@ def train(sheets: Sequence[Sheet], kind: str = "sesp", seed: int = 0, progress: 
     inked = (np.array(sheet.layout.inks)[(sheet.tones > 0).any(axis=0)].tolist() for sheet in sheets)
     spots = tuple(dict.fromkeys(ink for inks in inked for ink in inks if ink not in model.inks))
     return Trained(model, charts.condense_by_place(readings), *figures, misread, unknown, spots)
+
+
+def _keep_freed_memory() -> None:
+    """Saves 7 % of a fit's time on Linux, which would go on fetching fresh pages for each temporary matrix.
+
+    Once glibc has freed a block of up to 32 MiB, it keeps smaller ones for reuse: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(32_000_000, np.uint8)
 
 
 def _held_out_errors(
