@@ -77,7 +77,7 @@ def test_links_commands_and_toml_in_the_docs_are_real(page):
 def test_the_readmes_steps_run(empty_shop):
     """With simulated strips where the user has real ones."""
     shop, folder = empty_shop, empty_shop.folder / "new"
-    (folder / "exports").mkdir(parents=True)
+    folder.mkdir()
     for number in (1, 2, 3):
         shop.write(shop.reading(), f"good-{number}.txt", folder)
     steps = re.search(r"## From three good strips.*?```sh\n(.*?)```.*?```sh\n(.*?)```", text("README.md"), re.DOTALL)

@@ -189,6 +189,10 @@ class CurrentAlerts:
         if self._silenced(alert):
             return
         about = " ".join(filter(None, (alert.condition, alert.kind)))
+        severity = "resolved" if event == AlertEvent.RESOLVED else alert.severity
+        footer = ", ".join(
+            filter(None, (severity.capitalize(), alert.job and f"job {alert.job}", local_time(self._now)))
+        )
         for name, channel in self._config.channels.items():
             concerned = not channel.conditions or alert.condition in (None, *channel.conditions)
             if concerned and _RANK[alert.severity] >= _RANK[channel.min_severity]:
@@ -198,9 +202,9 @@ class CurrentAlerts:
                     channel=name,
                     alert_id=alert.id,
                     queued_at=self._now,
-                    severity="resolved" if event == AlertEvent.RESOLVED else alert.severity,
+                    severity=severity,
                     title=printable(f"qcd: {about} alert {alert.id} {event or 'still open'}"),
-                    body="\n".join([*map(printable, text.split("\n")), local_time(self._now)]),
+                    body="\n".join(map(printable, [*text.split("\n"), footer])),
                     attempts=0,
                     is_reminder=event is None,
                 )

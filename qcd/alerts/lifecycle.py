@@ -1,6 +1,6 @@
 """What a sheet's verdict does to its condition's tolerance alert. Pure."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -10,8 +10,9 @@ from qcd.terms import Verdict
 
 PASSES_TO_RESOLVE = 3
 FAILURES_TO_ESCALATE = 3
-# A failure within this many sheets of the resolution is the same fault, and reopens the same alert.
-REOPENING_SHEETS = 20
+# A failure of the same ink, within both of these of the resolution, is the same fault and reopens the same alert.
+REOPENING_SHEETS, REOPENING_TIME = 20, timedelta(hours=2)
+STAYED_IN = "This fault has not come back"
 
 Step = Literal["raise", "mending", "resolve", "retire", "wait"]
 
@@ -35,6 +36,10 @@ class Run(Struct, frozen=True):
         spots = {spot.name for spot in judgement.findings.spots if spot.de00 is not None}
         return self.suspect_inks <= _inks_shown(judgement) | spots
 
+    def blames_other_inks(self, failure: Judgement) -> bool:
+        blamed = _blamed(failure)
+        return bool(blamed and self.blamed_inks and not blamed & self.blamed_inks)
+
     def is_other_fault(self, before: "Run") -> bool:
         return before.failure is not None and self.first_step != before.first_step
 
@@ -49,12 +54,9 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
     """A sheet that came in its turn is later than every other, whatever the clocks say."""
     if late and run.last_failure_at and at < run.last_failure_at:
         return run, "wait"
-    findings = judgement.findings
-    blamed = frozenset(
-        filter(None, [judgement.ink, *(spot.name for spot in findings.spots if spot.verdict == Verdict.FAIL)])
-    )
     if judgement.verdict == Verdict.FAIL:
-        first_step = next(((step.ink, step.cause, step.change > 0) for step in findings.advice), None)
+        blamed = _blamed(judgement)
+        first_step = next(((step.ink, step.cause, step.change > 0) for step in judgement.findings.advice), None)
         return Run(
             run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, blamed or _inks_shown(judgement), first_step
         ), "raise"
@@ -67,6 +69,11 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
         return run, "resolve" if passes >= PASSES_TO_RESOLVE else "mending"
     run = structs.replace(run, sheets_since_resolved=run.sheets_since_resolved + 1)
     return run, "retire" if run.sheets_since_resolved >= REOPENING_SHEETS else "wait"
+
+
+def _blamed(judgement: Judgement) -> frozenset[str]:
+    spots = (spot.name for spot in judgement.findings.spots if spot.verdict == Verdict.FAIL)
+    return frozenset(filter(None, [judgement.ink, *spots]))
 
 
 def _inks_shown(judgement: Judgement) -> frozenset[str]:

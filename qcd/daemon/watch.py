@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
+from qcd.alerts import lifecycle
 from qcd.alerts.channels import Message
 from qcd.alerts.current import CurrentAlerts, Fault
 from qcd.config import Config
@@ -18,6 +19,7 @@ from qcd.station import Station
 from qcd.store import sheets
 from qcd.store.records import Alert
 from qcd.terms import AlertKind
+from qcd.text import has_passed
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,8 @@ class Watch:
                 ended.append((alert, "The condition is no longer in the configuration"))
             elif condition is not None and condition.retired and alert.kind != AlertKind.HELD:
                 ended.append((alert, "The condition was retired"))
+            elif alert.resolved_at and has_passed(lifecycle.REOPENING_TIME, alert.resolved_at, datetime.now(UTC)):
+                ended.append((alert, lifecycle.STAYED_IN))
             elif monitors.is_over(alert, faults, states) and not self._is_flapping(alert.kind, alert.subject):
                 ended.append((alert, f"The fault has ended. It was: {alert.message}"))
         return ended

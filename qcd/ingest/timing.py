@@ -7,7 +7,7 @@ from qcd.sheet import Reading
 from qcd.store.records import StoredSheet
 from qcd.text import local_time
 
-# A scan takes some minutes to reach its folder. More than this points to a clock.
+# A scan takes some minutes to reach its folder. More than this, either way, points to a clock.
 _USUAL_DELAY = timedelta(minutes=15)
 # A wrong zone, or daylight saving, puts a clock out by less than this.
 _WRONG_CLOCK = timedelta(days=1)
@@ -43,9 +43,8 @@ def timing(reading: Reading, modified: datetime | None, now: datetime, backlog: 
     if stated is None or (reading.date_only and abs(saved_at - stated) < timedelta(days=1)):
         return Timing(saved_at)
     if stated > now:
-        return Timing(
-            saved_at, notice=f"Its time, {local_time(stated)}, lay in the future: check the instrument's clock"
-        )
+        notice = f"Its time, {local_time(stated)}, lay in the future: check the instrument's clock"
+        return Timing(saved_at, notice=notice if stated - now > _USUAL_DELAY else None)
     if not backlog and saved_at - stated > _USUAL_DELAY:
         notice = f"It arrived long after its time, {local_time(stated)}: if it is new, check the instrument's clock"
         return Timing(stated, notice=notice)

@@ -15,6 +15,7 @@ from qcd.station import Transaction
 from qcd.store import jobs, judgements, sheets, versions
 from qcd.store.records import Alert, StoredSheet
 from qcd.terms import AlertKind, JobStage, Role, Verdict
+from qcd.text import has_passed
 
 # Further back than an alert waits for its three passes in a row.
 _REPLAYED_SHEETS = 100
@@ -25,6 +26,9 @@ _Pulls = list[tuple[StoredSheet, Judgement]]
 def watch_tolerance(tx: Transaction, record: StoredSheet, name: str, judgement: Judgement) -> None:
     for side in _by_side(judgement):
         alert = _alert_of(tx, record.condition, side.findings.side or "")
+        if alert is not None and alert.resolved_at and _cannot_reopen(tx, alert, side):
+            tx.alerts.resolve(alert, lifecycle.STAYED_IN)
+            alert = None
         if alert is not None or side.verdict == Verdict.FAIL:
             _watch_side(tx, alert, record, name, side)
 
@@ -48,6 +52,15 @@ def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejud
         # Where someone has closed it, a change to some earlier sheet is no reason to open it again.
         elif since_failure and ((failed := since_failure[0][0].id) in rejudged or failed <= changed_sheet):
             _restate(tx, None, run, since_failure)
+
+
+def _cannot_reopen(tx: Transaction, alert: Alert, judgement: Judgement) -> bool:
+    other_fault = judgement.verdict == Verdict.FAIL and _run_of(alert).blames_other_inks(judgement)
+    return other_fault or has_passed(lifecycle.REOPENING_TIME, alert.resolved_at, tx.now)
+
+
+def _run_of(alert: Alert | None) -> lifecycle.Run:
+    return msgspec.json.decode(alert.run, type=lifecycle.Run) if alert and alert.run else lifecycle.Run()
 
 
 def _ended_its_job(tx: Transaction, sheet: StoredSheet) -> bool:
@@ -74,8 +87,7 @@ def _alert_of(tx: Transaction, condition: str | None, subject: str) -> Alert | N
 
 
 def _watch_side(tx: Transaction, alert: Alert | None, record: StoredSheet, name: str, judgement: Judgement) -> None:
-    evidence = Evidence(record.id, record.job)
-    before = msgspec.json.decode(alert.run, type=lifecycle.Run) if alert and alert.run else lifecycle.Run()
+    evidence, before = Evidence(record.id, record.job), _run_of(alert)
     is_open, at = alert is not None and not alert.resolved_at, record.measured_at if record.late else tx.now
     run, step = lifecycle.advance(before, is_open, judgement, at, record.late)
     if step == "raise" or alert is None:

@@ -12,7 +12,7 @@ from qcd.quality.records import Judgement
 from qcd.sheet import Reading
 from qcd.station import Transaction
 from qcd.store import judgements, sheets, versions
-from qcd.store.records import StoredSheet
+from qcd.store.records import Alert, StoredSheet
 from qcd.store.sheets import MeasuredSheet
 from qcd.terms import AlertKind, Role
 from qcd.text import instrument_text
@@ -28,6 +28,7 @@ class _Announced(msgspec.Struct, frozen=True):
 
     direction: int = 0
     zones: tuple[int, ...] = ()
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -102,17 +103,23 @@ def _announce(
     standing = {signal.subject: signal for signal in signals}
     known = {alert.subject: alert for alert in tx.alerts.of(condition, AlertKind.TREND)}
     for subject in known.keys() - standing.keys():
-        tx.alerts.resolve(
-            known[subject], endings.get(subject, other_ending), evidence=_evidence(record, known[subject].job)
-        )
+        alert = known[subject]
+        # For the all-clear and the history, which should say what went wrong, and not that it has mended.
+        if (told := _told(alert)) and told.message:
+            alert = tx.alerts.change(alert, message=told.message)
+        tx.alerts.resolve(alert, endings.get(subject, other_ending), evidence=_evidence(record, alert.job))
     for subject, signal in standing.items():
-        stored, now = known[subject].run if subject in known else None, _Announced(signal.direction, signal.zones)
-        told = msgspec.json.decode(stored, type=_Announced) if stored else now
+        stored, now = _told(known.get(subject)), _Announced(signal.direction, signal.zones, signal.message)
+        told = stored or now
         news = told.direction != now.direction or (bool(told.zones) and not set(told.zones) & set(now.zones))
         fault = Fault(condition, AlertKind.TREND, subject, signal.message, ink=signal.ink)
         alert = tx.alerts.report(fault, _evidence(record, signal.job or (record.job if record else None)), news)
         if news or not stored:
             tx.alerts.change(alert, run=msgspec.json.encode(now).decode())
+
+
+def _told(alert: Alert | None) -> _Announced | None:
+    return msgspec.json.decode(alert.run, type=_Announced) if alert and alert.run else None
 
 
 def _evidence(record: StoredSheet | None, job: str | None) -> Evidence:

@@ -5,9 +5,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
 from qcd.alerts.current import Fault as AlertFault
+from qcd.daemon.watch import Watch
 from qcd.errors import InputError
+from qcd.hub.forwarder import HubState
 from qcd.ingest.given import GivenFiles
 from qcd.ingest.pipeline import Pipeline
 from qcd.simulator import layouts
@@ -41,6 +44,41 @@ def test_opens_escalates_resolves_and_reopens(shop):
     assert shop.events("tolerance")[-1]["severity"] == "warning"
     shop.ingest(*[None] * 23, MAGENTA)
     assert len(shop.query("SELECT * FROM alert_history WHERE kind = 'tolerance'")) == 2
+
+
+def store_live(shop, *faults):
+    pipeline = Pipeline(Station.open(shop.config))
+    pipeline.store([GivenFiles(shop.config).load(shop.export(fault)) for fault in faults], backlog=False)
+
+
+def test_another_ink_is_another_alert_and_the_first_gets_its_all_clear(shop):
+    shop.configure(CHANNEL)
+    store_live(shop, MAGENTA, None, None, None, *[MAGENTA] * 3, None, None, None, Fault(density={"K": -0.2}))
+    alerts = shop.query("SELECT ink, severity FROM alert_history WHERE kind = 'tolerance' ORDER BY alert_id")
+    assert alerts == [{"ink": "M", "severity": "critical"}, {"ink": "K", "severity": "warning"}]
+    assert [title.split()[-1] for title in messages(shop)][-3:] == ["escalated", "resolved", "opened"]
+    bodies = shop.column("SELECT body FROM outbox WHERE title LIKE '%tolerance%escalated'")
+    assert bodies[0].splitlines()[-1].startswith("Critical, 20")
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_an_alert_that_has_been_resolved_for_hours_is_over(shop, watched):
+    shop.configure(CHANNEL)
+    store_live(shop, *[MAGENTA, None, None, None] * 2)
+    assert messages(shop)[-1].endswith("reopened")
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=3)):
+        if watched:
+            Watch(print).look(Station.open(shop.config), {}, HubState())
+            assert messages(shop)[-1].endswith("resolved")
+        store_live(shop, MAGENTA)
+    assert [title.split()[-1] for title in messages(shop)][-3:] == ["reopened", "resolved", "opened"]
+
+
+def test_a_resolved_trend_says_what_went_wrong(shop):
+    store_live(shop, *[None] * 30, *[Fault(density={"Y": -0.1})] * 8, *[None] * 20)
+    opened, *_, resolved = shop.events("trend")
+    assert resolved["event"] == "resolved"
+    assert shop.column("SELECT message FROM alert_history WHERE kind = 'trend'") == [opened["message"]]
 
 
 def test_a_warning_breaks_the_run_of_passes(shop):

@@ -111,6 +111,11 @@ def test_a_time_in_the_future_becomes_the_arrival_time(shop):
     assert shop.column("SELECT measured_at = received_at FROM drift") == [1]
 
 
+def test_a_clock_that_is_a_little_ahead_needs_no_notice(shop):
+    (receipt,) = shop.json("ingest", shop.export(measured_at=datetime.now(UTC) + timedelta(minutes=2)))
+    assert receipt["reason"] is None
+
+
 def test_a_time_with_no_zone_is_in_the_zone_of_the_source(shop):
     shop.configure(source='timezone = "Asia/Tokyo"')
     path = shop.export(measured_at=datetime(2024, 6, 1, 12, tzinfo=UTC))
