@@ -15,6 +15,7 @@ Row = msgspec.Struct | Mapping[str, object]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
+_WORDS = {"de00": "ΔE00", "rmse": "RMSE", "ok": "OK", "tvi": "dot gain", "id": "", "at": "", "is": ""}
 _FIGURE = re.compile(r"[-+]?\d+\.\d+")
 
 
@@ -58,11 +59,18 @@ def cells(row: Row) -> Mapping[str, object]:
 
 
 def print_table(records: Sequence[Row], columns: Sequence[str] = (), decimals: int | None = None) -> None:
+    """Chosen columns are headed in plain words. With none chosen, every column is shown under its own name."""
     if not records:
         return
     rows = [cells(record) for record in records]
-    laid_out = [_column(name, [row.get(name) for row in rows], decimals) for name in columns or rows[0]]
+    headings = {name: _heading(name) for name in columns} or {name: name for name in rows[0]}
+    laid_out = [_column(heading, [row.get(name) for row in rows], decimals) for name, heading in headings.items()]
     click.echo("\n".join("  ".join(line).rstrip() for line in zip(*laid_out, strict=True)))
+
+
+def _heading(name: str) -> str:
+    """Such as "mean ΔE00" for mean_de00, and "measured" for measured_at."""
+    return " ".join(filter(None, (_WORDS.get(word, word) for word in name.split("_"))))
 
 
 def _column(name: str, values: Sequence[object], decimals: int | None) -> list[str]:

@@ -85,7 +85,7 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
         if facts[name] is not None:
             say(f"{label}: {cell(facts[name], 2)}")
     say("")
-    print_verdict(view, patches)
+    print_verdict(view, patches, is_ok_sheet=view.record.ok_marked_at is not None)
     if len(view.history) > 1:
         say("")
         print_table(view.history)

@@ -23,14 +23,13 @@ _KEYS = "▁▂▃▄▅▆█"
 _WIDE_ZONES = 34
 
 
-def print_verdict(view: SheetView, most_patches: int = WORST_PATCHES) -> None:
+def print_verdict(view: SheetView, most_patches: int = WORST_PATCHES, is_ok_sheet: bool = False) -> None:
     judgement, findings = view.judgement, view.judgement.findings
+    advice = "This is the OK sheet, so the job is held to it." if is_ok_sheet else findings.correction
     click.secho(judgement.verdict.upper(), fg=_COLOURS[judgement.verdict], bold=True, nl=False)
     against = ", against the job's OK sheet" if findings.from_ok_sheet else ""
     say(f"  {view.patches} patches, {view.condition or 'no condition'}{against}")
-    for line in filter(
-        None, dict.fromkeys((*judgement.reasons, findings.diagnosis, findings.correction, *findings.notices))
-    ):
+    for line in filter(None, dict.fromkeys((*judgement.reasons, findings.diagnosis, advice, *findings.notices))):
         say(f"  {line}")
     if substrate := findings.substrate:
         say(

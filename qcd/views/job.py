@@ -101,7 +101,9 @@ def _solids(findings: Findings) -> Iterator[tuple[_Name, _Pull]]:
         lab, aim_lab, de00 = (solid.lab, solid.aim_lab, solid.de00) if solid else (None, None, None)
         density = read.get(ink) if change.density is None else change.density
         pull = _Pull(lab, aim_lab, de00, density, change.reference_density, change.tvi_change)
-        yield _Name(ink, findings.side, False), pull
+        # An ink that the job does not print has no figure at all.
+        if any(figure is not None for figure in pull):
+            yield _Name(ink, findings.side, False), pull
     for spot in findings.spots:
         yield _Name(spot.name, findings.side, True), _Pull(spot.lab, spot.reference_lab, spot.de00, spot.density)
 

@@ -349,6 +349,23 @@ def test_a_card_gives_no_advice_towards_a_baseline_that_was_replaced(shop, clien
     assert "The baseline has changed" in card and "the earlier baseline" in card and "Lower magenta" not in card
 
 
+def test_no_advice_leads_away_from_the_sheet_that_was_signed(shop, client_of):
+    shop.name_jobs().pull("4711", MAGENTA)
+    shop.json("sheets", "ok", 1)
+    client = client_of(shop)
+    for text in (*(client.get(path).text for path in ("/", "/sheets/1")), shop.invoke("sheets", "show", 1).stdout):
+        assert "This is the OK sheet" in text and "Lower magenta" not in text
+    assert "not from the OK sheet" not in client.get("/job?job=4711").text
+    shop.pull("4711", MAGENTA)
+    assert "from the press's baseline, not from the OK sheet" in words(client.get("/report?job=4711").text)
+
+
+def test_a_black_job_lists_no_other_ink(shop):
+    shop.name_jobs().json("jobs", "inks", "4711", "K")
+    shop.pull("4711", Fault(missing=("C", "M", "Y")))
+    assert [ink["name"] for ink in shop.json("jobs", "show", "4711")["conditions"][0]["inks"]] == ["K"]
+
+
 def test_a_spots_plot_parts_no_inks_two_plots(shop, client_of):
     shop.name_jobs()
     spotted = layouts.with_spots(layouts.strip_of(("C", "M", "Y", "K")), (SPOT,))
