@@ -50,7 +50,14 @@ def _watch_holds(tx: Transaction, config: Config, record: StoredSheet, name: str
     for alert in () if record.late else (*tx.alerts.of(None, AlertKind.HELD), *tx.alerts.of(condition, AlertKind.HELD)):
         # A source that is not configured, such as `ingest`, may never send another sheet.
         if alert.subject == source or alert.subject not in config.sources:
-            tx.alerts.resolve(alert, "Sheets are being judged again")
+            tx.alerts.resolve(alert, _all_clear(tx))
+
+
+def _all_clear(tx: Transaction) -> str:
+    if held := sheets.still_held(tx.connection, 1):
+        still = f"sheet {held[0].sheet_id} is still held: `qcd sheets list --verdict held` lists all that are"
+        return f"New sheets are being judged again, but {still}"
+    return "Sheets are being judged again"
 
 
 def _watch_instrument(tx: Transaction, record: StoredSheet, judgement: Judgement) -> None:

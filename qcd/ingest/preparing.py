@@ -58,8 +58,8 @@ def prepare(
     """The reading in the condition's mode and its sheet, or the hold that stands in the way."""
     settings = standards.config.conditions.get(condition or "")
     if settings is None or settings.retired:
-        reason = defect or f"the condition {condition} is no longer in use: use `qcd sheets rejudge --condition`"
-        return held(readings[0], Hold.ROUTE, reason)
+        reason = f"the condition {condition} is no longer in use: run `qcd sheets rejudge SHEET --condition NAME`"
+        return held(readings[0], Hold.ROUTE, defect or reason)
     in_mode = [reading for reading in readings if reading.mode in (settings.mode, None)]
     if not in_mode:
         modes = ", ".join(sorted({str(reading.mode) for reading in readings}))

@@ -39,7 +39,7 @@ def destination(source: Source, name: str, header: str) -> Destination:
     problem = None
     if conditions == [None] or max(map(len, (conditions, layouts, sides, inks))) > 1:
         matches = f"several routes ({', '.join(map(str, conditions))})" if routes else "no route"
-        problem = f"it matches {matches}: use `qcd sheets rejudge --condition`"
+        problem = f"it matches {matches}: use `qcd sheets rejudge SHEET --condition NAME`"
     named = _SIDE_IN_NAME.search(path.stem)
     return Destination(
         None if problem else conditions[0],

@@ -270,6 +270,12 @@ def test_a_sheet_that_is_held_again_for_the_same_reason_raises_nothing(shop):
     assert [event["event"] for event in shop.events("held")] == ["opened", "resolved"]
 
 
+def test_the_end_of_a_held_alert_names_a_sheet_that_is_still_held(shop):
+    shop.json("ingest", shop.export(mode="M0"))
+    shop.ingest(None)
+    assert "but sheet 1 is still held" in shop.events("held")[-1]["message"]
+
+
 def test_an_all_clear_says_once_what_the_alert_was(shop):
     shop.configure(CHANNEL)
     with Station.open(shop.config).transaction() as tx:
