@@ -13,7 +13,7 @@ from qcd.ingest.stored_models import pack_model, unpack_model
 from qcd.models import stored
 from qcd.models.base import PressModel
 from qcd.models.plausibility import distance, implausible
-from qcd.models.update import Corrected, fit_correction
+from qcd.models.update import Corrected, fit_correction, without_spots
 from qcd.sheet import Sheet
 from qcd.store.records import PackedModel
 
@@ -82,7 +82,7 @@ def _load(parts: list[bytes]) -> PressModel:
 
 
 def _error(model: PressModel, sheet: Sheet) -> float:
-    return float(delta_e00(sheet.lab, spectra_to_lab(model.predict(sheet.layout.tones_of(model.inks)))).mean())
+    return float(delta_e00(sheet.lab, spectra_to_lab(model.predict(sheet.tones))).mean())
 
 
 def _retrain(kind: str, active: PressModel, charts: list[Sheet]) -> _Fitted:
@@ -97,6 +97,7 @@ def _retrain(kind: str, active: PressModel, charts: list[Sheet]) -> _Fitted:
 def _update(active: PressModel, sheets: list[Sheet]) -> _Fitted:
     # Always from the fully trained model, so that one update's errors never reach the next.
     base = active.base if isinstance(active, Corrected) else active
+    sheets = [own for sheet in sheets if len(own := without_spots(sheet, base))]
     errors = {sheet: _error(active, sheet) for sheet in sheets}
     sheets = [sheet for sheet in sheets if errors[sheet] <= _WILD * median(errors.values())]
     correction = fit_correction(base, sheets)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-import numpy as np
 from sqlalchemy import Connection
 
 from qcd.alerts.current import Fault
@@ -17,10 +16,9 @@ from qcd.ingest.preparing import Outcome
 from qcd.ingest.timing import stated_time
 from qcd.learning.candidates import Candidate, Order
 from qcd.learning.registry import make_active
-from qcd.learning.vetting import Recent, Unfit
+from qcd.learning.vetting import Recent, Unfit, sound_part
 from qcd.models import stored
 from qcd.quality import retraining
-from qcd.quality.records import Findings
 from qcd.sheet import Sheet
 from qcd.station import Transaction
 from qcd.store import judgements, sheets, versions
@@ -81,7 +79,7 @@ class Retrainer:
             if (why := _unfit(outcome, self._trained.patches)) or outcome.sheet is None:
                 left_out.append(f"; {document.name} cannot train: {why}")
             else:
-                usable[document] = _sound_part(outcome.sheet, outcome.judgement.findings)
+                usable[document] = sound_part(outcome.sheet, outcome.judgement.findings)
         times = [time for document in usable if (time := stated_time(document.first, datetime.now(UTC)))]
         names = ", ".join(document.name for document in usable)
         return self._attempt(
@@ -140,7 +138,7 @@ class Retrainer:
     def _from_stored(self, connection: Connection, due: retraining.Due) -> Attempt:
         records = [sheets.get_sheet(connection, sheet_id) for sheet_id in due.sheet_ids]
         usable = [
-            _sound_part(sheet, judgements.stored_judgement(connection, record).findings)
+            sound_part(sheet, judgements.stored_judgement(connection, record).findings)
             for record in records
             if (sheet := matching.stored_sheet(connection, record))
         ]
@@ -207,10 +205,6 @@ def _unfit(outcome: Outcome, trained_patches: int) -> str | None:
     # An update corrects spectra, but a full chart trains on Lab alone.
     is_chart = outcome.sheet is not None and retraining.is_full_chart(outcome.sheet.layout.colours, trained_patches)
     return Unfit.NO_SPECTRA if outcome.reading.spectra is None and not is_chart else None
-
-
-def _sound_part(sheet: Sheet, findings: Findings) -> Sheet:
-    return sheet.select(np.delete(np.arange(len(sheet)), [*findings.misread, *findings.set_aside]))
 
 
 def _figures(candidate: Candidate) -> str:

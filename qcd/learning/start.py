@@ -13,8 +13,10 @@ from qcd.ingest import matching
 from qcd.ingest.pipeline import Pipeline
 from qcd.ingest.stored_models import training_sheets
 from qcd.learning.train import Specimen, Training, keep, train_version
+from qcd.learning.vetting import sound_part
 from qcd.models.agreement import Agreement, agreement
 from qcd.models.base import Progress
+from qcd.models.charts import within_inks
 from qcd.models.training import train
 from qcd.quality.patches import lookup
 from qcd.sheet import Sheet
@@ -97,11 +99,10 @@ def extend(pipeline: Pipeline, sheet_id: int, who: str) -> Training:
         specimen, findings = _specimen(connection, record), judgements.stored_judgement(connection, record).findings
     if findings.advice:
         raise InputError(f"sheet {sheet_id} has drifted, and the baseline would learn that: {findings.diagnosis}")
-    old, new = _baseline_chart(pipeline, record.condition), specimen.sheet
-    tones = new.layout.tones_of(old.layout.inks)
-    sound = np.setdiff1d(np.flatnonzero(~np.isnan(tones).any(axis=1)), [*findings.misread, *findings.set_aside])
-    added = sound[np.isnan(lookup(tones[sound], old.tones, old.lab)[:, 0])]
-    if not len(added):
+    old = _baseline_chart(pipeline, record.condition)
+    new = within_inks(sound_part(specimen.sheet, findings), old.layout.inks)
+    added = np.isnan(lookup(new.tones, old.tones, old.lab)[:, 0])
+    if not added.any():
         raise InputError(f"the baseline has all the colours of sheet {sheet_id} already")
     if old.spectra is not None and new.spectra is None:
         raise InputError(f"sheet {sheet_id} has no spectra, and the baseline would lose its own")

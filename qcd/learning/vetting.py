@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from enum import StrEnum
 from itertools import takewhile
 
+import numpy as np
 from sqlalchemy import Connection
 
+from qcd.quality.records import Findings
 from qcd.quality.retraining import Vetted, is_full_chart
+from qcd.sheet import Sheet
 from qcd.store import jobs, layouts, sheets, versions
 from qcd.store.records import ModelVersion
 from qcd.store.sheets import MeasuredSheet
@@ -75,6 +78,11 @@ class Recent:
     def _has_not_come_in(self, sheet: MeasuredSheet) -> bool:
         job = jobs.find_job(self._connection, sheet.condition, sheet.job)
         return job is not None and job.stage != JobStage.RUNNING
+
+
+def sound_part(sheet: Sheet, findings: Findings) -> Sheet:
+    """Without the patches that judging found misread or set aside."""
+    return sheet.select(np.delete(np.arange(len(sheet)), [*findings.misread, *findings.set_aside]))
 
 
 def _unfit(sheet: MeasuredSheet) -> Unfit | None:

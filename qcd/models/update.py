@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
+from qcd.colorimetry.cie import delta_e00, spectra_to_lab
 from qcd.errors import InputError
 from qcd.inks import Inks
 from qcd.layout import Floats, Mask
@@ -18,7 +19,7 @@ from qcd.models.gp.effects import fit_effects
 from qcd.models.gp.kernel import invert, matern
 from qcd.models.neugebauer import BAND_WEIGHTS, Prior, fit_prior, from_root, principal_axes, to_root
 from qcd.models.physics import shifts
-from qcd.models.plausibility import spread
+from qcd.models.plausibility import MIN_SOLID_DE00, spread
 from qcd.models.uncertainty import spectral_de00
 from qcd.sheet import Sheet
 
@@ -101,7 +102,7 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
     """How the sheets differ from `base`, the last fully trained model. They may be of several layouts."""
     if isinstance(base, Corrected):
         raise TypeError("correct the fully trained model, so that errors cannot pile up")
-    sheets = [charts.within_inks(sheet, base.inks) for sheet in sheets if sheet.spectra is not None]
+    sheets = [without_spots(sheet, base) for sheet in sheets if sheet.spectra is not None]
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError("an update needs a sheet with spectra, printed with the model's inks")
     with threadpool_limits(1):
@@ -109,6 +110,16 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
         changes = changes[~_wild(colours, changes)]
         read = np.asarray(~np.isnan(changes[..., 0]).all(axis=0))
         return _fit_without_misreads(colours.only(read), np.nanmedian(changes[:, read], axis=0))
+
+
+def without_spots(sheet: Sheet, model: PressModel) -> Sheet:
+    """The patches that the model's inks print. A file may give a spot an ink of its own, no tones, or all zeros."""
+    sheet = charts.within_inks(sheet, model.inks)
+    false_paper = ~charts.coverage_of(sheet).any(axis=1)
+    if false_paper.any():
+        paper = spectra_to_lab(model.predict(sheet.tones[false_paper][:1]))
+        false_paper &= delta_e00(sheet.lab, paper) > MIN_SOLID_DE00
+    return sheet.select(~false_paper)
 
 
 def _changes(base: PressModel, sheets: Sequence[Sheet]) -> tuple[_Colours, Floats]:

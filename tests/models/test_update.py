@@ -8,6 +8,8 @@ from qcd import formats
 from qcd.colorimetry.cie import to_sheet
 from qcd.errors import InputError
 from qcd.inks import RGB
+from qcd.learning.candidates import Order, build
+from qcd.models import stored
 from qcd.models.neugebauer import Prior
 from qcd.models.plausibility import distance, implausible
 from qcd.models.sesp import Sesp
@@ -75,9 +77,18 @@ def test_any_inks_are_updated(inks):
     assert errors(model, unseen).mean() < 0.7 * errors(base, unseen).mean()
 
 
-def test_a_spot_on_the_strip_changes_nothing(sesp):
-    with_spot = strip(cmyk=layouts.with_spots(layouts.strip_of(sesp.inks), ("House Green",)))
-    assert distance(updated(sesp, with_spot), updated(sesp, with_spot.select(np.arange(72)))).max_de00 < 1e-4
+@pytest.mark.parametrize("spot_tones", ["own ink", np.nan, 0.0])
+def test_a_spot_on_the_strip_changes_neither_the_update_nor_the_gates_figures(sesp, spot_tones):
+    def candidate(sheet):
+        model = [stored.dump(sesp.stack_)]
+        return build(Order("sesp", False, [stored.dump_chart(sheet)], model, model, 5.0))
+
+    sheet = strip(cmyk=layouts.with_spots(layouts.strip_of(sesp.inks), ("House Green",)))
+    if spot_tones != "own ink":
+        sheet = sheet_of(np.vstack([layouts.strip(), np.full((2, 4), spot_tones)]), sheet.spectra)
+    found, plain = candidate(sheet), candidate(sheet.select(np.arange(72)))
+    assert found.refusal is None and found.patches == 72
+    assert (found.active_mean_de00, found.holdout_mean_de00) == (plain.active_mean_de00, plain.holdout_mean_de00)
 
 
 def test_a_stored_correction_means_what_it_did_in_the_first_release():
