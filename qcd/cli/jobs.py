@@ -132,10 +132,13 @@ def inks(job: str, names: tuple[str, ...], condition: str | None, who: str, as_j
 
     Example: qcd jobs inks 4711 K 'PANTONE 185 C'
     """
+    from qcd.store.jobs import job_rows
+
     config = options.read_config()
-    options.confirm(
-        options.open_corrections(config, who).declare_inks(config.condition_named(condition), job, names), as_json
-    )
+    with options.open_reader(config).reading() as connection:
+        printed_under = [row.condition for row in job_rows(connection, job) if row.condition]
+    condition = config.condition_named(condition or (printed_under[0] if len(printed_under) == 1 else None))
+    options.confirm(options.open_corrections(config, who).declare_inks(condition, job, names), as_json)
 
 
 @jobs.command()

@@ -36,7 +36,7 @@ def _pull(connection: Connection, config: Config, record: StoredSheet) -> Pull:
     spectra = to_sheet(reading).spectra
     figures = {} if spectra is None else dict(zip(_DENSITIES, densities(spectra, status).T, strict=True))
     facts = {
-        "sheet": str(record.id),
+        "sheet number": str(record.id),
         "job": str(record.job),
         "role": "ok sheet" if record.ok_marked_at else record.role,
         "verdict": str(record.verdict),

@@ -10,8 +10,9 @@ from qcd.ingest.pipeline import Pipeline
 from qcd.learning import start
 from qcd.quality.diagnosis.records import Advice
 from qcd.quality.records import ReferenceKind
-from qcd.store import judgements, pages, sheets
+from qcd.store import judgements, pages, sheets, views
 from qcd.store.views import DriftRow, ListedAlert
+from qcd.terms import Verdict
 from qcd.views.doubts import DoubtKind
 from qcd.views.status import ConditionStatus, Status, read_status
 from qcd.web.gauges import InkGauges, Panel, ink_gauges, panels
@@ -36,10 +37,12 @@ class Card(ConditionStatus, frozen=True, kw_only=True):
     recent: list[pages.RecentVerdict]
     # For a baseline, where the condition has none.
     waiting: list[start.WaitingSheet]
+    # The other side's last pull, where that failed and the last sheet did not. The card then leads with it.
+    failed_side: LastSheet | None = None
 
     @property
     def other_side(self) -> pages.RecentVerdict | None:
-        """Where front and back come as separate files: the job's last pull of the side that the card does not show."""
+        """Where front and back come as separate files: the job's last pull of the side that was not measured last."""
         if not self.recent or (last := self.recent[-1]).side is None:
             return None
         others = (past for past in reversed(self.recent) if past.job == last.job and past.side not in (None, last.side))
@@ -80,9 +83,13 @@ def _card(site: Site, connection: Connection, name: str, state: ConditionStatus)
     last = state.last_sheet and _last_sheet(connection, state.last_sheet, site.tolerances(name))
     recent = pages.recent_verdicts(connection, name, RECENT_SHEETS)
     ids = () if state.baseline_version else tuple(start.waiting_ids(connection, name))
-    return Card(
-        **asdict(replace(state, last_sheet=last)), recent=recent, waiting=_waiting(site, name, ids) if ids else []
-    )
+    waiting = _waiting(site, name, ids) if ids else []
+    card = Card(**asdict(replace(state, last_sheet=last)), recent=recent, waiting=waiting)
+    other = card.other_side
+    if last and last.verdict in (Verdict.PASS, Verdict.WARN) and other and other.verdict == Verdict.FAIL:
+        (row,) = views.latest_sheets(connection, 1, sheet_id=other.sheet_id)
+        return replace(card, failed_side=_last_sheet(connection, row, site.tolerances(name)))
+    return card
 
 
 @lru_cache(maxsize=16)

@@ -316,8 +316,8 @@ def test_a_good_back_does_not_hide_a_failed_front(shop, client_of):
     card_after("4711_1_front.txt", MAGENTA)
     colour, text = card_after("4711_1_back.txt")
     assert colour == "fail" and "PASS" not in text
-    assert "fail The front, at its last pull: sheet 1 pass The back, shown below: sheet 2" in text
-    assert "The back is within tolerance" in text
+    assert "Sheet 1 · job 4711" in text and "pass The back, at its last pull: sheet 2" in text
+    assert "lower magenta dot gain" in text.lower() and "Front Density" in text and "Back Density" in text
     for name in ("4712_1_back.txt", "4711_2_front.txt"):
         colour, text = card_after(name)
         assert colour == "pass" and "at its last pull" not in text
@@ -355,15 +355,26 @@ def test_no_advice_leads_away_from_the_sheet_that_was_signed(shop, client_of):
     client = client_of(shop)
     for text in (*(client.get(path).text for path in ("/", "/sheets/1")), shop.invoke("sheets", "show", 1).stdout):
         assert "This is the OK sheet" in text and "Lower magenta" not in text
-    assert "not from the OK sheet" not in client.get("/job?job=4711").text
+    assert "not with the OK sheet" not in client.get("/job?job=4711").text
     shop.pull("4711", MAGENTA)
-    assert "from the press's baseline, not from the OK sheet" in words(client.get("/report?job=4711").text)
+    assert "with the press's baseline, not with the OK sheet" in words(client.get("/report?job=4711").text)
 
 
 def test_a_black_job_lists_no_other_ink(shop):
     shop.name_jobs().json("jobs", "inks", "4711", "K")
     shop.pull("4711", Fault(missing=("C", "M", "Y")))
     assert [ink["name"] for ink in shop.json("jobs", "show", "4711")["conditions"][0]["inks"]] == ["K"]
+
+
+def test_a_jobs_inks_need_no_condition_once_it_has_sheets_under_one(shop):
+    shop.name_jobs(more="[conditions.matt]").pull("4711", None)
+    shop.json("jobs", "inks", "4711", "K")
+    assert shop.query("SELECT condition, inks FROM job_history") == [{"condition": "coated", "inks": '["K"]'}]
+
+
+def test_no_two_columns_of_a_jobs_export_differ_only_in_case(stored_week):
+    names = stored_week.invoke("jobs", "export", "4711").stdout.splitlines()[0].lower().split(",")
+    assert len(set(names)) == len(names) > 36
 
 
 def test_a_spots_plot_parts_no_inks_two_plots(shop, client_of):
