@@ -56,6 +56,13 @@ def test_a_jobs_figures_all_have_two_decimals(shop):
     assert set(map(len, re.findall(r"\.(\d+)", shop.invoke("jobs", "show", "4711").stdout))) == {2}
 
 
+def test_status_tells_of_a_held_sheet_until_it_is_dismissed(shop):
+    shop.json("ingest", shop.export(mode="M0"))
+    assert "1 sheet is held" in shop.invoke("status").stdout and shop.json("status")["held_sheets"] == 1
+    shop.json("sheets", "dismiss", 1)
+    assert "is held" not in shop.invoke("status").stdout and shop.json("status")["held_sheets"] == 0
+
+
 def test_init_writes_a_configuration_that_works(tmp_path):
     assert subprocess.run([*QCD, "init"], cwd=tmp_path, capture_output=True).returncode == 0
     assert load_config(tmp_path / "qcd.toml").sources["isis"].path.is_dir()
