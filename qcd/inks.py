@@ -1,5 +1,7 @@
 """Inks by name. No numpy: the quick commands import this."""
 
+from collections.abc import Iterable
+
 Inks = tuple[str, ...]
 
 CMYK: Inks = ("C", "M", "Y", "K")
@@ -20,7 +22,11 @@ def ink_word(ink: str) -> str:
     return _TITLES[ink].lower() if ink in _TITLES else ink
 
 
-def ink_named(text: str) -> str:
-    """As a person typed it: "black" and "k" are K."""
-    text = text.strip()
-    return next((ink for ink, title in _TITLES.items() if text.lower() in (ink.lower(), title.lower())), text)
+def inks_named(names: Iterable[str]) -> Inks:
+    """As a person typed them: "black" and "k" are K, and "cmyk" is four inks."""
+    by_title = {title.upper(): ink for ink, title in _TITLES.items()}
+    inks: list[str] = []
+    for name in map(str.strip, names):
+        letters = by_title.get(name.upper(), name.upper())
+        inks += letters if set(letters) <= set(CMYK) else [name]
+    return tuple(dict.fromkeys(inks))

@@ -7,7 +7,7 @@ from qcd.ingest.pipeline import Pipeline
 from qcd.ingest.recounting import recount
 from qcd.ingest.rejudging import follow_job
 from qcd.ingest.routing import job_name
-from qcd.inks import Inks, ink_named, ink_word
+from qcd.inks import Inks, ink_word, inks_named
 from qcd.station import Transaction
 from qcd.store import files, jobs, judgements, sheets, versions
 from qcd.store.records import StoredSheet
@@ -87,7 +87,7 @@ class Corrections:
 
     def declare_inks(self, condition: str, job: str, inks: Inks, note: str = "") -> str:
         """The only inks that the job prints, or none for all. It may come before the job's first pull."""
-        job, inks = _job_name(job), tuple(dict.fromkeys(ink_named(ink) for ink in inks if ink.strip()))
+        job, inks = _job_name(job), inks_named(inks)
         with self._station.transaction() as tx:
             self._check_inks(tx.connection, condition, inks)
             stored = jobs.find_job(tx.connection, condition, job) or jobs.add_job(tx.connection, condition, job)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from qcd.config import Route, Source
-from qcd.inks import Inks, ink_named
+from qcd.inks import Inks, inks_named
 
 # As a part of its own, so that "Back to school" and "storefront" name no side.
 _SIDE_IN_NAME = re.compile(r"(?:^|[_. -])(?:(?P<front>front|recto)|(?P<back>back|verso))(?=$|[_.]|-?\d| \d|-m\d|-pull)")
@@ -35,7 +35,7 @@ def destination(source: Source, name: str, header: str) -> Destination:
         routes = [route for route in routes if route.reference] or routes
     # One route may give the side and another the inks, but two may not differ.
     layouts, sides = {route.layout for route in routes} - {None}, {route.side for route in routes} - {None}
-    inks = {tuple(map(ink_named, route.inks)) for route in routes} - {()}
+    inks = {inks_named(route.inks) for route in routes} - {()}
     problem = None
     if conditions == [None] or max(map(len, (conditions, layouts, sides, inks))) > 1:
         matches = f"several routes ({', '.join(map(str, conditions))})" if routes else "no route"

@@ -181,7 +181,7 @@ def test_a_reprint_has_a_make_ready_of_its_own(shop):
 
 
 def test_a_job_declared_long_ago_is_reported_like_any_other(shop):
-    shop.json("jobs", "inks", "early", "C", "M", "Y", "K")
+    assert "only cyan, magenta, yellow, black" in shop.invoke("jobs", "inks", "early", "cmyk").stdout
     for job in "ABC":
         shop.pull(job, None)
     shop.pull("early", MAGENTA)
