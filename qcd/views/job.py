@@ -45,6 +45,8 @@ class JobView(Struct, frozen=True):
     limit_sets: list[str]
     run_rule: RunRule | None
     inks: list[InkOverJob]
+    # Release 0.1 marked OK sheets, but judged no pull against them.
+    judged_against_ok_sheet: bool
 
 
 class _Name(NamedTuple):
@@ -89,6 +91,7 @@ def _view(connection: Connection, row: jobs.JobRow) -> JobView:
         sorted({pull.limit_set for pull in pulls if pull.limit_set}),
         run_rule(pulls),
         [_over_job(name, solids) for name, solids in by_name.items()],
+        any(pull.reference == "ok sheet" for pull in pulls),
     )
 
 

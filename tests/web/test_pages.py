@@ -293,6 +293,9 @@ def test_what_release_0_1_stored_has_its_pages_and_reports(shop_of_0_1, client_o
     client = client_of(shop_of_0_1)
     for path in ("/", "/trends?all=1", "/sheets/3", "/job?job=4711", "/alerts", "/report?job=4711", "/report?sheet=3"):
         assert "Magenta" in words(client.get(path).text), path
+    job = words(client.get("/job?job=4711").text)
+    assert "signed at" in job and "were judged against it" not in job
+    assert "colours were not recorded" in job and "Printed L*a*b*" not in job
 
 
 def test_a_long_period_keeps_every_sheets_inks_and_says_how_many_have_their_sides(plant, client_of, monkeypatch):
