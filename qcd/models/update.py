@@ -115,7 +115,7 @@ def fit_correction(base: PressModel, sheets: Sequence[Sheet]) -> Correction:
 def without_spots(sheet: Sheet, model: PressModel) -> Sheet:
     """The patches that the model's inks print. A file may give a spot an ink of its own, no tones, or all zeros."""
     sheet = charts.within_inks(sheet, model.inks)
-    false_paper = ~charts.coverage_of(sheet).any(axis=1)
+    false_paper = np.asarray(~charts.coverage_of(sheet).any(axis=1))
     if false_paper.any():
         paper = spectra_to_lab(model.predict(sheet.tones[false_paper][:1]))
         false_paper &= delta_e00(sheet.lab, paper) > MIN_SOLID_DE00
