@@ -143,7 +143,7 @@ def unknown(ids: Sequence[str], patches: int) -> str:
 
 
 def unjudged_spots(names: Sequence[str], as_paper: Sequence[str]) -> list[str]:
-    cure = "name its solid in a spot library, or mark an OK sheet"
+    cure = "a spot library gives it a colour to be compared with, and so does an OK sheet for its job's later pulls"
     said = [f"The spot {name} was not judged: {cure}" for name in names[:_MOST_LISTED]]
     if len(names) > _MOST_LISTED:
         said.append(f"{len(names) - _MOST_LISTED} more spots were not judged")
@@ -151,7 +151,7 @@ def unjudged_spots(names: Sequence[str], as_paper: Sequence[str]) -> list[str]:
         subject = "Patch {} is" if len(as_paper) == 1 else "Patches {} are"
         said.append(
             f"{subject.format(_listed(as_paper))} given as bare paper but strongly coloured, and so set aside. "
-            f"For a spot, {cure}"
+            f"If it is a spot, {cure}"
         )
     return said
 
