@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -52,12 +53,6 @@ class _Plan:
         self.pipeline = Pipeline(Station(config, database))
         self.station = self.pipeline.station
         self.station.write_logs()
-
-
-def _warm(pipeline: Pipeline) -> None:
-    # Whatever is wrong with a model shows when a sheet needs it.
-    with suppress(InputError, StoreUnavailable):
-        pipeline.standards.warm()
 
 
 class Daemon:
@@ -110,6 +105,8 @@ class Daemon:
         plan = self._plan = _Plan(self.config, database)
         self._delivery, self._trainer = Delivery(plan.station), Trainer(plan.pipeline)
         self._watch, self._schedule = Watch(self._delivery.tell), Schedule()
+        # It stores predictions, so it must have ended before the database is closed.
+        self._warming = started.enter_context(ThreadPoolExecutor(1, "warming"))
         for stop in (self._delivery.stop, self._dashboard.stop, self._schedule.stop, self._loops.join):
             started.callback(stop)
         for stop in (self.sources.stop, self._trainer.stop, self._stopping.set, lambda: self._plan.forwarder.stop()):
@@ -139,7 +136,8 @@ class Daemon:
             plan.station, self._problems, self._web.write_report if self._web else None, self._stopping
         )
         self._delivery.use(plan.senders)
-        threading.Thread(target=_warm, args=(plan.pipeline,), name="warming", daemon=True).start()
+        # Its errors are dropped: whatever is wrong with a model shows when a sheet needs it.
+        self._warming.submit(plan.pipeline.standards.warm)
         self._dashboard.stop()
         self._dashboard.keep_up(plan.station)
 

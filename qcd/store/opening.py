@@ -1,5 +1,6 @@
 """Opens the database of a state folder, creating or migrating it first."""
 
+import logging
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from qcd.host import access, presence
 from qcd.store.backup import copy_database
 from qcd.store.database import BEGIN_WRITING, Database, StoreLost, make_engine, sole_writer, transaction
 from qcd.store.schema import REVISION
+
+log = logging.getLogger(__name__)
 
 _MIGRATION_SECONDS = 3600
 # qcd makes these only once its database has its tables.
@@ -94,7 +97,9 @@ def _migrate(path: Path) -> None:
     lock = access.file_lock(path.with_name("migration.lock"), _MIGRATION_SECONDS)
     with lock, sole_writer(path), transaction(engine, BEGIN_WRITING) as connection:
         if _revision(connection) not in (None, REVISION):
-            copy_database(path, path.with_name(f"qcd-before-{REVISION}.db"))
+            before = path.with_name(f"qcd-before-{REVISION}.db")
+            log.warning("upgrading the database to revision %s; a copy of it as it was is kept as %s", REVISION, before)
+            copy_database(path, before)
         _upgrade(connection)
         with closing(connection.exec_driver_sql("PRAGMA foreign_key_check")) as broken:
             if broken.first():

@@ -43,6 +43,9 @@ def restore(backup: Path, state_dir: Path, now: datetime) -> Path | None:
         raise InputError(f"{backup} is damaged, or is no backup of qcd's: try another") from None
     path, incoming = state_dir / DATABASE_NAME, state_dir / f"{DATABASE_NAME}.restored"
     copy_database(backup, incoming)
+    # What the folders hold beyond the backup is then read as at a first start, which tells only of faults that stand.
+    with closing(sqlite3.connect(incoming)) as connection, connection:
+        connection.execute("DELETE FROM sources")
     aside = state_dir / f"qcd-replaced-{now.astimezone(UTC):%Y%m%d-%H%M%S-%f}Z.db"
     # A write-ahead log left behind would be replayed into the restored file, and ruin it.
     for suffix in ("", "-wal", "-shm", "-journal"):

@@ -270,6 +270,19 @@ def test_after_a_restore_the_archive_gives_the_same_sheets_again(shop, archive):
     assert shop.query(sql) == before
 
 
+def test_faults_that_are_read_again_after_a_restore_are_not_announced_again(shop, running):
+    shop.configure('[channels.hook]\nurl = "json://127.0.0.1:1/"')
+    with running(shop) as daemon:
+        wait_for(lambda: not daemon.sources.intakes["isis"].has_backlog)
+    shop.invoke("backup", shop.folder / "copy.db")
+    for fault in (MAGENTA, None, None, None):
+        shop.export(fault)
+    shop.invoke("restore", shop.folder / "copy.db")
+    with running(shop):
+        assert [row["verdict"] for row in shop.wait_for_sheets(4)] == ["fail", "pass", "pass", "pass"]
+    assert shop.column("SELECT title FROM outbox WHERE title LIKE '%tolerance%'") == []
+
+
 def test_a_live_sheet_goes_ahead_of_a_bulk_copy_with_fresh_times(shop, running, monkeypatch):
     monkeypatch.setattr("qcd.daemon.waiting.LONG_QUEUE", 10)
     monkeypatch.setattr("qcd.daemon.waiting._FRESH_SECONDS", 600)
