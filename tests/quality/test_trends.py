@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from qcd.inks import CMYK
 from qcd.quality import trends
-from qcd.quality.diagnosis.records import InkChange, Zone, ZoneInk
+from qcd.quality.diagnosis.records import Advice, Cause, InkChange, Zone, ZoneInk
 from qcd.quality.records import Findings, FromOkSheet, Judgement, Side, Spot
 from qcd.quality.trends import Course, Ending, Scope
 
@@ -343,6 +343,22 @@ def test_a_cause_that_the_inks_share_is_one_alert_and_a_later_fault_another():
     assert (room.signal.ink, room.signal.cause) == (None, "dot_gain")
     room.pull(5, "A", tvi=gain, density={"C": -0.1})
     assert room.opened == ["tvi", "C density"]
+
+
+LAMINATED = {"tvi": dict.fromkeys(CMYK, 7), "paper_change": (-1.5, 0, 0), "advice": (Advice(None, Cause.SURFACE, 0),)}
+
+
+@pytest.mark.parametrize("jobs", ["aab", "abc", (None,) * 3])
+def test_a_laminate_is_one_alert_and_hides_no_later_fault(jobs):
+    room = Room((0.003, 0.1))
+    room.pull(8, jobs[0], paper_change=(0, 0, 0))
+    for job in jobs[1:]:
+        room.pull(8, job, density={"K": 0.07}, **LAMINATED)
+    assert room.opened == ["surface"] and "laminate" in room.signal.message
+    room.pull(8, jobs[2], density={"K": 0.07, "C": 0.12}, **LAMINATED)
+    assert room.opened == ["surface", "C density"]
+    room.pull(16, jobs[2], paper_change=(0, 0, 0))
+    assert "surface" not in room.subjects
 
 
 def test_the_dot_gain_that_a_thicker_film_brings_is_not_a_second_alert():

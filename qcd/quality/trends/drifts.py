@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from qcd.layout import Floats, Mask
 from qcd.quality.diagnosis.records import Cause
-from qcd.quality.trends.figures import Columns, Figure, Sample
+from qcd.quality.trends.figures import Figure, Sample
 from qcd.quality.trends.history import History, Splits
 from qcd.quality.trends.noise import Noise
 
@@ -86,6 +86,8 @@ class Drift(Struct, frozen=True, array_like=True):
     quiet_sheets: int = 0
     # Across jobs: the numbers of the first and the newest sheet of the last run that showed it.
     shown_by: tuple[int, int] = (0, 0)
+    # Whether it came with a laminate or a varnish, which moves the paper and every ink.
+    by_surface: bool = False
 
     @property
     def direction(self) -> int:
@@ -137,18 +139,31 @@ def _own_share(moves: Floats, column: int, sample: Sample) -> float:
     return float(max(1 - echo / abs(move), 0))
 
 
-def opened(history: History, splits: Splits, row: int, column: int, columns: Columns, scope: Scope) -> list[Drift]:
+def opened(history: History, splits: Splits, row: int, column: int, sample: Sample, scope: Scope) -> list[Drift]:
     """The figure's drift, or one for each ink where nearly all of them moved with it."""
+    columns = sample.columns
     moves, figure = splits.moves[row], columns.figures[column]
     kin = np.flatnonzero((columns.kind == columns.kind[column]) & (moves != 0))
     along = kin[(moves[kin] / moves[column] > 0.45) & (np.abs(moves[kin]) > 0.8 * columns.least[kin])]
     of_an_ink = figure.ink is not None and figure.zone is None and not figure.is_spot
     shared = of_an_ink and len(along) >= max(_FEWEST_SHARING, 0.7 * len(kin))
     first, drifts = history.rows[row], []
+    new_surface = sample.other_surface and _surface_changed_at(history, row, scope)
     for each in along.tolist() if shared else [column]:
         centre, size = float(splits.before[row, each]), float(moves[each])
-        drifts.append(Drift(columns.figures[each], scope, first.number, first.at, 0, centre, size, size, shared))
+        own = columns.figures[each]
+        # An ink that the sheet's advice names beside the surface has a fault of its own.
+        by_surface = (
+            new_surface and own.zone is None and (own.ink is None or (own.cause, own.ink) not in sample.advised)
+        )
+        drifts.append(Drift(own, scope, first.number, first.at, 0, centre, size, size, shared, by_surface=by_surface))
     return drifts
+
+
+def _surface_changed_at(history: History, row: int, scope: Scope) -> bool:
+    """At that row or one beside it, since the start of a small move is not found exactly."""
+    others = [each.other_surface for each in history.rows[max(row - 2, 0) : row + 2]]
+    return others[-1] and (scope is Scope.BASELINE or not others[0])
 
 
 def follow(drift: Drift, run: History, sample: Sample, noise: Noise, relapses: int) -> Drift | Ending:

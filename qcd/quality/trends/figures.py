@@ -106,12 +106,18 @@ class Sample:
     aims: Floats
     # By ink, where this sheet shows it: the set-ups of dot gain that one set-up of density brings with it.
     couplings: dict[str, float]
+    # What the sheet's own advice is about: each cause with its ink, if it has one.
+    advised: frozenset[tuple[Cause, str | None]]
+
+    @property
+    def other_surface(self) -> bool:
+        return (Cause.SURFACE, None) in self.advised
 
     def under(self, columns: Columns) -> "Sample":
         if columns is self.columns:
             return self
         values, doubts, aims = rearranged(np.array([self.values, self.doubts, self.aims]), self.columns, columns, nan)
-        return Sample(columns, values, doubts, aims, self.couplings)
+        return Sample(columns, values, doubts, aims, self.couplings, self.advised)
 
 
 def rearranged(values: Floats, old: Columns, new: Columns, absent: float) -> Floats:
@@ -133,7 +139,8 @@ def samples(findings: Findings) -> Iterator[tuple[str | None, Sample]]:
         if found:
             columns = columns_of(tuple(found))
             table = np.array(list(zip(*found.values(), strict=True))) / columns.unit
-            yield side.side, Sample(columns, table[0], table[1], table[2], dict(_couplings(side)))
+            advised = frozenset((step.cause, step.ink) for step in side.advice)
+            yield side.side, Sample(columns, table[0], table[1], table[2], dict(_couplings(side)), advised)
 
 
 def _couplings(findings: Findings) -> Iterator[tuple[str, float]]:

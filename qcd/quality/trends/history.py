@@ -31,6 +31,8 @@ class Row(Struct, frozen=True, array_like=True):
     job: str | None = None
     signed_off: bool = False
     settled: bool = False
+    # Whether its sheet, or its job's newest, was found to have another surface than its reference.
+    other_surface: bool = False
 
 
 @dataclass(frozen=True, eq=False)

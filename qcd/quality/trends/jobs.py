@@ -89,7 +89,9 @@ class Jobs(Struct, frozen=True, array_like=True):
             for _ in range(SETTLING_IN):
                 if history.rows and history.rows[-1].job is None and not history.rows[-1].settled:
                     history = history.without(len(history.rows) - 1)
-        row = replace(start, job=run.job, signed_off=signed_off, settled=run.settled)
+        row = replace(
+            start, job=run.job, signed_off=signed_off, settled=run.settled, other_surface=run.last.other_surface
+        )
         return replace(self, history=history.add(row, level, min((d.first for d in self.drifts), default=inf)))
 
     def forget(self, drift: Drift, columns: Columns) -> "Jobs":
@@ -125,7 +127,7 @@ def with_new_drifts(jobs: Jobs, run: Run, sample: Sample, noise: Noise, tally: T
         is_outwards = columns.figures[column].is_spot or abs(before + move) > abs(before)
         if is_outwards and all((value - before) / move > 0.25 for value in lately):
             has_no_past = scope is Scope.JOBS and _is_from_baseline(splits, columns)[row, column]
-            found = opened(history, splits, row, column, columns, Scope.BASELINE if has_no_past else scope)
+            found = opened(history, splits, row, column, sample, Scope.BASELINE if has_no_past else scope)
             drifts = {drift.figure: _shown(drift, run) for drift in found} | drifts
     return replace(jobs, drifts=tuple(drifts.values()))
 

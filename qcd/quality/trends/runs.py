@@ -117,7 +117,7 @@ def with_new_drifts(
         if (is_early and after < 0.7 * before) or (was_advised and after < max(1, before / 4)):
             history = history.restart(row, column)
             continue
-        for drift in opened(run.history, splits, row, column, columns, Scope.RUN):
+        for drift in opened(run.history, splits, row, column, sample, Scope.RUN):
             drifts.setdefault(drift.figure, drift)
         if columns.figures[column].cause is Cause.SURFACE:
             # Every ink reads differently through the new surface, and is followed from there.

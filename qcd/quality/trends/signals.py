@@ -78,6 +78,8 @@ class Ended:
 
 def subject_of(drift: Drift, side: str | None) -> str:
     """Release 0.1 stored these with its alerts, so dot gain stays `tvi`."""
+    if drift.by_surface:
+        return " ".join(filter(None, (Cause.SURFACE, side)))
     cause = "tvi" if drift.figure.cause is Cause.DOT_GAIN else drift.figure.cause.value
     return " ".join(filter(None, (None if drift.shared else drift.figure.ink, cause, side)))
 
@@ -97,7 +99,8 @@ def signals_of(tracks: Iterable[Track]) -> tuple[Signal, ...]:
             for subject, alike in subjects.items():
                 seen = max(drift.seen for drift in alike)
                 if subject not in found or seen >= found[subject][0]:
-                    found[subject] = seen, _signal(subject, alike, track, job)
+                    say = _surface_signal if any(drift.by_surface for drift in alike) else _signal
+                    found[subject] = seen, say(subject, alike, track, job)
     return tuple(signal for _, signal in found.values())
 
 
@@ -131,6 +134,17 @@ def _signal(subject: str, drifts: Sequence[Drift], track: Track, job: str | None
     )
 
 
+def _surface_signal(subject: str, drifts: Sequence[Drift], track: Track, job: str | None) -> Signal:
+    """It stands for as long as any figure that moved with the surface does, and has no size or direction of its own."""
+    first = min((drift for drift in drifts if drift.by_surface), key=lambda drift: drift.since)
+    course = Course.EASING if all(drift.course is Course.EASING for drift in drifts) else Course.OUT
+    title, when = _title(first, track.side), f"since {first.since.astimezone():%d %b %H:%M}"
+    message = f"{title} has changed {when}, as a laminate or a varnish changes it: check {_CHECKS[Cause.SURFACE][0]}"
+    if course is Course.EASING:
+        message = f"{title} reads as before again: change nothing until a few more sheets are in"
+    return Signal(subject, None, Cause.SURFACE, track.side, (), 1, 0.0, first.since, job, first.scope, course, message)
+
+
 def _size(drift: Drift) -> float:
     return drift.size * SCALES[drift.figure.cause].set_up
 
@@ -148,9 +162,14 @@ def _zones(drifts: Sequence[Drift], track: Track) -> Iterator[tuple[int, float]]
 
 
 def _title(drift: Drift, side: str | None) -> str:
-    figure, name = drift.figure, _NAMES[drift.figure.cause]
-    title = name.capitalize() if drift.shared or figure.ink is None else f"{ink_title(figure.ink)} {name}"
-    return title + (" of several inks" if drift.shared else "") + ("" if side is None else f" on the {side}")
+    ink, name = drift.figure.ink, _NAMES[drift.figure.cause]
+    if drift.by_surface:
+        title = "Surface"
+    elif drift.shared:
+        title = f"{name.capitalize()} of several inks"
+    else:
+        title = name.capitalize() if ink is None else f"{ink_title(ink)} {name}"
+    return title if side is None else f"{title} on the {side}"
 
 
 def _amounts(main: Drift, drifts: Sequence[Drift], zones: dict[int, float]) -> str:

@@ -164,7 +164,7 @@ def _with_sheet(track: Track, sample: Sample, pull: Pull, number: int, failed: b
         if run is not track.runs[-1] or pull.at - run.last.at > _LONG_STOP:
             chance = max(chance, _CHANCE_ON_RETURN)
         run = replace(run, longest_gap=max(run.longest_gap, number - run.last.number - 1))
-    run = run.add(Row(number, pull.at, chance, failed), sample, track.noise)
+    run = run.add(Row(number, pull.at, chance, failed, other_surface=sample.other_surface), sample, track.noise)
     tally = Tally(track.tally.jobs, track.tally.sheets + 1, track.tally.failed + (failed and not run.coming_in))
     return replace(track, runs=others, tally=tally), run
 
