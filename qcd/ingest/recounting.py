@@ -20,7 +20,7 @@ def recount(
     """`changed_sheet` is the earliest that a person changed. `why` is the message of any alert that this ends."""
     with station.transaction() as tx:
         on_the_press = sheets.latest_in_turn(tx.connection, condition, 1)
-        for name in set(filter(None, job_names)):
+        for name in dict.fromkeys(filter(None, job_names)):
             job = jobs.find_job(tx.connection, condition, name) or jobs.add_job(tx.connection, condition, name)
             restage(tx, job, has_ended=any(last.job != name for last in on_the_press))
         for job in quiet_jobs(tx.connection, tx.now):

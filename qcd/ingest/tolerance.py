@@ -42,7 +42,7 @@ def recount_tolerance(tx: Transaction, condition: str, changed_sheet: int, rejud
         if sheet.is_judged and counts and sheet.baseline_version == baseline:
             for side in _by_side(judgements.stored_judgement(tx.connection, sheet)):
                 by_side[side.findings.side or ""].append((sheet, side))
-    for subject in {*by_side, *(alert.subject for alert in tx.alerts.of(condition, AlertKind.TOLERANCE))}:
+    for subject in sorted({*by_side, *(alert.subject for alert in tx.alerts.of(condition, AlertKind.TOLERANCE))}):
         alert, (run, since_failure) = _alert_of(tx, condition, subject), _replay(by_side[subject])
         if alert is not None and not alert.resolved_at:
             if since_failure:

@@ -102,7 +102,7 @@ def _announce(
 ) -> None:
     standing = {signal.subject: signal for signal in signals}
     known = {alert.subject: alert for alert in tx.alerts.of(condition, AlertKind.TREND)}
-    for subject in known.keys() - standing.keys():
+    for subject in sorted(known.keys() - standing.keys()):
         alert = known[subject]
         # For the all-clear and the history, which should say what went wrong, and not that it has mended.
         if (told := _told(alert)) and told.message:
