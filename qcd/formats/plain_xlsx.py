@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, time
 from io import BytesIO
 from itertools import chain, filterfalse
+from xml.parsers import expat
 
 import msgspec
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -30,7 +31,7 @@ def is_plain(parts: dict[str, bytes]) -> bool:
     styles, strings = parts.get("xl/styles.xml"), parts.get("xl/sharedstrings.xml", b"")
     if styles is None or "xl/workbook.xml" not in parts or {"content.xml", "xl/workbook.bin"} & parts.keys():
         return False
-    sheets = [content for content in parts.values() if b"sheetData" in content]
+    sheets = _sheet_parts(parts)
     # A shared text is copied into every cell that uses it.
     copied = max(map(len, strings.split(b"</si>"))) * sum(map(len, sheets)) // len(b'<c r="A1" t="s"><v>0</v></c>')
     return not (
@@ -42,7 +43,7 @@ def is_plain(parts: dict[str, bytes]) -> bool:
     )
 
 
-def plain_worksheets(data: bytes) -> list[tuple[str, str]] | None:
+def plain_worksheets(data: bytes, parts: dict[str, bytes]) -> list[tuple[str, str]] | None:
     """Each visible worksheet's title and text, or None where calamine cannot read them."""
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
@@ -54,12 +55,23 @@ def plain_worksheets(data: bytes) -> list[tuple[str, str]] | None:
         if len(visible) > MAX_TABLES:
             return None
         # Looking for merged cells would parse each worksheet a second time.
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in visible)
-        return [(sheet.name, _as_text(sheet.to_python(skip_empty_area=False))) for sheet in sheets]
+        worksheets, has_gaps = [], False
+        for title in visible:
+            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            worksheets.append((title, _as_text(rows)))
+            has_gaps = has_gaps or any("" in row for row in rows)
+        # Calamine gives a cell whose XML is broken as an empty one, and says nothing.
+        for sheet in _sheet_parts(parts) if has_gaps else ():
+            expat.ParserCreate().Parse(sheet, True)
+        return worksheets
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # a panic in Rust is no Exception
         return None
+
+
+def _sheet_parts(parts: dict[str, bytes]) -> list[bytes]:
+    return [content for content in parts.values() if b"sheetData" in content]
 
 
 def _as_text(rows: Sequence[Sequence[object]]) -> str:

@@ -64,7 +64,7 @@ def _worksheets(data: bytes) -> list[tuple[str, str]]:
     try:
         parts = _parts(data)
         with warnings.catch_warnings(action="ignore"):
-            return (is_plain(parts) and plain_worksheets(data)) or _formatted_worksheets(data)
+            return (is_plain(parts) and plain_worksheets(data, parts)) or _formatted_worksheets(data)
     except FormatError:
         raise
     except Exception as error:  # openpyxl and zipfile raise every kind of error on a damaged file

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from io import BytesIO
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -127,6 +128,20 @@ def test_any_text_in_a_workbook_keeps_its_cell():
     reading = read_one(samples.workbook(Sheet1=[["Name", "L", "a", "b"], *([name, 50.0, 1.5, -2] for name in names)]))
     assert reading.names == tuple(name.replace("\n", " ") for name in names)
     assert reading.lab.tolist() == [[50, 1.5, -2]] * len(names)
+
+
+@pytest.mark.parametrize(
+    ("whole", "broken"),
+    [(b"<v>380</v>", b"380</v>"), (b"<t>A3</t>", b"A3</t>"), (b'</c><c r="C4"', b'</c r="C4"')],
+    ids=["band", "name", "tone"],
+)
+def test_a_workbook_with_broken_xml_is_refused_and_not_read_with_a_gap(whole, broken):
+    damaged = BytesIO()
+    with ZipFile(BytesIO(samples.xlsx(CHART))) as source, ZipFile(damaged, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(whole, broken))
+    with pytest.raises(formats.FormatError, match="no readable"):
+        formats.read(damaged.getvalue())
 
 
 def test_a_nix_export():
