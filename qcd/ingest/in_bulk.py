@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -45,12 +46,14 @@ def store_in_bulk(pipeline: Pipeline, found: list[Found], sizes: list[int]) -> I
     with ProcessPoolExecutor(1, multiprocessing.get_context(_START), _start, (pipeline.config,)) as second:
         half = len(found) // 2
         later_half = second.submit(_places_in_time, found[half:])
-        places = _places_in_time(found[:half]) + later_half.result()
+        places = _places_in_time(found[:half])
+        places += _places_in_time(found[half:]) if later_half.exception() else later_half.result()
         order = sorted(range(len(found)), key=places.__getitem__)
         ahead: deque[tuple[list[Found], Future[list[Pending]]]] = deque()
         for batch in in_batches((found[number], sizes[number]) for number in order):
-            second_is_busy = sum(not judging.done() for _, judging in ahead) >= _IN_HAND
-            ahead.append((batch, _judge_here(pipeline, batch) if second_is_busy else second.submit(_judge, batch)))
+            second_is_busy = sum(not earlier.done() for _, earlier in ahead) >= _IN_HAND
+            judging = None if second_is_busy else _judge_there(second, batch)
+            ahead.append((batch, judging or _judge_here(pipeline, batch)))
             if ahead[0][1].done() or len(ahead) > _MOST_AHEAD:
                 yield from _store(pipeline, *ahead.popleft())
         while ahead:
@@ -77,6 +80,14 @@ def _store(pipeline: Pipeline, batch: list[Found], judging: Future[list[Pending]
         # The pipeline then finds the file that is at fault, and sets it aside.
         return pipeline.store([load(*file) for file in batch], backlog=True)
     return pipeline.store([pending.document for pending in judging.result()], backlog=True, ahead=judging.result())
+
+
+def _judge_there(second: ProcessPoolExecutor, batch: list[Found]) -> Future[list[Pending]] | None:
+    """None if the second process has been killed, as for want of memory. The first then goes on alone."""
+    try:
+        return second.submit(_judge, batch)
+    except BrokenProcessPool:
+        return None
 
 
 def _judge_here(pipeline: Pipeline, batch: list[Found]) -> Future[list[Pending]]:

@@ -1,6 +1,8 @@
 """From a chart and some exports to the database, as users see it."""
 
 import json
+import os
+import sys
 import zlib
 from dataclasses import replace
 
@@ -10,7 +12,7 @@ import pytest
 
 from qcd import formats
 from qcd.errors import InputError
-from qcd.ingest import alerting, given, judging, ordering, stored_models
+from qcd.ingest import alerting, given, in_bulk, judging, ordering, stored_models
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.shop import MAGENTA, wait_for
@@ -242,6 +244,18 @@ def test_more_files_than_fit_in_memory_are_stored_in_order_of_measurement(shop, 
     shop.json("ingest", shop.exports)
     assert shop.column("SELECT file_name FROM drift ORDER BY sheet_id") == [*names, "0 undated.txt"]
     assert shop.column("SELECT DISTINCT verdict FROM drift") == ["pass"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a forked process has the patches")
+@pytest.mark.parametrize("step", ["_place_in_time", "judge_ahead"])
+def test_a_large_ingest_goes_on_alone_when_its_second_process_dies(shop, monkeypatch, step):
+    first_process, work = os.getpid(), getattr(in_bulk, step)
+    monkeypatch.setattr(in_bulk, step, lambda *a, **k: work(*a, **k) if os.getpid() == first_process else os._exit(9))
+    monkeypatch.setattr(ordering, "BATCH", 1)
+    monkeypatch.setattr(given, "is_bulk", lambda _: True)
+    names = [shop.export(name=f"{30 - number}.txt").name for number in range(10)]
+    shop.json("ingest", shop.exports)
+    assert shop.column("SELECT file_name FROM drift WHERE verdict = 'pass' ORDER BY sheet_id") == names
 
 
 def test_a_new_format_of_models_and_predictions_rebuilds_them_and_judges_on(shop, monkeypatch):
