@@ -32,7 +32,7 @@ def list_conditions(as_json: bool) -> None:
         state = "not configured" if settings is None else "retired" if settings.retired else "in use"
         numbers = {key: getattr(states[name], key) for key in ("baseline_version", "active_version")}
         found.append({"condition": name, "state": state, "mode": settings and settings.mode, **numbers})
-    print_rows(found, as_json, empty="No condition is configured.")
+    print_rows(found, as_json, list(found[0]) if found else (), "No condition is configured.")
 
 
 @conditions.command()

@@ -57,7 +57,8 @@ def rejected(limit: int, as_json: bool) -> None:
     from qcd.store import views
 
     with options.open_reader(options.read_config()).reading() as connection:
-        print_rows(views.standing_rejections(connection, limit)[::-1], as_json, empty="No file was rejected.")
+        found = views.standing_rejections(connection, limit)[::-1]
+    print_rows(found, as_json, views.RejectedRow.__struct_fields__, "No file was rejected.")
 
 
 @sheets.command()
@@ -88,7 +89,7 @@ def show(sheet_id: int, patches: int, as_json: bool) -> None:
     print_verdict(view, patches, is_ok_sheet=view.record.ok_marked_at is not None)
     if len(view.history) > 1:
         say("")
-        print_table(view.history)
+        print_table(view.history, view.history[0].__struct_fields__)
 
 
 @sheets.command()
@@ -115,7 +116,7 @@ def raw(sheet_ids: tuple[int, ...], job: str | None, folder: Path, as_json: bool
             target = folder / f"{file.sheet_id}-{file.id}-{Path(file.name).name[-200:]}"
             target.write_bytes(files.file_bytes(connection, file.id) or b"")
             written.append({"sheet_id": file.sheet_id, "path": target})
-    print_rows(written, as_json)
+    print_rows(written, as_json, ("sheet_id", "path"))
 
 
 @sheets.command()
@@ -226,4 +227,5 @@ def rejudge(sheet_ids: tuple[int, ...], held: bool, condition: str | None, layou
             stored.get_sheet(connection, sheet_id)  # an unknown one stops them all
     target = condition and config.condition_named(condition)
     receipts = rejudging.rejudge(pipeline.standards, chosen, condition=target, layout=layout)
-    print_rows([vars(receipt) for receipt in receipts], as_json, empty="No sheet is held.")
+    columns = ("sheet_id", "file_name", "result", "mean_de00", "reason")
+    print_rows([vars(receipt) for receipt in receipts], as_json, columns, "No sheet is held.")

@@ -61,8 +61,8 @@ def _print_inks(findings: Findings) -> None:
     _print_section([
         {
             "ink": ink,
-            "density": change.density,
-            "aim": change.reference_density,
+            "density": cell(change.density, 2),
+            "aim": cell(change.reference_density, 2),
             "change": _signed(change.density_change, 3),
             "highlights": _signed(change.highlights_change, 1, "-"),
             "dot gain": _signed(change.tvi_change, 1),
