@@ -361,6 +361,21 @@ def test_a_laminate_is_one_alert_and_hides_no_later_fault(jobs):
     assert "surface" not in room.subjects
 
 
+MAGENTA_STAYS = {"tvi": {"M": 4}, "paper_change": (0, 0, 0), "advice": (Advice("M", Cause.DOT_GAIN, 4),)}
+BLACK_RISES = LAMINATED | {"density": {"K": 0.22}, "advice": (*LAMINATED["advice"], Advice("K", Cause.DENSITY, 0.2))}
+
+
+@pytest.mark.parametrize("jobs", ["aaa", "aab", "abc", (None,) * 3])
+@pytest.mark.parametrize(("fault", "named"), [(MAGENTA_STAYS, "magenta"), (BLACK_RISES, "black")], ids=["off", "on"])
+def test_an_ink_that_moved_with_a_laminate_is_named_once_it_has_a_fault_of_its_own(jobs, fault, named):
+    room = Room((0.003, 0.1))
+    room.pull(8, jobs[0], paper_change=(0, 0, 0))
+    room.pull(12, jobs[1], density={"K": 0.07}, **LAMINATED)
+    room.pull(20, jobs[2], **fault)
+    assert sum(named in signal.message.lower() for signal in room.signals) == 1
+    assert ("surface" in room.subjects) == (fault is BLACK_RISES)
+
+
 def test_the_dot_gain_that_a_thicker_film_brings_is_not_a_second_alert():
     room = Room()
     room.pull(10, "A")

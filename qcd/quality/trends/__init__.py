@@ -63,6 +63,8 @@ def advance(state: TrendState, judgement: Judgement, pull: Pull) -> Step:
     failed, signed_off = judgement.verdict == Verdict.FAIL, judgement.findings.from_ok_sheet is not None
     for side, sample in sides:
         state, track = _take_track(state, side, pull.instrument)
+        # This is the reason if the surface's alert goes and none of its drifts has ended.
+        ends += [(drift, side, Ending.OF_AN_INK) for drift in track.drifts if drift.by_surface]
         track, found = tracks.after_sheet(track, sample, pull, state.sheets, failed, signed_off)
         state = replace(state, tracks=(*state.tracks, track))
         ends += [(drift, side, why) for drift, why in found]

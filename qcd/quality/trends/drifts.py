@@ -37,6 +37,8 @@ _HIDDEN_BY_NOISE = 3.5
 _AFTER_A_RELAPSE = 25
 # A move that ends between where the job ran and where it should be is accepted after this many sheets.
 _SETTLING_SHEETS = 12
+# One odd sheet's advice is not enough to take a drift out of the surface's alert.
+_ADVISING_SHEETS = 3
 
 
 class Scope(StrEnum):
@@ -65,6 +67,8 @@ class Ending(StrEnum):
     ACCEPTED = "accepted"
     JOB_OVER = "job over"
     NOT_MEASURED = "not measured"
+    # What was put down to the surface has turned out to be an ink's own fault.
+    OF_AN_INK = "of an ink"
 
 
 class Drift(Struct, frozen=True, array_like=True):
@@ -88,6 +92,8 @@ class Drift(Struct, frozen=True, array_like=True):
     shown_by: tuple[int, int] = (0, 0)
     # Whether it came with a laminate or a varnish, which moves the paper and every ink.
     by_surface: bool = False
+    # While it is put down to that: how many sheets in a row have advised on its own ink and cause.
+    advising_sheets: int = 0
 
     @property
     def direction(self) -> int:
@@ -171,6 +177,8 @@ def follow(drift: Drift, run: History, sample: Sample, noise: Noise, relapses: i
     column = sample.columns.index[drift.figure]
     if isnan(sample.values[column]):
         return drift
+    if drift.by_surface:
+        drift = _after_advice(drift, sample)
     least, direction, depth = float(sample.columns.least[column]), drift.direction, abs(drift.depth)
     latest = run.latest(column, min(run.row_of(drift.first), len(run.rows) - 1))
     outs = [direction * (value - drift.centre) for value in latest]
@@ -209,6 +217,15 @@ def follow(drift: Drift, run: History, sample: Sample, noise: Noise, relapses: i
         return replace(drift, size=direction * out, course=Course.EASING)
     course = Course.OUT if drift.course is Course.EASING else drift.course
     return replace(drift, size=direction * out, depth=copysign(depth + (out - depth) / 4, direction), course=course)
+
+
+def _after_advice(drift: Drift, sample: Sample) -> Drift:
+    """An ink that goes on to a fault of its own, or stays out when the laminate has gone, is named after all."""
+    figure = drift.figure
+    count = drift.advising_sheets + 1 if figure.ink and (figure.cause, figure.ink) in sample.advised else 0
+    if count < _ADVISING_SHEETS:
+        return replace(drift, advising_sheets=count)
+    return replace(drift, by_surface=False, shared=False, advising_sheets=0)
 
 
 def _newest_level(values: list[float], step: float) -> list[float]:

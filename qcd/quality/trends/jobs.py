@@ -108,6 +108,10 @@ class Jobs(Struct, frozen=True, array_like=True):
         if drift.figure.is_spot or self.history.rows[-1].signed_off or not drift.direction * size > least:
             return None
         others = (other for other in self.drifts if other.figure != drift.figure)
+        known = next((other for other in self.drifts if other.figure == drift.figure), None)
+        if drift.by_surface and known and not known.by_surface:
+            # The newest job has it for a reason of its own.
+            drift = replace(drift, by_surface=False, shared=known.shared)
         return replace(self, drifts=(*others, replace(drift, scope=Scope.JOBS, centre=centre, size=size, depth=size)))
 
 

@@ -44,6 +44,7 @@ _ENDINGS = {
     Ending.ACCEPTED: "was accepted with the job's OK sheet",
     Ending.JOB_OVER: "moved in a job that has ended, and the next job does not show it",
     Ending.NOT_MEASURED: "is no longer being measured as it was, so it cannot be followed",
+    Ending.OF_AN_INK: "does not explain what has moved, so the ink now has an alert of its own",
 }
 
 
