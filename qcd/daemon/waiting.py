@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from qcd.drivers.base import Arrival
 
@@ -64,7 +65,8 @@ class Queue:
 
     def add(self, arrivals: Sequence[Arrival], backlog: bool) -> None:
         now, wall_clock = time.monotonic(), time.time()
-        came_at = [self._came_at[abs(wall_clock - arrival.modified) < _FRESH_SECONDS] for arrival in arrivals]
+        is_fresh = [abs(wall_clock - arrival.modified) < _FRESH_SECONDS for arrival in arrivals]
+        came_at = [self._came_at[fresh] for fresh in is_fresh]
         for times in came_at:
             times.append(now)
         was_behind = bool(self.behind)
@@ -75,7 +77,7 @@ class Queue:
             self.behind.entries |= self.front.entries
             self.front.entries = {}
         if not backlog:
-            self._bring_forward([each for each in arrivals if abs(wall_clock - each.modified) < _FRESH_SECONDS])
+            self._bring_forward(list(compress(arrivals, is_fresh)))
 
     def remove(self, waiting: Waiting) -> None:
         for lane in (self.front, self.behind):
