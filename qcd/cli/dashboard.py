@@ -1,6 +1,5 @@
 """`qcd dashboard`."""
 
-import signal
 import time
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ import click
 from qcd.cli import options
 from qcd.cli.output import json_option, print_result
 from qcd.errors import InputError
+from qcd.host.processes import stop_as_on_ctrl_c
 
 
 @click.command()
@@ -29,8 +29,8 @@ def dashboard(listen: str | None, as_json: bool) -> None:
     if not (config.state_dir / DATABASE_NAME).exists():
         raise InputError(f"there is no database in {config.state_dir}: `qcd train` or `qcd run` makes one")
     server = Dashboard(config, options.open_station(config).database)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        stop_as_on_ctrl_c()
         url = server.start()
         print_result(as_json, {"url": url}, f"The dashboard is at {url}")
         while True:

@@ -31,6 +31,7 @@ class Dashboard:
         self._config, self._database = config, database
         self._serving: tuple[Any, threading.Thread] | None = None
         self._sockets: dict[int, Any] = {}
+        self._stopping = threading.Event()
 
     def start(self) -> str:
         """Gives its URL. An unsafe address or a busy port is an InputError."""
@@ -53,10 +54,9 @@ class Dashboard:
             max_request_body_size=_MAX_BODY_BYTES,
             # The guard reads X-Forwarded-For, only to count wrong passwords.
             clear_untrusted_proxy_headers=False,
-            asyncore_loop_timeout=30,
-            asyncore_use_poll=True,
         )
-        self._serving = server, threading.Thread(target=server.run, name="dashboard", daemon=True)
+        self._stopping.clear()
+        self._serving = server, threading.Thread(target=self._serve, name="dashboard", daemon=True)
         self._serving[1].start()
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -70,9 +70,17 @@ class Dashboard:
 
         (server, thread), self._serving = self._serving, None
         server.task_dispatcher.shutdown(timeout=_STOP_SECONDS)
-        # On the server's own thread, whose loop ends when no socket is left.
-        server.trigger.pull_trigger(lambda: close_all(self._sockets))
+        self._stopping.set()
+        server.pull_trigger()
         thread.join(_STOP_SECONDS)
+        # Only now, and not on the server's thread: that could close the trigger while it was being pulled.
+        close_all(self._sockets)
+
+    def _serve(self) -> None:
+        from waitress.wasyncore import loop
+
+        while not self._stopping.is_set():
+            loop(use_poll=True, map=self._sockets, count=1)
 
 
 def _listen(address: str) -> socket.socket:

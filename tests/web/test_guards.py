@@ -4,12 +4,14 @@ import json
 import re
 import socket
 import subprocess
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import pytest
+from waitress.trigger import trigger
 from werkzeug.datastructures import Authorization
 
 from qcd.config import Config, Secret, Web
@@ -53,6 +55,24 @@ def test_a_busy_port_is_reported_and_a_stopped_dashboard_frees_its_own(shop, dat
         with urlopen(dashboard.start()) as answer:
             assert answer.status == 200
         dashboard.stop()
+
+
+def test_a_stop_is_clean_when_a_request_has_just_woken_the_server(shop, database_of, monkeypatch):
+    shop.configure(web=FREE_PORT)
+    dashboard = Dashboard(shop.config, database_of(shop))
+    address = urlsplit(dashboard.start())
+    wake = trigger._physical_pull
+
+    def wake_second(self):
+        """As on a busy machine: the server acts on a finished request's call before this one is made."""
+        wake(self)
+        time.sleep(0.2)
+        wake(self)
+
+    monkeypatch.setattr(trigger, "_physical_pull", wake_second)
+    dashboard.stop()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((address.hostname, address.port))
 
 
 def test_the_dashboard_runs_alone(week):
