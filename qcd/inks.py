@@ -28,5 +28,6 @@ def inks_named(names: Iterable[str]) -> Inks:
     inks: list[str] = []
     for name in map(str.strip, names):
         letters = by_title.get(name.upper(), name.upper())
-        inks += letters if set(letters) <= set(CMYK) else [name]
+        # Two letters are one ink's name, as MK is matte black and KK a second black.
+        inks += letters if set(letters) <= set(CMYK) and len(letters) != 2 else [name]
     return tuple(dict.fromkeys(inks))

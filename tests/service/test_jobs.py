@@ -136,6 +136,11 @@ def test_a_black_only_job_passes_once_it_is_declared(shop):
         shop.invoke("jobs", "inks", "4711", "blak")
 
 
+@pytest.mark.parametrize("ink", ["MK", "kk"])
+def test_an_ink_named_with_two_process_letters_stays_one_ink(shop, ink):
+    assert f"prints only cyan, magenta, yellow, {ink}." in shop.invoke("jobs", "inks", "4711", "cmy", ink).stdout
+
+
 def test_the_paper_lot_recipe_works_with_jobs_on(shop):
     new_lot = Fault(paper_b=-6)
     shop.pull("4710", MAGENTA, None, None, None)
