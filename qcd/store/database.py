@@ -20,7 +20,7 @@ BUSY_SECONDS = 10.0
 _TURN_SECONDS = 30.0
 
 _BEGIN_READING, BEGIN_WRITING = Prepared(text("BEGIN").columns()), Prepared(text("BEGIN IMMEDIATE").columns())
-_REVISION = Prepared(text("SELECT version_num FROM alembic_version").columns(version_num=Text))
+STORED_REVISION = Prepared(text("SELECT version_num FROM alembic_version").columns(version_num=Text))
 
 
 class StoreMigrated(StoreUnavailable):
@@ -149,7 +149,7 @@ class Database:
     def check_revision(self, connection: Connection) -> None:
         if self.revision is None:
             return
-        if (found := _REVISION.scalar(connection)) != self.revision:
+        if (found := STORED_REVISION.scalar(connection)) != self.revision:
             raise StoreMigrated(f"a newer qcd has migrated {self.path} to revision {found}: run that qcd instead")
 
     def close(self) -> None:

@@ -11,7 +11,15 @@ from qcd.config import DATABASE_NAME
 from qcd.errors import InputError, StoreUnavailable
 from qcd.host import access, presence
 from qcd.store.backup import copy_database
-from qcd.store.database import BEGIN_WRITING, Database, StoreLost, make_engine, sole_writer, transaction
+from qcd.store.database import (
+    BEGIN_WRITING,
+    STORED_REVISION,
+    Database,
+    StoreLost,
+    make_engine,
+    sole_writer,
+    transaction,
+)
 from qcd.store.schema import REVISION
 
 log = logging.getLogger(__name__)
@@ -84,7 +92,7 @@ def _revision(connection: Connection) -> str | None:
     """Read without Alembic, whose import would double the time of a quick command."""
     tables = connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars().all()
     if "alembic_version" in tables:
-        return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
+        return str(STORED_REVISION.scalar(connection))
     if tables:
         raise InputError(f"{connection.engine.url.database} is not a qcd database")
     return None
