@@ -152,7 +152,7 @@ def delete(job: str, note: str, yes: bool, condition: str | None, who: str, as_j
     """Delete a job for good.
 
     Its sheets and qcd's copies of their files are removed, and are not read in again. The exports in your folders, your
-    backups and the alert logs are left as they are.
+    backups, the alert logs and any model that has learned from its sheets are left as they are.
 
     Example: qcd jobs delete 4711 --note 'the customer asked'
     """
