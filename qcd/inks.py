@@ -22,12 +22,15 @@ def ink_word(ink: str) -> str:
     return _TITLES[ink].lower() if ink in _TITLES else ink
 
 
-def inks_named(names: Iterable[str]) -> Inks:
-    """As a person typed them: "black" and "k" are K, and "cmyk" is four inks."""
-    by_title = {title.upper(): ink for ink, title in _TITLES.items()}
+def inks_named(names: Iterable[str], known: Inks = ()) -> Inks:
+    """As a person typed them: "black" and "k" are K, and "mk" is two inks unless one of `known` is called so."""
+    by_name = {title.upper(): ink for ink, title in _TITLES.items()} | {ink.upper(): ink for ink in known}
     inks: list[str] = []
     for name in map(str.strip, names):
-        letters = by_title.get(name.upper(), name.upper())
-        # Two letters are one ink's name, as MK is matte black and KK a second black.
-        inks += letters if set(letters) <= set(CMYK) and len(letters) != 2 else [name]
+        letters = name.upper()
+        if letters in by_name:
+            inks.append(by_name[letters])
+        else:
+            # With a letter twice, as in KK for a second black, it is a name.
+            inks += letters if set(letters) <= set(CMYK) and len(set(letters)) == len(letters) else [name]
     return tuple(dict.fromkeys(inks))

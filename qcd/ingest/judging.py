@@ -9,7 +9,7 @@ from qcd.ingest.preparing import Outcome, prepare
 from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.stored_models import ModelLost
-from qcd.inks import Inks
+from qcd.inks import Inks, inks_named
 from qcd.quality.judge import judge
 from qcd.quality.kept_strip import judge_kept_strip
 from qcd.quality.records import Judgement
@@ -67,7 +67,7 @@ def read_basis(
         numbers.baseline_version,
         numbers.active_version,
         sheets.reference_sheet(connection, record, sides.pop() if len(sides) == 1 else None),
-        goal.inks if job is None or job.inks is None else job.inks,
+        inks_named(goal.inks, sheet.layout.inks if sheet else ()) if job is None or job.inks is None else job.inks,
         first,
     )
 

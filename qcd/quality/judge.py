@@ -84,7 +84,7 @@ def _with_false_paper(patches: Sorted, standard: Standard, ok_sheet: Sorted | No
 
 def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None, job: JobSetup) -> Judgement:
     process = patches.process
-    if (patches.spots and bare_paper(process.layout).all()) or not len(process):
+    if (patches.spots and bare_paper(process.layout).all()) or not len(process) or not patches.inks:
         found: Judgement | BadMeasurement = Judgement(Verdict.PASS, findings=Findings())
         if not patches.spots:
             return Judgement.held(wording.NOTHING_TO_JUDGE, Hold.PATCHES)

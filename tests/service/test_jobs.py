@@ -1,5 +1,6 @@
 """Make-ready, jobs that never come in, and the OK sheet."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -136,9 +137,33 @@ def test_a_black_only_job_passes_once_it_is_declared(shop):
         shop.invoke("jobs", "inks", "4711", "blak")
 
 
-@pytest.mark.parametrize("ink", ["MK", "kk"])
-def test_an_ink_named_with_two_process_letters_stays_one_ink(shop, ink):
-    assert f"prints only cyan, magenta, yellow, {ink}." in shop.invoke("jobs", "inks", "4711", "cmy", ink).stdout
+@pytest.mark.parametrize(
+    ("typed", "read"), [(["cm", "K"], "cyan, magenta, black"), (["mk"], "magenta, black"), (["K", "KK"], "black, KK")]
+)
+def test_process_letters_are_read_one_by_one_unless_one_comes_twice(shop, typed, read):
+    assert f"prints only {read}." in shop.invoke("jobs", "inks", "4711", *typed).stdout
+
+
+def test_a_conditions_own_ink_keeps_a_name_of_process_letters(empty_shop):
+    shop, inks = empty_shop, ("C", "M", "Y", "MK")
+    shop.name_jobs(more='[[sources.isis.routes]]\ncondition = "coated"\nname = "routed*"\ninks = ["mk"]')
+
+    def export(name, tones, fault=None):
+        reading = shop.reading(fault, tones)
+        return shop.write(replace(reading, inks=inks), name)
+
+    shop.json("train", export("chart.txt", layouts.chart(120)))
+    assert "prints only MK." in shop.invoke("jobs", "inks", "typed", "mk").stdout
+    matte_only = Fault(missing=("C", "M", "Y"))
+    pulls = [export(f"{job}_1.txt", layouts.strip(), matte_only) for job in ("typed", "routed")]
+    assert [receipt["result"] for receipt in shop.json("ingest", *pulls)] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(("ink", "verdict", "kind"), [("CM", "fail", "tolerance"), ("blak", "held", "held")])
+def test_a_routes_inks_cannot_turn_the_judging_off(shop, ink, verdict, kind):
+    shop.name_jobs(more=f'[[sources.isis.routes]]\ncondition = "coated"\nname = "*"\ninks = ["{ink}"]')
+    assert shop.pull("4711", None, MAGENTA, MAGENTA, MAGENTA)[1:] == [verdict] * 3
+    assert kind in dict(shop.open_alerts())
 
 
 def test_the_paper_lot_recipe_works_with_jobs_on(shop):
