@@ -16,7 +16,8 @@ def start_in_background(command: Sequence[str], environment: Mapping[str, str]) 
     if sys.platform == "win32":
         flags = subprocess.IDLE_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW
         return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, creationflags=flags)
-    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+    # In a group of its own, so that a terminal's signals reach only its parent, which then knows why it ended.
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0)
     with suppress(ProcessLookupError):
         os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
     return process

@@ -87,3 +87,10 @@ def test_a_background_process_has_the_lowest_priority():
         # Wine ignores a new process's priority.
         assert sys.platform == "win32" or os.getpriority(os.PRIO_PROCESS, process.pid) == 19
         assert process.communicate(b"done\n")[0].strip() == b"done"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there it has a console of its own")
+def test_a_terminals_signals_do_not_reach_a_background_process():
+    with processes.start_in_background([sys.executable, "-c", "input()"], os.environ) as process:
+        assert os.getpgid(process.pid) != os.getpgid(0)
+        process.communicate(b"\n")

@@ -204,7 +204,8 @@ def test_the_daemon_retrains_survives_a_killed_trainer_and_follows_commands(shop
         wait_for(lambda: open_alerts(shop, "retrain"))
         assert numbers(shop) == (1, 1)
     with shop.daemon():
-        wait_for(lambda: numbers(shop) == (1, 2))
+        # At the lowest priority, it gets next to no time while other tests keep the cores busy.
+        wait_for(lambda: numbers(shop) == (1, 2), seconds=400)
         assert open_alerts(shop, "retrain") == []
         shop.invoke("models", "rollback")
         shop.export()
