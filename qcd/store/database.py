@@ -18,6 +18,7 @@ from qcd.store.statements import Prepared
 BUSY_SECONDS = 10.0
 # For another thread of this process, which may be rebuilding a model, or waiting for the database itself.
 _TURN_SECONDS = 30.0
+_CLOSING_SECONDS = 1.0
 
 _BEGIN_READING, BEGIN_WRITING = Prepared(text("BEGIN").columns()), Prepared(text("BEGIN IMMEDIATE").columns())
 STORED_REVISION = Prepared(text("SELECT version_num FROM alembic_version").columns(version_num=Text))
@@ -153,5 +154,10 @@ class Database:
             raise StoreMigrated(f"a newer qcd has migrated {self.path} to revision {found}: run that qcd instead")
 
     def close(self) -> None:
+        """The writer stays open while another thread is using it, since closing it then can crash the process."""
         self.reader.dispose()
-        self.writer.dispose()
+        if self._turn.acquire(timeout=_CLOSING_SECONDS):
+            try:
+                self.writer.dispose()
+            finally:
+                self._turn.release()
