@@ -57,6 +57,11 @@ CREATE TABLE corrections (
 );
 CREATE INDEX corrections_by_job ON corrections (job);
 
+CREATE TABLE follow_ups (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, noted_at TEXT NOT NULL, condition TEXT NOT NULL,
+    jobs TEXT NOT NULL, sheet_id INTEGER NOT NULL, why TEXT NOT NULL
+);
+
 CREATE TABLE trend_checkpoints (
     condition TEXT NOT NULL, sheet_id INTEGER NOT NULL, trends TEXT NOT NULL,
     CONSTRAINT pk_trend_checkpoints PRIMARY KEY (condition, sheet_id)

@@ -4,12 +4,12 @@ from sqlalchemy import Connection
 
 from qcd.errors import InputError
 from qcd.ingest.pipeline import Pipeline
-from qcd.ingest.recounting import recount
-from qcd.ingest.rejudging import follow_job
+from qcd.ingest.rejudging import follow
 from qcd.ingest.routing import job_name
 from qcd.inks import Inks, ink_word, inks_named
 from qcd.station import Transaction
 from qcd.store import files, jobs, judgements, sheets, versions
+from qcd.store.follow_ups import FollowUp, note_follow_up
 from qcd.store.records import StoredSheet
 from qcd.terms import AlertKind, Correction, Role
 
@@ -35,7 +35,8 @@ class Corrections:
             replaced = f", in place of sheet {' and '.join(map(str, earlier))}" if earlier else ""
             message = f"Sheet {sheet_id} is the OK sheet of {record.job}{replaced}. {_deviation(tx.connection, record)}"
             self._log(tx, Correction.OK_MARKED, message, note, record)
-        return message + self._follow(record, [record.job], "An OK sheet was marked", min([sheet_id, *earlier]))
+            follow_up = _follow_up(tx, record, "An OK sheet was marked", earliest=min([sheet_id, *earlier]))
+        return message + self._follow(follow_up)
 
     def clear_ok(self, sheet_id: int, note: str = "") -> str:
         with self._station.transaction() as tx:
@@ -45,7 +46,8 @@ class Corrections:
             sheets.save_sheet(tx.connection, sheet_id, ok_marked_at=None, ok_marked_by=None)
             message = f"Sheet {sheet_id} is no longer the OK sheet of {record.job}."
             self._log(tx, Correction.OK_CLEARED, message, note, record)
-        return message + self._follow(record, [record.job], "An OK mark was cleared")
+            follow_up = _follow_up(tx, record, "An OK mark was cleared")
+        return message + self._follow(follow_up)
 
     def void(self, sheet_id: int, note: str) -> str:
         if not note.strip():
@@ -83,20 +85,22 @@ class Corrections:
                 self._log(tx, Correction.MOVED, f"Sheet {sheet_id} was moved to another job.", note, record)
             message = f"Sheet {sheet_id} is now in the job {job}."
             self._log(tx, Correction.MOVED, message, note, record.with_changes(job=job))
-        return message + self._follow(record, [record.job, job], "A sheet was moved to another job")
+            follow_up = _follow_up(tx, record, "A sheet was moved to another job", new_job=job)
+        return message + self._follow(follow_up)
 
     def declare_inks(self, condition: str, job: str, inks: Inks, note: str = "") -> str:
         """The only inks that the job prints, or none for all. It may come before the job's first pull."""
-        job, inks = _job_name(job), inks_named(inks)
+        job = _job_name(job)
         with self._station.transaction() as tx:
-            self._check_inks(tx.connection, condition, inks)
+            inks = _job_inks(tx.connection, condition, inks)
             stored = jobs.find_job(tx.connection, condition, job) or jobs.add_job(tx.connection, condition, job)
             jobs.save_job(tx.connection, stored, inks=inks)
             message = f"Job {job} prints {'only ' + ', '.join(map(ink_word, inks)) if inks else 'every ink'}."
             self._log(tx, Correction.INKS_DECLARED, message, note, condition=condition, job=job)
             first = min(jobs.sheet_ids_of(tx.connection, job, condition), default=None)
             record = sheets.get_sheet(tx.connection, first) if first else None
-        return message + (self._follow(record, [job], "A job's inks were declared") if record else "")
+            follow_up = _follow_up(tx, record, "A job's inks were declared") if record else None
+        return message + self._follow(follow_up)
 
     def delete_job(self, job: str, condition: str | None = None, note: str = "") -> str:
         with self._station.transaction() as tx:
@@ -126,23 +130,13 @@ class Corrections:
             sheets.save_sheet(tx.connection, sheet_id, role=Role.VOID, excluded=excluded, **unmarked)
             message = f"Sheet {sheet_id} is void. It stays on record, and counts in no score, trend or training."
             self._log(tx, action, message, note, record)
-        return message + (self._follow(record, [record.job], "A sheet was voided") if record.is_judged else "")
+            follow_up = _follow_up(tx, record, "A sheet was voided") if record.is_judged else None
+        return message + self._follow(follow_up)
 
-    def _follow(self, record: StoredSheet, job_names: list[str | None], why: str, earliest: int | None = None) -> str:
-        """Judges again each sheet of these jobs whose reference or inks have changed, and says how many."""
-        if record.condition is None:
-            return ""
-        standards, condition = self._pipeline.standards, record.condition
-        rejudged = [sheet_id for name in job_names if name for sheet_id in follow_job(standards, condition, name)]
-        recount(self._station, condition, job_names, earliest or record.id, why, rejudged)
-        count = len(rejudged)
+    def _follow(self, follow_up: FollowUp | None) -> str:
+        """Judges again each sheet whose reference or inks have changed, and says how many."""
+        count = follow(self._pipeline.standards, follow_up) if follow_up else 0
         return f" {count} {'sheets were' if count > 1 else 'sheet was'} judged again." if count else ""
-
-    def _check_inks(self, connection: Connection, condition: str, inks: Inks) -> None:
-        number = versions.condition_state(connection, condition).baseline_version
-        own = versions.get_version(connection, condition, number).inks if number else ()
-        if inks and own and not set(inks) & set(own):
-            raise InputError(f"{condition} prints {', '.join(own)}: a job must have at least one of them")
 
     def _rejected(self, connection: Connection, job: str) -> list[int]:
         """The unreadable files whose names say that they are the job's."""
@@ -164,6 +158,14 @@ class Corrections:
         return jobs.add_correction(
             tx.connection, time=tx.now, who=self._who, action=action, message=message, note=note or None, **about
         )
+
+
+def _follow_up(
+    tx: Transaction, record: StoredSheet, why: str, earliest: int | None = None, new_job: str | None = None
+) -> FollowUp | None:
+    if record.condition is None:
+        return None
+    return note_follow_up(tx.connection, tx.now, record.condition, [record.job, new_job], earliest or record.id, why)
 
 
 def _pull_of_a_job(connection: Connection, sheet_id: int) -> StoredSheet:
@@ -192,6 +194,15 @@ def _deviation(connection: Connection, record: StoredSheet) -> str:
     ]
     distance = f"It lies a mean ΔE00 of {record.mean_de00:.2f} from the {findings.against}"
     return f"{distance}: {', '.join(moves)}." if moves else f"{distance}."
+
+
+def _job_inks(connection: Connection, condition: str, names: Inks) -> Inks:
+    number = versions.condition_state(connection, condition).baseline_version
+    own = versions.get_version(connection, condition, number).inks if number else ()
+    inks = inks_named(names, own)
+    if inks and own and not set(inks) & set(own):
+        raise InputError(f"{condition} prints {', '.join(own)}: a job must have at least one of them")
+    return inks
 
 
 def _job_name(text: str) -> str:

@@ -88,7 +88,7 @@ class Pipeline:
 
     def _store_some(self, queue: list[Pending], backlog: bool) -> list[Receipt]:
         """Stops at a document whose judgement no longer holds, and judges that again once the lock is free."""
-        receipts, moved, stale = [], [], None
+        receipts, follow_ups, stale = [], [], None
         with self.station.transaction(quiet=backlog) as tx:
             for pending in queue:
                 document = pending.document
@@ -111,9 +111,9 @@ class Pipeline:
                     stale = pending
                     break
                 receipts.append(self._add(tx, pending, record, pending.judged if wanted else None, fuller))
-                moved += [(found, record)] if record is not found else []
-        for was, now in moved:
-            rejudging.follow_move(self.standards, was, now)
+                follow_ups += [] if record is found else rejudging.note_move(tx, found, record)
+        for follow_up in follow_ups:
+            rejudging.follow(self.standards, follow_up)
         if stale:
             stale.judged = judge_document(self.standards, stale.document, record)
         return receipts

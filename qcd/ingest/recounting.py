@@ -1,26 +1,20 @@
 """After the record has changed: brings a condition's jobs, trends and alerts into line with it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from qcd.ingest import trending
 from qcd.ingest.jobs import quiet_jobs, restage
 from qcd.ingest.tolerance import recount_tolerance
 from qcd.station import Station
 from qcd.store import jobs, sheets
+from qcd.store.follow_ups import FollowUp, note_finished
 
 
-def recount(
-    station: Station,
-    condition: str,
-    job_names: Iterable[str | None],
-    changed_sheet: int,
-    why: str,
-    rejudged: Collection[int] = (),
-) -> None:
-    """`changed_sheet` is the earliest that a person changed. `why` is the message of any alert that this ends."""
+def recount(station: Station, follow_up: FollowUp, rejudged: Collection[int]) -> None:
+    condition, changed_sheet, why = follow_up.condition, follow_up.sheet_id, follow_up.why
     with station.transaction() as tx:
         on_the_press = sheets.latest_in_turn(tx.connection, condition, 1)
-        for name in dict.fromkeys(filter(None, job_names)):
+        for name in follow_up.jobs:
             job = jobs.find_job(tx.connection, condition, name) or jobs.add_job(tx.connection, condition, name)
             restage(tx, job, has_ended=any(last.job != name for last in on_the_press))
         for job in quiet_jobs(tx.connection, tx.now):
@@ -31,4 +25,5 @@ def recount(
             replayed = trending.replay(connection, condition, changed_sheet)
         with station.transaction() as tx:
             if replayed is None or trending.adopt(tx, replayed, why):
+                note_finished(tx.connection, follow_up)
                 return

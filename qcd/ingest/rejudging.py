@@ -1,7 +1,8 @@
 """Judges stored sheets again. Each gets a new judgement, and the old ones stay."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -20,9 +21,14 @@ from qcd.ingest.routing import Destination, destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.tolerance import recount_tolerance
 from qcd.sheet import Reading
+from qcd.station import Transaction
 from qcd.store import jobs, layouts, sheets, versions
+from qcd.store.follow_ups import FollowUp, note_follow_up, unfinished
 from qcd.store.records import StoredReading, StoredSheet
 from qcd.terms import Correction, Hold, Role
+from qcd.text import has_passed
+
+ABANDONED_AFTER = timedelta(minutes=1)
 
 
 def rejudge(
@@ -56,13 +62,33 @@ def rejudge(
                 if changed and record.condition:
                     # As if no sheet had changed, since judging again may end an alert, but opens none.
                     recount_tolerance(tx, record.condition, 0, (), "Its sheets were judged again")
-            if record is not found:
-                follow_move(standards, found, record)
+                follow_ups = [] if record is found else note_move(tx, found, record)
+            for follow_up in follow_ups:
+                follow(standards, follow_up)
             break
     return receipts
 
 
-def follow_job(standards: Standards, condition: str, name: str) -> list[int]:
+def follow(standards: Standards, follow_up: FollowUp, changed: Collection[int] = ()) -> int:
+    """Gives how many sheets were judged again. `changed` are any that an earlier try may have judged again."""
+    rejudged = [sheet_id for name in follow_up.jobs for sheet_id in _follow_job(standards, follow_up.condition, name)]
+    recount(standards.station, follow_up, {*changed, *rejudged})
+    return len(rejudged)
+
+
+def follow_abandoned(standards: Standards) -> None:
+    """Finishes what a stop, a crash or Ctrl-C broke off. One that is only slow comes to no harm from the help."""
+    with standards.station.reading() as connection:
+        noted = unfinished(connection)
+    for follow_up in (each for each in noted if has_passed(ABANDONED_AFTER, each.noted_at, datetime.now(UTC))):
+        with standards.station.reading() as connection:
+            # A job that was deleted since must not come back.
+            names = tuple(name for name in follow_up.jobs if jobs.conditions_of(connection, name, follow_up.condition))
+            changed = [sheet_id for name in names for sheet_id in jobs.sheet_ids_of(connection, name)]
+        follow(standards, follow_up.with_changes(jobs=names), changed)
+
+
+def _follow_job(standards: Standards, condition: str, name: str) -> list[int]:
     """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives their ids."""
     with standards.station.reading() as connection:
         job, sheet_ids = (
@@ -89,20 +115,18 @@ def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:
     return record.with_changes(condition=condition, defect=record.defect if record.condition else None)
 
 
-def follow_move(standards: Standards, was: StoredSheet, now: StoredSheet) -> None:
-    """Takes a sheet out of its old condition's job, trends and alerts, and gives it its place in the new one's."""
+def note_move(tx: Transaction, was: StoredSheet, now: StoredSheet) -> list[FollowUp]:
+    """Those that take a sheet out of its old condition's job, trends and alerts, and place it in the new one's."""
     if not was.is_judged:
-        return
-    rejudged, why = [], "A sheet was moved to another condition"
+        return []
+    why = "A sheet was moved to another condition"
     if was.ok_marked_at and was.condition and was.job:
-        with standards.station.transaction() as tx:
-            sheets.save_sheet(tx.connection, was.id, ok_marked_at=None, ok_marked_by=None)
-            message = f"Sheet {was.id} is no longer the OK sheet of {was.job}."
-            about = {"condition": was.condition, "job": was.job, "sheet_id": was.id, "message": message, "note": why}
-            jobs.add_correction(tx.connection, time=tx.now, who="qcd", action=Correction.OK_CLEARED, **about)
-        rejudged = follow_job(standards, was.condition, was.job)
-    for condition in filter(None, (was.condition, now.condition)):
-        recount(standards.station, condition, [was.job], was.id, why, rejudged)
+        sheets.save_sheet(tx.connection, was.id, ok_marked_at=None, ok_marked_by=None)
+        message = f"Sheet {was.id} is no longer the OK sheet of {was.job}."
+        about = {"condition": was.condition, "job": was.job, "sheet_id": was.id, "message": message, "note": why}
+        jobs.add_correction(tx.connection, time=tx.now, who="qcd", action=Correction.OK_CLEARED, **about)
+    conditions = filter(None, (was.condition, now.condition))
+    return [note_follow_up(tx.connection, tx.now, condition, [was.job], was.id, why) for condition in conditions]
 
 
 def _readings(

@@ -289,6 +289,19 @@ corrections = Table(
     Index("corrections_by_job", "job"),
 )
 
+# Changes of the record whose jobs, trends and alerts have not yet been brought into line.
+follow_ups = Table(
+    "follow_ups",
+    metadata,
+    _id(),
+    _needed("noted_at", UtcTime),
+    _needed("condition", Text),
+    _needed("jobs", Json),
+    _needed("sheet_id", Integer),
+    _needed("why", Text),
+    sqlite_autoincrement=True,
+)
+
 conditions = Table(
     "conditions",
     metadata,
