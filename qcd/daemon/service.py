@@ -1,6 +1,7 @@
 """The daemon as a whole: it starts its parts, reloads them, shows how they are, and stops them."""
 
 import errno
+import gc
 import logging
 import os
 import threading
@@ -27,6 +28,7 @@ from qcd.host import access, presence, reloading
 from qcd.host.notify import Notifier
 from qcd.hub.forwarder import Forwarder
 from qcd.ingest.pipeline import Pipeline
+from qcd.ingest.rejudging import follow_abandoned
 from qcd.learning.worker import Trainer
 from qcd.station import Station
 from qcd.store.database import Database, StoreDamaged, StoreLost, StoreMigrated
@@ -119,6 +121,7 @@ class Daemon:
             self._stopping.wait(0.02)
         self._loops.start("watch", self._look)
         self._loops.start("waiting sheets", self._judge_waiting)
+        self._loops.start("corrections", lambda: follow_abandoned(self._plan.pipeline.standards))
         self._loops.start("retraining", self._trainer.run_due)
         self._loops.start("alert logs", AlertLogs(self.config.state_dir, database).write)
         self._problems.attempt("status", self._publish)
@@ -138,8 +141,7 @@ class Daemon:
         self._delivery.use(plan.senders)
         # Its errors are dropped: whatever is wrong with a model shows when a sheet needs it.
         self._warming.submit(plan.pipeline.standards.warm)
-        self._dashboard.stop()
-        self._dashboard.keep_up(plan.station)
+        self._dashboard.use(plan.station)
 
     def _tick(self) -> None:
         by_command = reloading.take(self.config.state_dir)
@@ -149,6 +151,8 @@ class Daemon:
             self._notifier.feed_watchdog()
             if self._problems.attempt("reload", self._reload):
                 log.info("the configuration was reloaded")
+            # The old plan's models lie in cycles, and the command makes full collections rare.
+            gc.collect()
             self._notifier.ready()
         self._check_database()
         if self._schedule.has_clock_jumped() or not self._is_planned:

@@ -18,6 +18,9 @@ class Server(Protocol):
     def start(self) -> str:
         """Gives its URL."""
 
+    def use(self, config: Config) -> None:
+        """At the address that it already has."""
+
     def stop(self) -> None: ...
 
 
@@ -33,8 +36,17 @@ class DashboardKeeper:
     def __init__(self, web: WebSide | None, problems: Problems) -> None:
         self._web, self._problems = web, problems
         self._server: Server | None = None
+        self._listen: str | None = None
         self._retry_at = 0.0
         self.url: str | None = None
+
+    def use(self, station: Station) -> None:
+        """At the same address it keeps running, so that a reload cuts no download and voids no open form."""
+        config, server = station.config, self._server
+        stays = config.web.enabled and config.web.listen == self._listen
+        if not (server and stays and self._problems.attempt("dashboard", lambda: server.use(config))):
+            self.stop()
+            self.keep_up(station)
 
     def keep_up(self, station: Station) -> None:
         web = self._web
@@ -43,7 +55,7 @@ class DashboardKeeper:
 
         def start() -> None:
             server = web.dashboard(station.config, station.database)
-            self.url, self._server = server.start(), server
+            self.url, self._server, self._listen = server.start(), server, station.config.web.listen
 
         if not self._problems.attempt("dashboard", start):
             self._retry_at = time.monotonic() + RETRY_SECONDS

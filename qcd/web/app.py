@@ -70,15 +70,16 @@ class _Id(IntegerConverter):
     regex = r"[0-9]{1,15}"
 
 
-def create_app(config: Config, database: Database) -> Flask:
-    app, site, guard = Flask(__name__), Site(config, database), Guard(config.web)
+def create_app(config: Config, database: Database, token: str) -> Flask:
+    """Every form carries `token`, and no other site can read a page to learn it."""
+    app, site, guard = Flask(__name__), Site(config, database), Guard(config.web, token)
     # The cookie holds only the message that follows an action, and whether the password was once given.
     app.config.update(SECRET_KEY=secrets.token_bytes(), SESSION_COOKIE_NAME="qcd", SESSION_COOKIE_SAMESITE="Strict")
     app.url_map.converters["id"] = _Id
     guard.protect(app)
     worker = ThreadPoolExecutor(1, "dashboard-worker")
 
-    frame = Frame(guard.token, asks_name=config.web.password is None, has_hub=config.hub.url is not None)
+    frame = Frame(token, asks_name=config.web.password is None, has_hub=config.hub.url is not None)
 
     def show(template: str, make: Callable[..., object], **path: int) -> str:
         return render(template, page=make(site, **path), frame=frame, messages=get_flashed_messages())

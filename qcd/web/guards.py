@@ -38,12 +38,11 @@ class _Failure(NamedTuple):
 
 
 class Guard:
-    def __init__(self, web: Web) -> None:
+    def __init__(self, web: Web, token: str) -> None:
         self._web = web
         self._password = None if web.password is None else web.password.reveal()
         self._failures: deque[_Failure] = deque(maxlen=_REMEMBERED_FAILURES)
-        # Every form carries it, and no other site can read a page to learn it.
-        self.token = secrets.token_urlsafe()
+        self._token = token
 
     def protect(self, app: Flask) -> None:
         for check in (self._check_host, self._check_password, self._check_origin):
@@ -83,7 +82,7 @@ class Guard:
         host = request.headers["Host"]
         if request.origin is not None and request.origin.partition("://")[2].lower() != host.lower():
             abort(403, "This action came from another site, so nothing was changed.")
-        if not _same(request.form.get("token", ""), self.token):
+        if not _same(request.form.get("token", ""), self._token):
             abort(403, "This form is not from the running dashboard, so nothing was changed. Reload its page.")
 
 

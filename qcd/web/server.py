@@ -1,6 +1,7 @@
 """The dashboard's server, on threads of its own beside the daemon's."""
 
 import logging
+import secrets
 import socket
 import threading
 from typing import Any
@@ -32,21 +33,27 @@ class Dashboard:
         self._serving: tuple[Any, threading.Thread] | None = None
         self._sockets: dict[int, Any] = {}
         self._stopping = threading.Event()
+        self._token = secrets.token_urlsafe()
+
+    def use(self, config: Config) -> None:
+        """For the requests from now on. Its address stays."""
+        from qcd.web.app import create_app
+
+        check_address(config)
+        self._config, self._app = config, create_app(config, self._database, self._token)
 
     def start(self) -> str:
         """Gives its URL. An unsafe address or a busy port is an InputError."""
         from waitress.server import create_server
 
-        from qcd.web.app import create_app
-
-        check_address(self._config)
-        app, listener = create_app(self._config, self._database), _listen(self._config.web.listen)
+        self.use(self._config)
+        listener = _listen(self._config.web.listen)
         # waitress reads a file in pieces of this size, and by default each thread would keep megabytes for it.
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         # It warns whenever a request waits for a thread, as a page's own files make one do.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
-            app,
+            lambda *request: self._app(*request),
             self._sockets,
             sockets=[listener],
             threads=_THREADS,
@@ -63,7 +70,7 @@ class Dashboard:
         return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
     def stop(self) -> None:
-        """Finishes the requests in hand and frees the port. It may be called at any time."""
+        """Gives the requests in hand a few seconds, and frees the port. It may be called at any time."""
         if self._serving is None:
             return
         from waitress.wasyncore import close_all

@@ -1,5 +1,6 @@
 import html
 import re
+import secrets
 import shutil
 from contextlib import ExitStack
 
@@ -45,7 +46,7 @@ def database_of(closing):
 @pytest.fixture
 def client_of(database_of):
     """A client with no browser and no socket."""
-    return lambda shop: create_app(shop.config, database_of(shop)).test_client()
+    return lambda shop: create_app(shop.config, database_of(shop), secrets.token_urlsafe()).test_client()
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ reading. Inks add up in these even when a fault is large.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -152,4 +152,11 @@ class Gauges:
         return np.concatenate([solids[..., None], tones.reshape(*solids.shape, -1)], axis=-1)
 
 
-gauges_of = lru_cache(maxsize=64)(Gauges)
+# Weak, so that a model that is no longer in use can be freed.
+_GAUGES: WeakKeyDictionary[InkPhysics, Gauges] = WeakKeyDictionary()
+
+
+def gauges_of(physics: InkPhysics) -> Gauges:
+    if physics not in _GAUGES:
+        _GAUGES[physics] = Gauges(physics)
+    return _GAUGES[physics]
