@@ -22,15 +22,27 @@ def ink_word(ink: str) -> str:
     return _TITLES[ink].lower() if ink in _TITLES else ink
 
 
-def inks_named(names: Iterable[str], known: Inks = ()) -> Inks:
-    """As a person typed them: "black" and "k" are K, and "mk" is two inks unless one of `known` is called so."""
-    by_name = {title.upper(): ink for ink, title in _TITLES.items()} | {ink.upper(): ink for ink in known}
+def inks_named(names: Iterable[str]) -> Inks:
+    """As a person typed them: "black" and "k" are K, and "cmyk" is four inks. A pair is left to `inks_among`."""
+    by_title = {title.upper(): ink for ink, title in _TITLES.items()}
     inks: list[str] = []
     for name in map(str.strip, names):
-        letters = name.upper()
-        if letters in by_name:
-            inks.append(by_name[letters])
+        letters = by_title.get(name.upper(), name.upper())
+        if not _are_process_letters(letters):
+            inks.append(name)
         else:
-            # With a letter twice, as in KK for a second black, it is a name.
-            inks += letters if set(letters) <= set(CMYK) and len(set(letters)) == len(letters) else [name]
+            inks += [letters] if len(letters) == 2 else letters
     return tuple(dict.fromkeys(inks))
+
+
+def inks_among(inks: Inks, known: Iterable[str]) -> Inks:
+    """MK is matte black where that name is known, and otherwise magenta and black."""
+    pairs = {ink for ink in inks if len(ink) == 2 and _are_process_letters(ink)}
+    if pairs:
+        pairs -= {name.upper() for name in known}
+    return tuple(dict.fromkeys(each for ink in inks for each in (ink if ink in pairs else [ink])))
+
+
+def _are_process_letters(name: str) -> bool:
+    """Each only once: KK is a second black."""
+    return set(name) <= set(CMYK) and len(set(name)) == len(name)

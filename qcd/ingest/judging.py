@@ -1,6 +1,7 @@
 """The second step: fetches what a sheet is measured against, and has `quality` judge it. No lock is held."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -9,7 +10,7 @@ from qcd.ingest.preparing import Outcome, prepare
 from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.stored_models import ModelLost
-from qcd.inks import Inks, inks_named
+from qcd.inks import Inks, inks_among
 from qcd.quality.judge import judge
 from qcd.quality.kept_strip import judge_kept_strip
 from qcd.quality.records import Judgement
@@ -67,7 +68,7 @@ def read_basis(
         numbers.baseline_version,
         numbers.active_version,
         sheets.reference_sheet(connection, record, sides.pop() if len(sides) == 1 else None),
-        inks_named(goal.inks, sheet.layout.inks if sheet else ()) if job is None or job.inks is None else job.inks,
+        goal.inks if job is None or job.inks is None else job.inks,
         first,
     )
 
@@ -82,7 +83,9 @@ def judge_readings(
             return Judged(prepared, basis, goal, same_versions)
         ok_sheet = standards.ok_sheet(connection, basis.ok_sheet) if basis.ok_sheet else None
         first = [known for stored in basis.first_readings or () if (known := stored_sheet(connection, stored))]
-    job = JobSetup(ok_sheet, basis.inks, bar_is_stated=prepared.is_whole)
+    layout = prepared.sheet.layout
+    inks = inks_among(basis.inks, chain(layout.inks, layout.names or ()))
+    job = JobSetup(ok_sheet, inks, bar_is_stated=prepared.is_whole)
     judgement = None if first else _against_standard(standards, basis, prepared.sheet, job)
     # A reference strip's first reading is screened, since one read backwards would spoil all the later ones.
     if judgement is None or (record.role == Role.REFERENCE and judgement.hold != Hold.SCREENING):

@@ -20,7 +20,7 @@ class Destination:
     # Why there is no condition.
     problem: str | None = None
     side: str | None = None
-    # The only inks that its job prints, as they were typed. Empty for all.
+    # The only inks that its job prints. Empty for all.
     inks: Inks = ()
     keys: int | None = None
     reverse_zones: bool = False
@@ -35,7 +35,7 @@ def destination(source: Source, name: str, header: str) -> Destination:
         routes = [route for route in routes if route.reference] or routes
     # One route may give the side and another the inks, but two may not differ.
     layouts, sides = {route.layout for route in routes} - {None}, {route.side for route in routes} - {None}
-    inks = {inks_named(route.inks): tuple(route.inks) for route in routes if route.inks}
+    inks = {inks_named(route.inks) for route in routes} - {()}
     problem = None
     if conditions == [None] or max(map(len, (conditions, layouts, sides, inks))) > 1:
         matches = f"several routes ({', '.join(map(str, conditions))})" if routes else "no route"
@@ -47,7 +47,7 @@ def destination(source: Source, name: str, header: str) -> Destination:
         not problem and any(route.reference for route in routes),
         problem,
         sides.pop() if len(sides) == 1 else named.lastgroup if named else None,
-        inks.popitem()[1] if len(inks) == 1 else (),
+        inks.pop() if len(inks) == 1 else (),
         source.keys,
         source.reverse_zones,
     )

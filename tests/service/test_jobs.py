@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 
 from qcd.errors import InputError
@@ -138,9 +139,9 @@ def test_a_black_only_job_passes_once_it_is_declared(shop):
 
 
 @pytest.mark.parametrize(
-    ("typed", "read"), [(["cm", "K"], "cyan, magenta, black"), (["mk"], "magenta, black"), (["K", "KK"], "black, KK")]
+    ("typed", "read"), [(["kcm"], "black, cyan, magenta"), (["cm"], "CM"), (["K", "KK"], "black, KK")]
 )
-def test_process_letters_are_read_one_by_one_unless_one_comes_twice(shop, typed, read):
+def test_a_run_of_process_letters_is_split_unless_it_may_be_a_name(shop, typed, read):
     assert f"prints only {read}." in shop.invoke("jobs", "inks", "4711", *typed).stdout
 
 
@@ -157,6 +158,24 @@ def test_a_conditions_own_ink_keeps_a_name_of_process_letters(empty_shop):
     matte_only = Fault(missing=("C", "M", "Y"))
     pulls = [export(f"{job}_1.txt", layouts.strip(), matte_only) for job in ("typed", "routed")]
     assert [receipt["result"] for receipt in shop.json("ingest", *pulls)] == ["pass", "pass"]
+
+
+def test_the_sheet_shows_whether_two_letters_are_a_spot_or_two_inks(shop):
+    shop.json("jobs", "inks", "duotone", "mk")
+    assert shop.pull("duotone", Fault(missing=("C", "Y")), Fault(missing=("C", "M", "Y"))) == ["pass", "fail"]
+
+    def with_spot(fault):
+        """Its magenta is a fifth channel, which prints only alone."""
+        reading = shop.reading(Fault(missing=("C", "Y")) + fault)
+        alone = (reading.tones[:, [0, 2, 3]] == 0).all(axis=1)
+        tones = np.c_[reading.tones, reading.tones[:, 1] * alone]
+        tones[alone, 1] = 0
+        return shop.write(replace(reading, inks=(*"CMYK", "MK"), tones=tones), f"spot_{shop.count}.txt")
+
+    shop.json("jobs", "inks", "spot", "K", "MK")
+    shop.json("sheets", "ok", shop.json("ingest", with_spot(Fault()))[0]["sheet_id"])
+    shop.json("ingest", with_spot(Fault()), with_spot(Fault(density={"M": -0.4})))
+    assert shop.column("SELECT verdict FROM spot_drift WHERE name = 'MK' ORDER BY sheet_id")[-2:] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(("ink", "verdict", "kind"), [("CM", "fail", "tolerance"), ("blak", "held", "held")])
