@@ -59,7 +59,7 @@ CREATE INDEX corrections_by_job ON corrections (job);
 
 CREATE TABLE follow_ups (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, noted_at TEXT NOT NULL, condition TEXT NOT NULL,
-    jobs TEXT NOT NULL, sheet_id INTEGER NOT NULL, why TEXT NOT NULL
+    jobs TEXT NOT NULL, sheet_id INTEGER NOT NULL, why TEXT NOT NULL, after_judgement INTEGER NOT NULL
 );
 
 CREATE TABLE trend_checkpoints (

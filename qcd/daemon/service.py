@@ -54,6 +54,7 @@ class _Plan:
         self.forwarder = Forwarder(config, database)
         self.pipeline = Pipeline(Station(config, database))
         self.station = self.pipeline.station
+        self.follow_abandoned = partial(follow_abandoned, self.pipeline.standards, set())
         self.station.write_logs()
 
 
@@ -121,7 +122,7 @@ class Daemon:
             self._stopping.wait(0.02)
         self._loops.start("watch", self._look)
         self._loops.start("waiting sheets", self._judge_waiting)
-        self._loops.start("corrections", lambda: follow_abandoned(self._plan.pipeline.standards))
+        self._loops.start("corrections", lambda: self._plan.follow_abandoned())
         self._loops.start("retraining", self._trainer.run_due)
         self._loops.start("alert logs", AlertLogs(self.config.state_dir, database).write)
         self._problems.attempt("status", self._publish)

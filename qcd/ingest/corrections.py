@@ -6,7 +6,7 @@ from qcd.errors import InputError
 from qcd.ingest.pipeline import Pipeline
 from qcd.ingest.rejudging import follow
 from qcd.ingest.routing import job_name
-from qcd.inks import Inks, ink_word, inks_named
+from qcd.inks import Inks, ink_word, inks_among, inks_named
 from qcd.station import Transaction
 from qcd.store import files, jobs, judgements, sheets, versions
 from qcd.store.follow_ups import FollowUp, note_follow_up
@@ -136,6 +136,8 @@ class Corrections:
     def _follow(self, follow_up: FollowUp | None) -> str:
         """Judges again each sheet whose reference or inks have changed, and says how many."""
         count = follow(self._pipeline.standards, follow_up) if follow_up else 0
+        if count is None:
+            return " Its job's sheets cannot be judged again at present, and keep their verdicts: see `qcd doctor`."
         return f" {count} {'sheets were' if count > 1 else 'sheet was'} judged again." if count else ""
 
     def _rejected(self, connection: Connection, job: str) -> list[int]:
@@ -199,8 +201,8 @@ def _deviation(connection: Connection, record: StoredSheet) -> str:
 def _job_inks(connection: Connection, condition: str, names: Inks) -> Inks:
     number = versions.condition_state(connection, condition).baseline_version
     own = versions.get_version(connection, condition, number).inks if number else ()
-    inks = inks_named(names, own)
-    if inks and own and not set(inks) & set(own):
+    inks = inks_named(names)
+    if inks and own and not set(inks_among(inks, own)) & set(own):
         raise InputError(f"{condition} prints {', '.join(own)}: a job must have at least one of them")
     return inks
 

@@ -1,16 +1,14 @@
 """After the record has changed: brings a condition's jobs, trends and alerts into line with it."""
 
-from collections.abc import Collection
-
 from qcd.ingest import trending
 from qcd.ingest.jobs import quiet_jobs, restage
 from qcd.ingest.tolerance import recount_tolerance
 from qcd.station import Station
 from qcd.store import jobs, sheets
-from qcd.store.follow_ups import FollowUp, note_finished
+from qcd.store.follow_ups import FollowUp, note_finished, rejudged_by
 
 
-def recount(station: Station, follow_up: FollowUp, rejudged: Collection[int]) -> None:
+def recount(station: Station, follow_up: FollowUp) -> None:
     condition, changed_sheet, why = follow_up.condition, follow_up.sheet_id, follow_up.why
     with station.transaction() as tx:
         on_the_press = sheets.latest_in_turn(tx.connection, condition, 1)
@@ -19,7 +17,7 @@ def recount(station: Station, follow_up: FollowUp, rejudged: Collection[int]) ->
             restage(tx, job, has_ended=any(last.job != name for last in on_the_press))
         for job in quiet_jobs(tx.connection, tx.now):
             restage(tx, job, has_ended=True)
-        recount_tolerance(tx, condition, changed_sheet, rejudged, why)
+        recount_tolerance(tx, condition, changed_sheet, rejudged_by(tx.connection, follow_up), why)
     while True:
         with station.reading() as connection:
             replayed = trending.replay(connection, condition, changed_sheet)

@@ -1,6 +1,7 @@
 """Judges stored sheets again. Each gets a new judgement, and the old ones stay."""
 
-from collections.abc import Callable, Collection, Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -28,7 +29,15 @@ from qcd.store.records import StoredReading, StoredSheet
 from qcd.terms import Correction, Hold, Role
 from qcd.text import has_passed
 
+log = logging.getLogger(__name__)
+
 ABANDONED_AFTER = timedelta(minutes=1)
+# A sheet that had a verdict meets these only where its condition or model has changed since.
+_NOT_THE_SHEETS_FAULT = (Hold.ROUTE, Hold.MODE, Hold.MODEL)
+
+
+class CannotFollow(Exception):
+    """A hold must not take the place of a sheet's verdict, merely because its job was corrected."""
 
 
 def rejudge(
@@ -51,6 +60,8 @@ def rejudge(
                 stored, goal = _readings(connection, standards, record, layout)
                 pinned = same_versions and _can_keep_versions(connection, record)
             judged = _judge(standards, record, stored, goal, pinned)
+            if same_versions and found.is_judged and judged.outcome.hold in _NOT_THE_SHEETS_FAULT:
+                raise CannotFollow(f"sheet {sheet_id} cannot be judged again: {judged.outcome.judgement.reasons[0]}")
             with station.transaction() as tx:
                 if sheets.get_sheet(tx.connection, sheet_id) != found or not judged.still_holds(tx.connection, record):
                     continue
@@ -69,27 +80,34 @@ def rejudge(
     return receipts
 
 
-def follow(standards: Standards, follow_up: FollowUp, changed: Collection[int] = ()) -> int:
-    """Gives how many sheets were judged again. `changed` are any that an earlier try may have judged again."""
-    rejudged = [sheet_id for name in follow_up.jobs for sheet_id in _follow_job(standards, follow_up.condition, name)]
-    recount(standards.station, follow_up, {*changed, *rejudged})
-    return len(rejudged)
+def follow(standards: Standards, follow_up: FollowUp) -> int | None:
+    """Gives how many sheets were judged again, or None where it must wait."""
+    try:
+        count = sum(_follow_job(standards, follow_up.condition, name) for name in follow_up.jobs)
+    except CannotFollow as error:
+        log.warning("the verdicts cannot yet follow the correction of sheet %d, since %s", follow_up.sheet_id, error)
+        return None
+    recount(standards.station, follow_up)
+    return count
 
 
-def follow_abandoned(standards: Standards) -> None:
-    """Finishes what a stop, a crash or Ctrl-C broke off. One that is only slow comes to no harm from the help."""
+def follow_abandoned(standards: Standards, waiting: set[int]) -> None:
+    """Finishes what a stop, a crash or Ctrl-C broke off. One that is only slow comes to no harm from the help.
+
+    `waiting` gathers the ids of those that cannot be finished under this configuration, which are not tried again.
+    """
     with standards.station.reading() as connection:
-        noted = unfinished(connection)
+        noted = [each for each in unfinished(connection) if each.id not in waiting]
     for follow_up in (each for each in noted if has_passed(ABANDONED_AFTER, each.noted_at, datetime.now(UTC))):
         with standards.station.reading() as connection:
             # A job that was deleted since must not come back.
             names = tuple(name for name in follow_up.jobs if jobs.conditions_of(connection, name, follow_up.condition))
-            changed = [sheet_id for name in names for sheet_id in jobs.sheet_ids_of(connection, name)]
-        follow(standards, follow_up.with_changes(jobs=names), changed)
+        if follow(standards, follow_up.with_changes(jobs=names)) is None:
+            waiting.add(follow_up.id)
 
 
-def _follow_job(standards: Standards, condition: str, name: str) -> list[int]:
-    """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives their ids."""
+def _follow_job(standards: Standards, condition: str, name: str) -> int:
+    """Judges again each of the job's sheets whose OK sheet or inks have changed. Gives how many."""
     with standards.station.reading() as connection:
         job, sheet_ids = (
             jobs.find_job(connection, condition, name),
@@ -104,8 +122,7 @@ def _follow_job(standards: Standards, condition: str, name: str) -> list[int]:
         can_be_judged = record.role != Role.VOID and record.verdict is not None and record.hold != Hold.MODEL
         return can_be_judged and (other_inks or reference != record.ok_sheet_id)
 
-    receipts = rejudge(standards, sheet_ids, is_outdated, same_versions=True)
-    return [receipt.sheet_id for receipt in receipts if receipt.sheet_id]
+    return len(rejudge(standards, sheet_ids, is_outdated, same_versions=True))
 
 
 def under_condition(record: StoredSheet, condition: str | None) -> StoredSheet:

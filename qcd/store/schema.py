@@ -299,6 +299,7 @@ follow_ups = Table(
     _needed("jobs", Json),
     _needed("sheet_id", Integer),
     _needed("why", Text),
+    _needed("after_judgement", Integer),
     sqlite_autoincrement=True,
 )
 

@@ -26,6 +26,7 @@ from qcd.station import Station
 from qcd.store import versions
 from qcd.store.alerts import unsent_counts
 from qcd.store.database import Database
+from qcd.store.follow_ups import unfinished
 from qcd.store.opening import open_database
 from qcd.text import local_time
 
@@ -152,6 +153,7 @@ def _stored(config: Config) -> Findings:
         with database.reading() as connection:
             result = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
             unsent, done = unsent_counts(connection), last_done(connection)
+            follow_ups = unfinished(connection)
         if result != "ok":
             yield Finding("database", "problem", f"it is damaged: {result}", _RESTORE)
             return
@@ -166,6 +168,9 @@ def _stored(config: Config) -> Findings:
             else "put this channel back in the configuration"
         )
         yield Finding(f"channel {name}", "advice", f"messages are waiting to be sent ({count})", fix)
+    for each in follow_ups:
+        said = f"the verdicts and alerts of {each.condition} do not yet follow the correction of sheet {each.sheet_id}"
+        yield Finding("corrections", "advice", said, "run the daemon, which finishes it or logs why it cannot")
     yield from _backups(config, done.get("backup"))
 
 

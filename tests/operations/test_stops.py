@@ -60,8 +60,43 @@ def test_the_daemon_ends_the_alert_of_a_sheet_that_was_voided(shop, monkeypatch,
     shop.ingest(None, MAGENTA)
     broken_off(shop, monkeypatch, recounting, "recount_tolerance", 0, "sheets", "void", 2, "--note", "wet")
     assert shop.open_alerts() == [("tolerance", "")]
+    assert "correction of sheet 2" in shop.invoke("doctor").stdout
     finish(shop)
     assert shop.open_alerts() == []
+    assert "correction" not in shop.invoke("doctor").stdout.replace(str(shop.folder), "")
+
+
+def test_the_daemon_raises_a_corrections_alert_whatever_the_clock_said(shop, monkeypatch, finish):
+    shop.name_jobs().pull("4711", None, MAGENTA, MAGENTA)
+    shop.json("sheets", "ok", 2)
+    assert shop.open_alerts() == []
+    broken_off(shop, monkeypatch, recounting, "recount_tolerance", 0, "sheets", "ok", 2, "--clear")
+    shop.query("UPDATE follow_ups SET noted_at = '2001-01-01 00:00:00.000+00:00'")
+    finish(shop)
+    assert ("tolerance", "") in shop.open_alerts()
+
+
+def test_finishing_a_correction_leaves_a_closed_alert_closed(shop, monkeypatch, finish):
+    shop.name_jobs().pull("4711", None, None, None, MAGENTA)
+    shop.json("alerts", "close", 1, "--note", "the customer accepted it")
+    broken_off(shop, monkeypatch, recounting, "recount_tolerance", 0, "sheets", "void", 2, "--note", "wet")
+    finish(shop)
+    assert shop.open_alerts() == []
+
+
+@pytest.mark.parametrize("change", ["retired = true", 'mode = "M2"'])
+def test_a_correction_takes_no_verdict_from_a_sheet_that_can_no_longer_be_judged(
+    shop, monkeypatch, running, finish, caplog, change
+):
+    shop.name_jobs().pull("4711", None, None, MAGENTA, MAGENTA)
+    broken_off(shop, monkeypatch, rejudging, "judge_readings", 0, "sheets", "ok", 3)
+    shop.name_jobs(condition=change)
+    with running(shop):
+        wait_for(lambda: "cannot yet follow the correction of sheet 3" in caplog.text)
+    assert "keep their verdicts" in shop.invoke("sheets", "ok", 3).stdout
+    assert shop.column("SELECT verdict FROM drift ORDER BY sheet_id") == ["pass", "pass", "fail", "fail"]
+    finish(shop.name_jobs())
+    assert shop.column("SELECT verdict FROM drift WHERE sheet_id = 4") == ["pass"]
 
 
 def test_finishing_a_correction_brings_no_deleted_job_back(shop, monkeypatch, finish):
