@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import random
 import shutil
+import signal
 import time
 from contextlib import closing, nullcontext, suppress
 from itertools import cycle
@@ -57,9 +58,17 @@ def test_the_daemon_judges_alone_says_so_and_catches_up(leeds, server, running, 
         wait_for(lambda: "hub" not in leeds.json("status")["problems"])
 
 
-def forward_for_ever(config_path, started):
-    """In small batches, so that a kill often falls in the middle of a backlog."""
-    sending.BATCH_CHANGES = 4
+def forward_for_ever(config_path, started, dies_before_commit):
+    """In small, slow batches, so that on a fast machine too a fault often falls in the middle of a backlog."""
+    write = sending.Sender._write
+
+    def write_and_linger(*arguments):
+        write(*arguments)
+        if dies_before_commit:
+            signal.raise_signal(signal.SIGKILL)
+        time.sleep(0.05)
+
+    sending.BATCH_CHANGES, sending.Sender._write = 4, write_and_linger
     config = load_config(config_path)
     sender = sending.Sender(Hub.of(config.hub), config.hub.station, open_database(config.state_dir, writable=False))
     started.send(True)
@@ -95,10 +104,10 @@ def test_after_kills_and_outages_of_either_side_the_hub_equals_the_stations(new_
     interrupted = 0
     outages = cycle([nullcontext, server.hanging, nullcontext, server.down, nullcontext])
     for turn in range(FAULTS):
-        station = stations[turn % 2]
+        station, dies_before_commit = stations[turn % 2], turn % 5 == 0
         work(station, ACTIONS[turn // 2 % len(ACTIONS)], chance)
         heard, started = processes.Pipe()
-        process = processes.Process(target=forward_for_ever, args=(station.config_path, started))
+        process = processes.Process(target=forward_for_ever, args=(station.config_path, started, dies_before_commit))
         process.start()
         try:
             assert heard.poll(60)
