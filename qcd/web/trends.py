@@ -143,7 +143,11 @@ def _trends(
     tolerances: Tolerances,
     spot_de00: float,
 ) -> Trends:
-    alerts = _alerts(connection, chosen) if len(table.times) else []
+    raisings = pages.raisings(connection, chosen) if len(table.times) else []
+    # A held file may be years older than the sheets that are drawn, and would squeeze them into a line.
+    alerts = _alerts(
+        connection, [r for r in raisings if r.kind != AlertKind.HELD or r.time.timestamp() >= table.times[0]]
+    )
     return Trends(
         len(table.times),
         {name: int((table.verdicts == place).sum()) for place, name in enumerate(VERDICTS) if name != Verdict.HELD},
@@ -151,12 +155,11 @@ def _trends(
         zone_maps(table, details, tolerances.density_change),
         sheets_in_detail(table, details),
         sorted(alerts, key=lambda marker: marker.time),
-        len(alerts) == pages.MOST_MARKERS,
+        len(raisings) == pages.MOST_MARKERS,
     )
 
 
-def _alerts(connection: Connection, chosen: Selection) -> list[Marker]:
-    raisings = pages.raisings(connection, chosen)
+def _alerts(connection: Connection, raisings: Sequence[pages.Raising]) -> list[Marker]:
     failed = [raising.sheet_id for raising in raisings if raising.kind == AlertKind.TOLERANCE and raising.sheet_id]
     advice = pages.advised_faults(connection, failed)
     markers = []

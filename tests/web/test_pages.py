@@ -74,6 +74,14 @@ def test_trends_hold_the_judged_production_sheets_and_what_happened(week, client
     assert client.get("/api/trends?job=4712").json["sheets"] == 5
 
 
+def test_an_old_held_file_does_not_stretch_the_trends(shop, database_of):
+    shop.json("ingest", shop.export(mode="M0"))
+    shop.clock += timedelta(days=500)
+    shop.json("ingest", shop.export())
+    page = trends_page(Site(shop.config, database_of(shop)), Selection(), True)
+    assert shop.events("held") and not [marker for marker in page.markers if marker.event == "alert"]
+
+
 def test_a_sheet_shows_what_was_measured_beside_what_was_predicted(week, client_of):
     sheet = client_of(week).get("/api/sheets/17?patch=12").json
     (stored,) = week.query("SELECT * FROM patch_drift WHERE sheet_id = 17 AND position = 12")
