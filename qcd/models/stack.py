@@ -21,8 +21,8 @@ from qcd.models.uncertainty import UNKNOWN_DE00, ErrorModel, Familiarity, outsid
 _OPPONENTS = TO_XYZ / TO_XYZ.sum(axis=0) @ np.array([[0, 5, 0], [20, -20, 0], [0, 10, -10]]).T
 # How far from a measured colour its own remainder still counts, on 0-1.
 _ANCHOR_REACH = 0.05
-# A colour is unknown where the model's own error may pass this: half the usual tolerance for a sheet's worst patch.
-_UNKNOWN_DOUBT_DE00 = 2.5
+# A colour that was not measured is unknown where the model's own error may pass the usual tolerance for a mean.
+_UNKNOWN_DOUBT_DE00 = 2.0
 # Colours nearer than this on 0-1 are the same: files round tones differently, by up to half a point.
 _SAME_COLOUR = 0.01
 
@@ -139,16 +139,17 @@ class Stack(msgspec.Struct, frozen=True, eq=False, dict=True):
     def predict_patches(self, tones: Floats) -> Prediction:
         coverage = to_coverage(tones, self.inks)
         spectra, variance, noise = map(np.concatenate, zip(*map(self._with_variance, blocks(coverage)), strict=True))
-        tested = self.errors.de00_95(spectra, variance)
-        doubt = tested * np.sqrt(1 - noise / variance)
+        de00_95 = self.errors.de00_95(spectra, variance)
+        doubt = de00_95 * np.sqrt(1 - noise / variance)
         if self.familiarity is None:
-            return Prediction(spectra, tested, outside(coverage, self.coverage), doubt)
-        remote = self.remoteness_de00(tones)
-        de00_95, doubt = np.hypot(tested, remote), np.hypot(doubt, remote)
+            far = outside(coverage, self.coverage)
+        else:
+            remote = self.remoteness_de00(tones)
+            de00_95, doubt, far = np.hypot(de00_95, remote), np.hypot(doubt, remote), remote > UNKNOWN_DE00
         # A small chart may have neighbours all round a colour, and still leave it in doubt.
         if (doubtful := doubt > _UNKNOWN_DOUBT_DE00).any():
             doubtful[doubtful] = self._distance(coverage[doubtful]) > _SAME_COLOUR
-        return Prediction(spectra, de00_95, doubtful | (remote > UNKNOWN_DE00), doubt, self.from_lab)
+        return Prediction(spectra, de00_95, doubtful | far, doubt, self.from_lab)
 
     def remoteness_de00(self, tones: Floats) -> Floats:
         """The error to allow each colour for being unlike the measured ones."""

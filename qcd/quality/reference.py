@@ -18,8 +18,6 @@ from qcd.sheet import Sheet
 _FEWEST_IN_ZONE = 4
 # One colour in twenty lies beyond the model's 95 % bound, and a strip has many. This widens it to three deviations.
 _SURELY = 1.5
-# A colour near the measured ones is unknown too, if the model may be out on it by the usual tolerance for a mean.
-_UNKNOWN_DE00 = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +59,10 @@ class Expected:
     ) -> None:
         self.layout, self.kinds = layout, PatchKinds(layout.tones, layout.inks)
         predicted = baseline.predict_patches(layout.tones)
-        unknown = predicted.outside | (predicted.doubt_de00 > _UNKNOWN_DE00)
         self.baseline = Reference(
             spectra_to_lab(predicted.spectra),
             None if predicted.from_lab else predicted.spectra,
-            np.where(unknown, np.maximum(_SURELY * predicted.doubt_de00, 1e-6), 0),
+            np.where(predicted.outside, np.maximum(_SURELY * predicted.doubt_de00, 1e-6), 0),
             Diagnoser(physics, layout, predicted, chart),
         )
         # Lab and spectra. None where the active model is the baseline.

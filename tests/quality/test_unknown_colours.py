@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from qcd import formats
+from qcd.models.charts import rows_in
 from qcd.quality.judge import judge
 from qcd.quality.reference import JobSetup
 from qcd.simulator.press import Fault
-from tests.quality.support import STRIP, position, printed, remeasured, trained_standard
+from tests.quality.support import STRIP, position, printed, read_sheet, remeasured, trained_standard
 
 FEW = np.vstack([np.zeros(4), 100 * np.eye(4), 50 * np.eye(4)])
 
@@ -50,3 +52,14 @@ def test_a_sheet_of_none_but_unknown_colours_never_passes(from_nine_patches):
 def test_an_ok_sheet_makes_its_colours_known(from_nine_patches):
     found = judge(printed(), from_nine_patches, job=JobSetup(printed(seed=2)))
     assert (found.verdict, found.findings.unknown) == ("pass", ())
+
+
+def test_a_baseline_knows_the_real_strip_that_it_was_trained_on(real_data):
+    """The smooth model fits this press's black overprints badly, but a strip is predicted as it was measured."""
+    chart = read_sheet(real_data / "charts" / "r2-april.txt")
+    tones = formats.read_file(real_data / "layouts" / "mediawedge3.txt")[0].tones
+    strip = chart.select(rows_in(chart.tones, tones))
+    standard, spectra = trained_standard(strip), strip.spectra.copy()
+    assert judge(strip, standard).findings.unknown == ()
+    spectra[[21, 45, 69]] += 0.016
+    assert judge(remeasured(strip, spectra), standard).verdict == "fail"
