@@ -1,7 +1,6 @@
 """The second step: fetches what a sheet is measured against, and has `quality` judge it. No lock is held."""
 
 from dataclasses import dataclass
-from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -10,7 +9,7 @@ from qcd.ingest.preparing import Outcome, prepare
 from qcd.ingest.routing import Destination
 from qcd.ingest.standards import Standards
 from qcd.ingest.stored_models import ModelLost
-from qcd.inks import Inks, inks_among
+from qcd.inks import Inks
 from qcd.quality.judge import judge
 from qcd.quality.kept_strip import judge_kept_strip
 from qcd.quality.records import Judgement
@@ -83,9 +82,7 @@ def judge_readings(
             return Judged(prepared, basis, goal, same_versions)
         ok_sheet = standards.ok_sheet(connection, basis.ok_sheet) if basis.ok_sheet else None
         first = [known for stored in basis.first_readings or () if (known := stored_sheet(connection, stored))]
-    layout = prepared.sheet.layout
-    inks = inks_among(basis.inks, chain(layout.inks, layout.names or ()))
-    job = JobSetup(ok_sheet, inks, bar_is_stated=prepared.is_whole)
+    job = JobSetup(ok_sheet, basis.inks, bar_is_stated=prepared.is_whole)
     judgement = None if first else _against_standard(standards, basis, prepared.sheet, job)
     # A reference strip's first reading is screened, since one read backwards would spoil all the later ones.
     if judgement is None or (record.role == Role.REFERENCE and judgement.hold != Hold.SCREENING):

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from qcd.colorimetry.cie import delta_eab
-from qcd.inks import CMYK, RGB
+from qcd.inks import CMYK, RGB, inks_among
 from qcd.layout import Floats
 from qcd.quality import screening, sides, wording
 from qcd.quality.checks import verdict_of, worst_of
@@ -17,7 +17,7 @@ from qcd.quality.patches import bare_paper
 from qcd.quality.process import judge_by_limits, judge_process
 from qcd.quality.records import BadMeasurement, Findings, Judgement, Spot
 from qcd.quality.reference import JobSetup
-from qcd.quality.sorting import COLOURED, OtherInks, Sorted, false_paper, plain_name, sort_patches
+from qcd.quality.sorting import COLOURED, OtherInks, Sorted, false_paper, ink_names, plain_name, sort_patches
 from qcd.quality.spots import judge_spots, paper_of
 from qcd.quality.standard import OtherCondition, Standard
 from qcd.sheet import Sheet
@@ -37,6 +37,8 @@ def judge(
     """`others` are consulted only when the sheet fails."""
     if fault := screening.unreadable(sheet):
         return Judgement.held(wording.screened(fault))
+    if job.inks:
+        job = replace(job, inks=inks_among(job.inks, ink_names(sheet.layout, standard.library)))
     judgement = _judge_sides(sheet, standard, job)
     if judgement.verdict == Verdict.FAIL and (name := _other_condition(sheet, judgement, standard, others, job)):
         return Judgement.held(wording.other_condition(name))
@@ -95,7 +97,7 @@ def _judge_patches(patches: Sorted, standard: Standard, ok_sheet: Sorted | None,
     else:
         return Judgement.held(wording.no_model(standard.condition.mode), Hold.MODEL)
     if not isinstance(found, Judgement):
-        return Judgement.held(wording.screened(screening.on_whole_sheet(found, patches.rows)))
+        return Judgement.held(wording.screened(found))
     if ok_sheet and (lacking := [spot.name for key, spot in ok_sheet.spots.items() if key not in patches.spots]):
         verdict = worst_of((found.verdict, Verdict.WARN))
         found = replace(found, verdict=verdict, reasons=(*found.reasons, wording.signed_spots_lacking(lacking)))

@@ -27,8 +27,8 @@ def judge_kept_strip(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement
     first = np.mean([_same_patches(sheet, reading) for reading in first_readings], axis=0)
     if not np.isfinite(first).all():
         return Judgement.held(wording.NOT_THE_KEPT_STRIP)
-    de00 = delta_e00(sheet.lab, first)
-    if fault := screening.disorder(sheet, first, de00):
+    de00, rows = delta_e00(sheet.lab, first), np.arange(len(sheet))
+    if fault := screening.out_of_order(sheet.lab, rows, first, de00) or screening.disorder(sheet, rows, first, de00):
         return Judgement.held(wording.screened(fault))
     spread = variation(de00)
     figures = spread.mean_de00, spread.max_de00, float(np.linalg.norm((sheet.lab - first).mean(axis=0)))

@@ -19,6 +19,7 @@ from qcd.quality.patches import SAME_TONE
 from qcd.quality.records import BadMeasurement, Check, CheckKind, Findings, FromOkSheet, Judgement, Solid, Unsound
 from qcd.quality.sorting import Sorted
 from qcd.quality.standard import Standard
+from qcd.quality.swaps import swapped_plates
 from qcd.sheet import Sheet
 from qcd.terms import Verdict
 
@@ -47,12 +48,18 @@ def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -
     de00 = dict(zip(colours, delta_e00(sheet.lab, np.array(list(colours.values()))), strict=True))
     errors = Errors.of(de00["reference"], sheet.spectra, reference.spectra)
     fit = reference.diagnoser.fit(sheet)
-    if fault := screening.disorder(sheet, reference.lab, errors.de00, fit.leftover, reference.unknown):
+    if slip := screening.out_of_order(patches.whole.lab, patches.rows, reference.lab, errors.de00, reference.unknown):
+        return slip
+    assert standard.baseline is not None
+    swap = swapped_plates(sheet, standard.baseline, reference.lab, errors.de00)
+    if not swap and (
+        fault := screening.disorder(sheet, patches.rows, reference.lab, errors.de00, fit.leftover, reference.unknown)
+    ):
         return fault
 
-    diagnosis, kept = reference.diagnoser.diagnose(fit, tolerances), None
+    diagnosis, kept = swap or reference.diagnoser.diagnose(fit, tolerances), None
     # A colour that the model does not know is never called a scratch.
-    if misread := [row for row in fit.misread.tolist() if not reference.unknown[row]]:
+    if misread := [row for row in fit.misread.tolist() if not (swap or reference.unknown[row])]:
         kept = np.ones(len(sheet), bool)
         kept[misread] = False
     readout = Readout(sheet, expected.kinds, kept, standard.condition.density_status)
@@ -63,7 +70,7 @@ def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -
     active = None if expected.active is None else Errors.of(de00["active"], sheet.spectra, expected.active[1])
     if run_limits is None:
         return _with_drift(judgement, errors, active, diagnosis, None)
-    drift = baseline.diagnoser.figures(baseline.diagnoser.fit(sheet))
+    drift = swap or baseline.diagnoser.figures(baseline.diagnoser.fit(sheet))
     from_baseline = Errors.of(de00["baseline"], sheet.spectra, baseline.spectra)
     return _with_drift(judgement, from_baseline, active, drift, _from_ok_sheet(case, diagnosis, run_limits))
 
@@ -184,7 +191,12 @@ def _solids(case: Case, diagnosis: Diagnosis) -> dict[str, Solid]:
     figures, solids = (lab.round(2).tolist(), aims.round(2).tolist(), differences.tolist()), {}
     for ink, own, aim, de00 in zip(steps, *figures, strict=True):
         match = None
-        if de00 > _WORTH_MATCHING and not diagnosis.inks[ink].missing and (spectra := readout.solid(ink)):
+        if (
+            de00 > _WORTH_MATCHING
+            and ink in diagnosis.inks
+            and not diagnosis.inks[ink].missing
+            and (spectra := readout.solid(ink))
+        ):
             match = best_match(*spectra, np.array(aim), ink, readout.status)
         solids[ink] = Solid(tuple(own)) if isnan(de00) else Solid(tuple(own), tuple(aim), round(de00, 2), match)
     return solids

@@ -1,7 +1,6 @@
 """Telling a bad measurement from a bad print. Distances are ΔE*ab unless they say otherwise."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.spatial.distance import cdist
 from qcd.colorimetry.cie import delta_eab
 from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.quality.patches import lookup
-from qcd.quality.records import BadMeasurement, CutShort, Misorder, Unsound
+from qcd.quality.records import CutShort, Misorder, Unsound
 from qcd.sheet import Sheet
 
 # Only a sheet with a patch this many ΔE00 off is screened at all.
@@ -81,29 +80,57 @@ def _has_its_patches(known: Layout, layout: Layout) -> bool:
     return not np.isnan(lookup(tones, theirs, theirs)).any()
 
 
-def disorder(
-    sheet: Sheet, expected_lab: Floats, de00: Floats, leftover: Floats | None = None, unknown: Mask | None = None
-) -> Unsound | Misorder | None:
-    """Why the patches are not those of the layout in its order. None if they are.
+def out_of_order(
+    whole_lab: Floats, rows: Positions, expected_lab: Floats, de00: Floats, unknown: Mask | None = None
+) -> Misorder | None:
+    """Whether the whole strip was read backwards, or from the wrong patch. Colours are expected only for `rows`.
 
-    `leftover` is each patch's distance from what a change of inks and paper would give. An `unknown` colour may
-    lie anywhere, so it is no evidence.
+    Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order, or a close
+    one of many patches.
     """
-    if de00.max() <= _SUSPECT_DE00:
+    if not (strays := _strays(whole_lab[rows], expected_lab, de00, unknown)):
         return None
-    distance = delta_eab(sheet.lab, expected_lab)
-    known = np.ones(len(sheet), bool) if unknown is None or unknown.all() else ~unknown
-    astray = np.flatnonzero((distance > _ASTRAY) & known)
-    if len(astray) < 2:
-        return None
-    # Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order, or a
-    # close one of many patches.
-    for order, shift in ((sheet.lab[::-1], None), (np.roll(sheet.lab, 1, 0), 1), (np.roll(sheet.lab, -1, 0), 1)):
-        then = delta_eab(order, expected_lab)[known]
+    distance, known, astray = strays
+    shifts = [(np.roll(whole_lab, way * by, 0), by) for by in range(1, _SLIP + 1) for way in (1, -1)]
+    for order, shift in ((whole_lab[::-1], None), *shifts):
+        then = delta_eab(order[rows], expected_lab)[known]
         perfect = then.max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER)
         if perfect or (len(astray) >= _ROW and then.sum() < distance[known].sum() / _TIMES_NEARER):
             return Misorder(shift)
+    return None
 
+
+def _strays(
+    lab: Floats, expected_lab: Floats, de00: Floats, unknown: Mask | None
+) -> tuple[Floats, Mask, Positions] | None:
+    """Each patch's distance, the patches that are evidence, and those of them that may be other patches, if two are.
+
+    An `unknown` colour may lie anywhere, so it is no evidence.
+    """
+    if de00.max() <= _SUSPECT_DE00:
+        return None
+    distance = delta_eab(lab, expected_lab)
+    known = np.ones(len(lab), bool) if unknown is None or unknown.all() else ~unknown
+    astray = np.flatnonzero((distance > _ASTRAY) & known)
+    return (distance, known, astray) if len(astray) >= 2 else None
+
+
+def disorder(
+    sheet: Sheet,
+    rows: Positions,
+    expected_lab: Floats,
+    de00: Floats,
+    leftover: Floats | None = None,
+    unknown: Mask | None = None,
+) -> Unsound | Misorder | None:
+    """Whether some runs of patches are misplaced, or the colours are another layout's.
+
+    `rows` are the patches' places on the whole strip. `leftover` is each one's distance from what a change of inks
+    and paper would give.
+    """
+    if not (strays := _strays(sheet.lab, expected_lab, de00, unknown)):
+        return None
+    distance, known, astray = strays
     # A print fault comes first: whatever the inks can account for is never held.
     left = distance if leftover is None else leftover
     if np.median(left[astray]) < _EXPLAINED:
@@ -114,7 +141,7 @@ def disorder(
     unexplained = float(np.median(left[astray]))
     if unexplained < _EXPLAINED:
         return None
-    if runs := _misordered_runs(sheet.lab, expected_lab, astray, distance, unexplained):
+    if runs := _misordered_runs(sheet.lab, rows, expected_lab, astray, distance, unexplained):
         return runs
     faults_ruled_out = any_inks is not None or (leftover is not None and len(sheet) >= _FEWEST_TO_RULE_OUT)
     if faults_ruled_out and len(astray) > known.sum() / 2 and _is_far(left[known], sheet):
@@ -126,14 +153,6 @@ def follows_no_inks(sheet: Sheet) -> bool:
     """Whether no inks of any colour would print this layout so. It needs no model."""
     left = _left_by_any_inks(sheet)
     return left is not None and _is_far(left, sheet)
-
-
-def on_whole_sheet(fault: BadMeasurement, rows: Positions) -> BadMeasurement:
-    """For a fault that was found on these rows alone."""
-    if isinstance(fault, Misorder) and fault.patches:
-        first, last = (int(rows[position - 1]) + 1 for position in fault.patches)
-        return replace(fault, patches=(first, last))
-    return fault
 
 
 def _is_far(left: Floats, sheet: Sheet) -> bool:
@@ -160,18 +179,19 @@ def _left_by_any_inks(sheet: Sheet) -> Floats | None:
 
 
 def _misordered_runs(
-    lab: Floats, expected_lab: Floats, astray: Positions, distance: Floats, unexplained: float
+    lab: Floats, rows: Positions, expected_lab: Floats, astray: Positions, distance: Floats, unexplained: float
 ) -> Misorder | None:
     """Each stray patch votes for the patches that it looks like.
 
     In a reversed run the two positions have a constant sum, and in a shifted run a constant difference, so
     rows are found without knowing how long they are.
     """
-    patches = len(lab)
+    patches = int(rows[-1]) + 1
     stride = 1 + len(astray) // _MOST_VOTERS
     sample = astray[::stride]
     near = np.minimum(_OF_OWN * distance[sample], max(_EXPLAINED, _OF_UNEXPLAINED * unexplained))
     voter, twin = np.nonzero(cdist(lab[sample], expected_lab) < near[:, None])
+    sample, twin = rows[sample], rows[twin]
     # Sums take the ballots below 2 * patches, and differences those around `unshifted`.
     unshifted = 3 * patches
     ballots = np.concatenate([sample[voter] + twin, unshifted + twin - sample[voter]])

@@ -72,6 +72,12 @@ class Sorted:
         return replace(self, process=self.process.select(~false_paper), rows=self.rows[~false_paper], spots=spots)
 
 
+def ink_names(layout: Layout, library: Container[str]) -> list[str]:
+    """Its channels, and the names of the patches that may be spots. An overprint that is called CM is no ink."""
+    inked, names = np.count_nonzero(layout.tones > SAME_TONE, axis=1), enumerate(layout.names or ())
+    return [*layout.inks, *(name for row, name in names if not inked[row] or plain_name(name) in library)]
+
+
 def sort_patches(sheet: Sheet, inks: Inks, job_inks: Inks, library: Container[str]) -> Sorted | OtherInks:
     """`inks` are the condition's, and `library` has the plain names of the known spots."""
     layout = sheet.layout

@@ -3,11 +3,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from qcd.layout import Layout
 from qcd.quality.judge import judge
+from qcd.quality.reference import JobSetup
 from qcd.quality.standard import OtherCondition
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
-from tests.quality.support import STRIP, exact_standard, position, printed, sheet_of
+from tests.quality.support import STRIP, exact_standard, position, printed, remeasured, sheet_of
 
 ORDER = np.arange(72)
 
@@ -48,11 +50,37 @@ def test_another_layouts_colours_are_held(standard):
     assert found.verdict == "held" and "do not follow this layout" in found.reasons[0]
 
 
-@pytest.mark.parametrize("inks", [[1, 0, 2, 3], [4, 4, 2, 3], [4, 4, 4, 3], [4, 4, 4, 4]])
-def test_swapped_plates_and_missing_inks_fail_and_are_never_held(standard, inks):
+@pytest.mark.parametrize("inks", [[1, 2, 0, 3], [4, 1, 2, 3], [4, 4, 2, 3], [4, 4, 4, 3], [4, 4, 4, 4]])
+def test_mixed_up_plates_and_missing_inks_fail_and_are_never_held(standard, inks):
     on_plates = np.column_stack([STRIP, np.zeros(72)])[:, inks]
     found = judge(sheet_of(STRIP, printed(cmyk=on_plates).spectra), standard)
-    assert (found.verdict, found.gross) == ("fail", True)
+    assert (found.verdict, found.gross) == ("fail", True) and "swapped" not in found.reasons[0]
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("cmyk", [STRIP, STRIP[::4], np.tile(np.vstack([100 * np.eye(4), 50 * np.eye(4)]), (8, 1))])
+@pytest.mark.parametrize(("inks", "words"), [([1, 0, 2, 3], "cyan and magenta"), ([0, 1, 3, 2], "yellow and black")])
+def test_swapped_plates_are_named_and_get_no_advice_on_density(standard, cmyk, inks, words, signed):
+    sheet = sheet_of(cmyk, printed(Fault(density={"C": 0.1}, tvi={"M": 4}), cmyk[:, inks]).spectra)
+    found = judge(sheet, standard, job=JobSetup(printed(seed=2) if signed else None))
+    assert (found.verdict, found.gross, found.findings.advice, found.inks) == ("fail", True, (), {})
+    assert found.reasons[0] == f"The plates of {words} look swapped"
+
+
+@pytest.mark.parametrize("job_inks", [(), ("C", "K", "House Green")])
+@pytest.mark.parametrize(("step", "shift", "words"), [(-1, 0, "reversed"), (1, 1, "by one"), (1, -2, "by 2")])
+def test_a_bar_with_a_spot_is_held_in_the_wrong_order_too(standard, job_inks, step, shift, words):
+    repeat = np.vstack([100 * np.eye(5), np.zeros(5), 50 * np.eye(5), [50, 40, 40, 0, 0]])
+    bar = printed(cmyk=Layout.of(np.tile(repeat, (12, 1)), (*"CMYK", "House Green")))
+    found = judge(remeasured(bar, np.roll(bar.spectra[::step], shift, 0)), standard, job=JobSetup(inks=job_inks))
+    assert found.verdict == "held" and words in found.reasons[0]
+
+
+def test_a_reversed_row_with_a_spot_in_it_is_held(standard):
+    tones = np.insert(np.c_[STRIP, np.zeros(72)], 30, [0, 0, 0, 0, 100], axis=0)
+    strip = printed(cmyk=Layout.of(tones, (*"CMYK", "House Green")))
+    found = judge(remeasured(strip, strip.spectra[np.r_[0:24, 47:23:-1, 48:73]]), standard)
+    assert found.reasons[0].startswith("Patches 25 to 48 look reversed")
 
 
 @pytest.mark.parametrize("scale", [0, 100, np.nan])

@@ -141,3 +141,14 @@ def test_any_inks_are_judged_and_screened(inks, fault, blamed):
     assert good.findings.figures.paper[0] > 90
     sheet = printed(cmyk=strip)
     assert judge(remeasured(sheet, sheet.spectra[::-1]), standard).verdict == "held"
+
+
+def test_an_overprint_that_is_named_after_its_inks_is_no_spot(exact):
+    names = tuple("".join(ink for ink, tone in zip(CMYK, tones, strict=True) if tone) for tones in STRIP)
+    assert "CM" in names
+
+    def verdict(fault):
+        sheet = printed(Fault(missing=("Y",)) + fault)
+        return judge(replace(sheet, layout=replace(sheet.layout, names=names)), exact, job=JobSetup(inks=("CM", "K")))
+
+    assert [verdict(fault).verdict for fault in (Fault(), Fault(density={"M": -0.4}))] == ["pass", "fail"]
