@@ -221,9 +221,8 @@ def test_a_wall_screen_shows_every_alert_under_a_banner(plant, serve, page):
 
 
 def test_an_old_job_is_found_and_stays_chosen(week, serve, page):
-    week.query(
-        "UPDATE sheets SET measured_at = strftime('%Y-%m-%d %H:%M:%f', measured_at, '-999 days') WHERE job = '4711'"
-    )
+    long_ago = "date(measured_at, '-999 days') || substr(measured_at, 11)"
+    week.query(f"UPDATE sheets SET measured_at = {long_ago} WHERE job = '4711'")
     page.goto(f"{serve(week)}trends")
     page.get_by_label("Job").fill("4711")
     page.keyboard.press("Enter")
