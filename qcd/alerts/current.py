@@ -22,7 +22,7 @@ _RANK = {severity: rank for rank, severity in enumerate(get_args(Severity))}
 
 @dataclass(frozen=True)
 class Fault:
-    """Condition, kind and subject identify it: the same fault raised again is the same alert."""
+    """Condition, kind and subject identify it: `report` takes the same fault raised again for the same alert."""
 
     condition: str | None
     kind: AlertKind
@@ -59,13 +59,18 @@ class CurrentAlerts:
         return [alert for alert in about if subject in (None, alert.subject)]
 
     def report(self, fault: Fault, evidence: Evidence | None = None, news: bool = False) -> Alert:
-        """Opens, reopens or escalates, as it also does for `news`. Otherwise a sheet only keeps the message true."""
-        alert, job = next(filter(fault.is_of, self._by_id.values()), None), evidence.job if evidence else None
-        if alert is None:
-            alert = Alert(id=0, opened_at=self._now, job=job, **vars(fault))
-            alert_id = insert(self._connection, alerts, **asdict(alert) | {"id": None})
-            alert = self._by_id[alert_id] = alert.with_changes(id=alert_id)
-            return self._announce(self._record(alert, AlertEvent.OPENED, fault.message, evidence), AlertEvent.OPENED)
+        alert = next(filter(fault.is_of, self._by_id.values()), None)
+        return self.renew(alert, fault, evidence, news) if alert else self.open(fault, evidence)
+
+    def open(self, fault: Fault, evidence: Evidence | None = None) -> Alert:
+        alert = Alert(id=0, opened_at=self._now, job=evidence.job if evidence else None, **vars(fault))
+        alert_id = insert(self._connection, alerts, **asdict(alert) | {"id": None})
+        alert = self._by_id[alert_id] = alert.with_changes(id=alert_id)
+        return self._announce(self._record(alert, AlertEvent.OPENED, fault.message, evidence), AlertEvent.OPENED)
+
+    def renew(self, alert: Alert, fault: Fault, evidence: Evidence | None = None, news: bool = False) -> Alert:
+        """Reopens or escalates, as it also does for `news`. Otherwise a sheet only keeps the message true."""
+        job = evidence.job if evidence else None
         worse, reopened = _RANK[fault.severity] > _RANK[alert.severity], alert.resolved_at is not None
         other_ink = fault.ink != alert.ink and (worse or fault.ink is not None)
         if self._silenced(alert) and (news or other_ink or (worse and job != alert.job)):

@@ -1,7 +1,8 @@
-"""What a sheet's verdict does to its condition's tolerance alert. Pure."""
+"""What a sheet's verdict does to its condition's tolerance alerts. Pure."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
@@ -15,6 +16,7 @@ REOPENING_SHEETS, REOPENING_TIME = 20, timedelta(hours=2)
 STAYED_IN = "This fault has not come back"
 
 Step = Literal["raise", "mending", "resolve", "retire", "wait"]
+_Key = TypeVar("_Key")
 
 
 class Run(Struct, frozen=True):
@@ -25,20 +27,24 @@ class Run(Struct, frozen=True):
     last_failure_at: datetime | None = None
     sheets_since_resolved: int = 0
     blamed_inks: frozenset[str] = frozenset()
-    # The inks that the last failing sheet showed, or just the one that it blamed.
+    # The inks that the last failing sheet showed, or just those that it blamed or had over a limit.
     suspect_inks: frozenset[str] = frozenset()
     # The last failing sheet's first step of advice: its ink, its cause, and whether that had risen.
     first_step: tuple[str | None, str, bool] | None = None
-    # The alert's message at that failure.
+    # The alert's message at that failure, and the sheet's id.
     failure: str | None = None
+    failed_sheet: int | None = None
 
     def is_shown_by(self, judgement: Judgement) -> bool:
         spots = {spot.name for spot in judgement.findings.spots if spot.de00 is not None}
-        return self.suspect_inks <= _inks_shown(judgement) | spots
+        return self.suspect_inks <= _inks_shown(judgement) | spots | _at_fault(judgement)
 
-    def blames_other_inks(self, failure: Judgement) -> bool:
-        blamed = _blamed(failure)
-        return bool(blamed and self.blamed_inks and not blamed & self.blamed_inks)
+    def comes_back_in(self, failure: Judgement) -> bool:
+        """By the same ink, or by the same cause where no one ink was to blame."""
+        blamed, now, then = _blamed(failure), _first_step(failure), self.first_step
+        if self.blamed_inks:
+            return not self.blamed_inks.isdisjoint(blamed or (step.ink for step in failure.findings.advice))
+        return not blamed and (now and now[1]) == (then and then[1])
 
     def is_other_fault(self, before: "Run") -> bool:
         return before.failure is not None and self.first_step != before.first_step
@@ -47,7 +53,13 @@ class Run(Struct, frozen=True):
         """Another ink is to blame, or the correction went too far."""
         now, then = self.first_step, before.first_step
         overcorrected = now is not None and then is not None and now[:2] == then[:2] and now[2] != then[2]
-        return overcorrected or self.blamed_inks != before.blamed_inks
+        return overcorrected or not self.blamed_inks & self.suspect_inks <= before.blamed_inks
+
+
+def continued_by(failure: Judgement, open_runs: Mapping[_Key, Run]) -> _Key | None:
+    """The open alert that a failure belongs to. It cannot speak for one whose inks it does not show."""
+    shown = (key for key, run in open_runs.items() if run.is_shown_by(failure))
+    return max(shown, key=lambda key: bool(open_runs[key].suspect_inks & _blamed(failure)), default=None)
 
 
 def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: bool = False) -> tuple[Run, Step]:
@@ -56,16 +68,17 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
         return run, "wait"
     if judgement.verdict == Verdict.FAIL:
         blamed = _blamed(judgement)
-        first_step = next(((step.ink, step.cause, step.change > 0) for step in judgement.findings.advice), None)
+        suspects = _at_fault(judgement) if blamed else _inks_shown(judgement)
         return Run(
-            run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, blamed or _inks_shown(judgement), first_step
+            run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, suspects, _first_step(judgement)
         ), "raise"
+    run = structs.replace(run, failures_in_a_row=0)
     if not run.is_shown_by(judgement):
         # Without the ink that failed, it says nothing of a recovery.
         return run, "wait"
     if is_open:
         passes = run.passes_in_a_row + 1 if judgement.verdict == Verdict.PASS else 0
-        run = structs.replace(run, failures_in_a_row=0, passes_in_a_row=passes)
+        run = structs.replace(run, passes_in_a_row=passes)
         return run, "resolve" if passes >= PASSES_TO_RESOLVE else "mending"
     run = structs.replace(run, sheets_since_resolved=run.sheets_since_resolved + 1)
     return run, "retire" if run.sheets_since_resolved >= REOPENING_SHEETS else "wait"
@@ -74,6 +87,15 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
 def _blamed(judgement: Judgement) -> frozenset[str]:
     spots = (spot.name for spot in judgement.findings.spots if spot.verdict == Verdict.FAIL)
     return frozenset(filter(None, [judgement.ink, *spots]))
+
+
+def _at_fault(judgement: Judgement) -> frozenset[str]:
+    over = {check.ink for check in judgement.findings.checks if check.binding and check.result == "fail"}
+    return _blamed(judgement) | (_inks_shown(judgement) & over)
+
+
+def _first_step(judgement: Judgement) -> tuple[str | None, str, bool] | None:
+    return next(((step.ink, step.cause, step.change > 0) for step in judgement.findings.advice), None)
 
 
 def _inks_shown(judgement: Judgement) -> frozenset[str]:

@@ -5,7 +5,7 @@ from qcd.ingest.jobs import quiet_jobs, restage
 from qcd.ingest.tolerance import recount_tolerance
 from qcd.station import Station
 from qcd.store import jobs, sheets
-from qcd.store.follow_ups import FollowUp, note_finished, rejudged_by
+from qcd.store.follow_ups import FollowUp, note_finished
 
 
 def recount(station: Station, follow_up: FollowUp) -> None:
@@ -17,7 +17,7 @@ def recount(station: Station, follow_up: FollowUp) -> None:
             restage(tx, job, has_ended=any(last.job != name for last in on_the_press))
         for job in quiet_jobs(tx.connection, tx.now):
             restage(tx, job, has_ended=True)
-        recount_tolerance(tx, condition, changed_sheet, rejudged_by(tx.connection, follow_up), why)
+        recount_tolerance(tx, condition, why, follow_up)
     while True:
         with station.reading() as connection:
             replayed = trending.replay(connection, condition, changed_sheet)

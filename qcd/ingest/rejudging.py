@@ -71,8 +71,8 @@ def rejudge(
                 if changed and (job := jobs.find_job(tx.connection, record.condition, record.job)):
                     restage(tx, job)
                 if changed and record.condition:
-                    # As if no sheet had changed, since judging again may end an alert, but opens none.
-                    recount_tolerance(tx, record.condition, 0, (), "Its sheets were judged again")
+                    # With no follow-up, since judging again may end an alert, but opens none.
+                    recount_tolerance(tx, record.condition, "Its sheets were judged again")
                 follow_ups = [] if record is found else note_move(tx, found, record)
             for follow_up in follow_ups:
                 follow(standards, follow_up)

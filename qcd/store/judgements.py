@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection, select
 
-from qcd.inks import CMYK
+from qcd.inks import CMYK, ink_title
 from qcd.layout import Floats
 from qcd.quality.diagnosis.records import InkChange
 from qcd.quality.records import Findings, Judgement
@@ -21,6 +21,11 @@ FIGURES = Drift.__struct_fields__
 _PATCH_SCALES = np.array([[1e4], [1e4], [1e4], [1e5], [1e7]])
 
 
+class _Stored(Findings, frozen=True, omit_defaults=True):
+    # The ink that the judgement blamed. Release 0.1 did not store it.
+    ink: str | msgspec.UnsetType | None = msgspec.UNSET
+
+
 def stored_judgement(connection: Connection, record: StoredSheet) -> Judgement:
     """The latest one, without the figures of its patches."""
     if record.verdict is None:
@@ -31,15 +36,22 @@ def stored_judgement(connection: Connection, record: StoredSheet) -> Judgement:
     inks = connection.execute(stored.order_by(ink_figures.c.position))
     # Release 0.1 kept the inks' changes in their rows alone.
     changes = {row.ink: InkChange(row.density_change, row.tvi_change) for row in inks}
-    decoded = msgspec.json.decode(found, type=Findings)
+    fields = msgspec.structs.asdict(msgspec.json.decode(found, type=_Stored))
+    ink, decoded = fields.pop("ink"), Findings(**fields)
     return Judgement(
         record.verdict,
         tuple(reasons),
         gross=bool(record.gross),
+        ink=_first_named(decoded) if ink is msgspec.UNSET else ink,
         findings=decoded if decoded.inks else msgspec.structs.replace(decoded, inks=changes),
         hold=record.hold,
         **{name: getattr(record, name) for name in FIGURES},
     )
+
+
+def _first_named(found: Findings) -> str | None:
+    """A diagnosis of release 0.1 begins with the ink that moved most."""
+    return next((ink for ink in CMYK if (found.diagnosis or "").startswith(ink_title(ink))), None)
 
 
 def add_judgement(
@@ -64,7 +76,7 @@ def add_judgement(
         **{name: getattr(judgement, name) for name in FIGURES},
         **values,
     )
-    packed = msgspec.json.encode(judgement.findings).decode()
+    packed = msgspec.json.encode(_Stored(**msgspec.structs.asdict(judgement.findings), ink=judgement.ink)).decode()
     insert(connection, findings, judgement_id=judgement_id, json=packed, reasons=judgement.reasons)
     if sheet is not None:
         _add_patches(connection, judgement_id, sheet, judgement)

@@ -67,7 +67,8 @@ _MEASURED = SHEETS.add_columns(*readings.c["patches", "has_spectra", "instrument
 )
 _OF_THE_PRESS = (sheets.c.role != Role.REFERENCE) & (sheets.c.role != Role.VOID)
 _IN_TURN = sheets.c.condition == bindparam("condition"), ~sheets.c.late
-_LATEST = Prepared(SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count")))
+_NEWEST_FIRST = SHEETS.where(*_IN_TURN, _OF_THE_PRESS).order_by(sheets.c.id.desc()).limit(bindparam("count"))
+_LATEST = Prepared(_NEWEST_FIRST)
 _BY_ID = Prepared(SHEETS.where(sheets.c.id == bindparam("sheet_id")))
 _OK_SHEETS = Prepared(
     SHEETS.where(
@@ -164,6 +165,11 @@ def trended_after(
 def latest_in_turn(connection: Connection, condition: str | None, count: int) -> list[StoredSheet]:
     """The press's last sheets, newest first."""
     return rows(connection, StoredSheet, _LATEST, condition=condition, count=count)
+
+
+def in_turn_through(connection: Connection, condition: str, sheet_id: int, count: int) -> list[StoredSheet]:
+    """What were the press's last sheets when this one came."""
+    return rows(connection, StoredSheet, _NEWEST_FIRST.where(sheets.c.id <= sheet_id), condition=condition, count=count)
 
 
 def last_arrival(connection: Connection, condition: str | None, source: str) -> StoredSheet | None:

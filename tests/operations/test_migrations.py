@@ -187,3 +187,10 @@ def test_a_daemon_whose_database_was_migrated_stops_and_leaves_what_waits(shop):
     assert daemon.returncode == 2
     assert "migrated" in shop.log and "Traceback" not in shop.log
     assert shop.query("SELECT * FROM arrivals") == []
+
+
+def test_a_correction_leaves_an_alert_of_0_1_its_ink(shop_of_0_1):
+    shop = shop_of_0_1
+    for sheet_id in (3, 11):
+        shop.json("sheets", "void", sheet_id, "--note", "a waste sheet")
+        assert shop.column("SELECT ink FROM alert_history WHERE kind = 'tolerance' AND resolved_at IS NULL") == ["M"]
