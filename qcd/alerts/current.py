@@ -131,7 +131,7 @@ class CurrentAlerts:
         self._record(self.change(alert, silenced_until=None), AlertEvent.UPDATED, f"Silence lifted by {who}", who=who)
 
     def close(self, alert_id: int, who: str, note: str) -> None:
-        self.resolve(self._as_seen(alert_id, "", None), f"Closed by {who}: {note}")
+        self.resolve(self._as_seen(alert_id, "", None), f"{stored.CLOSED_BY} {who}: {note}")
 
     def reminders_due(self) -> list[Alert]:
         period = timedelta(hours=self._config.alerts.remind_hours)

@@ -13,6 +13,7 @@ from qcd.quality.records import Judgement
 from qcd.quality.wording import breaches
 from qcd.station import Transaction
 from qcd.store import jobs, judgements, sheets, versions
+from qcd.store.alerts import closed_since
 from qcd.store.follow_ups import FollowUp, rejudged_by
 from qcd.store.records import Alert, StoredSheet
 from qcd.terms import AlertKind, JobStage, Role, Verdict
@@ -71,13 +72,22 @@ def recount_tolerance(tx: Transaction, condition: str, why: str, follow_up: Foll
             if alert := lifecycle.continued_by(standing.failure.judgement, unclaimed):
                 before = unclaimed.pop(alert)
                 _restate(tx, alert, standing, news=failed.id in changed and standing.run.is_news(before))
-            # A change to some earlier sheet is no reason to raise it.
-            elif follow_up and failed in recent and (failed.id in changed or failed.id <= follow_up.sheet_id):
+            elif follow_up and failed in recent and _is_untold(tx, follow_up, standing.failure, failed.id in changed):
                 resolved = _reopenable(tx, condition, subject, standing.failure.judgement)
                 _restate(tx, next(iter(resolved), None), standing, news=False)
         for alert in unclaimed:
             if not sheets.late_failure_stands(tx.connection, alert):
                 tx.alerts.resolve(alert, why)
+
+
+def _is_untold(tx: Transaction, follow_up: FollowUp, failure: _Pull, changed: bool) -> bool:
+    """Whether the correction bears on this failure, and nobody has closed its alert since the failure came about."""
+    sheet, side = failure.sheet, failure.judgement.findings.side or ""
+    if not changed and sheet.id > follow_up.sheet_id:
+        return False
+    since = max(follow_up.noted_at, sheet.received_at) if changed else sheet.received_at
+    closed = closed_since(tx.connection, follow_up.condition, AlertKind.TOLERANCE, side, since)
+    return not any(_run_of(alert).is_shown_by(failure.judgement) for alert in closed)
 
 
 def _open_runs(tx: Transaction, condition: str | None, subject: str) -> dict[Alert, lifecycle.Run]:

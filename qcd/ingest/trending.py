@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import msgspec
 from sqlalchemy import Connection
@@ -12,6 +13,7 @@ from qcd.quality.records import Judgement
 from qcd.sheet import Reading
 from qcd.station import Transaction
 from qcd.store import judgements, sheets, versions
+from qcd.store.alerts import closed_since
 from qcd.store.records import Alert, StoredSheet
 from qcd.store.sheets import MeasuredSheet
 from qcd.terms import AlertKind, Role
@@ -38,6 +40,8 @@ class Replay:
     replaces: str | None
     after_sheet: int
     state: trends.TrendState
+    # When its last sheet arrived.
+    last_arrival: datetime
 
 
 def watch_trends(tx: Transaction, record: StoredSheet, judgement: Judgement, reading: Reading) -> None:
@@ -67,7 +71,8 @@ def replay(connection: Connection, condition: str, changed_sheet: int) -> Replay
             state = trends.advance(state, judgement, pull).state
         if sheet.ok_marked_at:
             state = trends.mark_ok(state, judgement, pull).state
-    return Replay(condition, stored.trends, after_sheet, state)
+    last_arrival = later[-1].received_at if later else datetime.min.replace(tzinfo=UTC)
+    return Replay(condition, stored.trends, after_sheet, state, last_arrival)
 
 
 def adopt(tx: Transaction, replayed: Replay, why: str) -> bool:
@@ -77,8 +82,15 @@ def adopt(tx: Transaction, replayed: Replay, why: str) -> bool:
         return False
     _save(tx, condition, replayed.state)
     versions.drop_checkpoints(tx.connection, condition, replayed.after_sheet)
-    _announce(tx, condition, trends.signals(replayed.state), {}, why, None)
+    signals = [signal for signal in trends.signals(replayed.state) if not _stays_closed(tx, replayed, signal.subject)]
+    _announce(tx, condition, signals, {}, why, None)
     return True
+
+
+def _stays_closed(tx: Transaction, replayed: Replay, subject: str) -> bool:
+    """It takes a new sheet to bring back a trend that a person has closed."""
+    about = replayed.condition, AlertKind.TREND, subject
+    return not tx.alerts.of(*about) and bool(closed_since(tx.connection, *about, replayed.last_arrival))
 
 
 def _pull(record: StoredSheet, reading: Reading | MeasuredSheet, patches: int) -> trends.Pull:

@@ -1,11 +1,16 @@
 """Alerts, their events, and the outbox of messages about them."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, bindparam, func, select
 
 from qcd.store.records import Alert, LoggedEvent, QueuedMessage
 from qcd.store.schema import alert_events, alerts, outbox
 from qcd.store.statements import Prepared, first, rows
-from qcd.terms import AlertEvent
+from qcd.terms import AlertEvent, AlertKind
+
+# How the event begins when a person closes an alert. Release 0.1 kept no other sign of that.
+CLOSED_BY = "Closed by"
 
 _CURRENT = Prepared(select(alerts).where(alerts.c.current).order_by(alerts.c.id))
 _NEWEST_EVENT = Prepared(select(func.max(alert_events.c.id)))
@@ -20,6 +25,14 @@ def current_alerts(connection: Connection) -> list[Alert]:
 
 def find_alert(connection: Connection, alert_id: int) -> Alert | None:
     return first(connection, Alert, select(alerts).where(alerts.c.id == alert_id))
+
+
+def closed_since(connection: Connection, condition: str, kind: AlertKind, subject: str, since: datetime) -> list[Alert]:
+    """Those that a person closed."""
+    closing = alert_events.c.event == AlertEvent.RESOLVED, alert_events.c.message.startswith(CLOSED_BY)
+    about = alerts.c.condition == condition, alerts.c.kind == kind, alerts.c.subject == subject
+    query = select(alerts).join(alert_events).where(*about, *closing, alerts.c.resolved_at >= since)
+    return rows(connection, Alert, query)
 
 
 def events_after(connection: Connection, event_id: int, limit: int = 1000) -> list[LoggedEvent]:

@@ -153,3 +153,14 @@ def test_a_reload_lets_go_of_the_old_models(shop, running):
         wait_for(lambda: shop.invoke("reload").exit_code == 0 and old() is None)
         shop.export()
         assert shop.wait_for_sheets(2)[-1]["verdict"] == "pass"
+
+
+def test_alerts_that_were_closed_before_a_correction_was_finished_stay_closed(shop, monkeypatch, finish):
+    shop.name_jobs().pull("4711", *[None] * 12, *[MAGENTA] * 5)
+    broken_off(shop, monkeypatch, rejudging, "judge_readings", 3, "sheets", "ok", 2)
+    opened = shop.json("alerts", "list", "--open")
+    assert {alert["kind"] for alert in opened} == {"tolerance", "trend"}
+    for alert in opened:
+        shop.json("alerts", "close", alert["alert_id"], "--note", "the job is over")
+    finish(shop)
+    assert shop.open_alerts() == []

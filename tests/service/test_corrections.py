@@ -170,3 +170,26 @@ def test_a_corrected_alert_does_not_fall_back_on_a_job_that_never_came_in(shop):
     shop.pull("B", None, MAGENTA)
     shop.json("sheets", "void", 3, "--note", "a waste sheet")
     assert shop.open_alerts() == [("job", "A")]
+
+
+def close_all(shop):
+    for alert in shop.json("alerts", "list", "--open"):
+        shop.json("alerts", "close", alert["alert_id"], "--note", "the job is over")
+
+
+def test_closed_alerts_come_back_with_a_new_sheet_and_not_with_a_void(shop):
+    shop.pull("4711", *[None] * 12, *[MAGENTA] * 6)
+    close_all(shop)
+    for sheet_id in (18, 3):
+        shop.json("sheets", "void", sheet_id, "--note", "a waste sheet")
+        assert shop.open_alerts() == []
+    shop.pull("4711", MAGENTA)
+    assert {kind for kind, _ in shop.open_alerts()} == {"tolerance", "trend"}
+
+
+def test_closing_an_alert_does_not_cover_a_failure_that_is_moved_in_later(shop):
+    shop.pull("4711", None, MAGENTA)
+    shop.pull("4717", MAGENTA)
+    close_all(shop)
+    shop.json("sheets", "move", 3, "--job", "4711")
+    assert shop.open_alerts() == [("tolerance", "")]
