@@ -66,7 +66,7 @@ def read_basis(
         record.defect,
         numbers.baseline_version,
         numbers.active_version,
-        sheets.reference_sheet(connection, record, sides.pop() if len(sides) == 1 else None),
+        sheets.reference_sheet(connection, record, sides.pop() if len(sides) == 1 else None, following=same_versions),
         goal.inks if job is None or job.inks is None else job.inks,
         first,
     )

@@ -116,7 +116,7 @@ def _follow_job(standards: Standards, condition: str, name: str) -> int:
 
     def is_outdated(record: StoredSheet) -> bool:
         with standards.station.reading() as connection:
-            ok_sheet = sheets.reference_sheet(connection, record, record.side)
+            ok_sheet = sheets.reference_sheet(connection, record, record.side, following=True)
         reference = ok_sheet.id if ok_sheet else None
         other_inks = job is not None and job.inks is not None and job.inks != (record.job_inks or ())
         can_be_judged = record.role != Role.VOID and record.verdict is not None and record.hold != Hold.MODEL

@@ -122,7 +122,7 @@ def _counted_pulls(tx: Transaction, condition: str, found: Iterable[StoredSheet]
     baseline = versions.condition_state(tx.connection, condition).baseline_version
     by_side = defaultdict(list)
     for sheet in sorted(set(found), key=lambda sheet: sheet.id):
-        counts = sheet.ok_marked_at or (sheet.role == Role.PRODUCTION and not _ended_its_job(tx, sheet))
+        counts = sheets.is_signed(sheet) or (sheet.role == Role.PRODUCTION and not _ended_its_job(tx, sheet))
         if sheet.is_judged and counts and sheet.baseline_version == baseline:
             for side in _by_side(judgements.stored_judgement(tx.connection, sheet)):
                 by_side[side.findings.side or ""].append(_Pull(sheet, side))
@@ -176,7 +176,7 @@ def _replay(pulls: list[_Pull]) -> list[_Standing]:
     faults: list[_Standing] = []
     for pull in pulls:
         judgement, at = pull.judgement, pull.sheet.received_at
-        if pull.sheet.ok_marked_at:
+        if sheets.is_signed(pull.sheet):
             # Whoever signed it has accepted how the inks on it print, and no others.
             faults = [fault for fault in faults if not fault.run.is_shown_by(judgement)]
         elif judgement.verdict == Verdict.FAIL:

@@ -69,7 +69,7 @@ def replay(connection: Connection, condition: str, changed_sheet: int) -> Replay
         pull = _pull(sheet, sheet, sheet.patches)
         if sheet.role == Role.PRODUCTION:
             state = trends.advance(state, judgement, pull).state
-        if sheet.ok_marked_at:
+        if sheets.is_signed(sheet):
             state = trends.mark_ok(state, judgement, pull).state
     last_arrival = later[-1].received_at if later else datetime.min.replace(tzinfo=UTC)
     return Replay(condition, stored.trends, after_sheet, state, last_arrival)

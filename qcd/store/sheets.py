@@ -11,6 +11,7 @@ from qcd.store.records import Alert, ModelVersion, StoredJob, StoredReading, Sto
 from qcd.store.schema import (
     alert_events,
     conditions,
+    corrections,
     files,
     judgements,
     layouts,
@@ -19,7 +20,7 @@ from qcd.store.schema import (
 )
 from qcd.store.statements import Prepared, first, insert, rows, update
 from qcd.store.views import DriftRow, drift
-from qcd.terms import Hold, Role, Verdict
+from qcd.terms import Correction, Hold, Role, Verdict
 
 if TYPE_CHECKING:
     from qcd.sheet import Reading
@@ -189,9 +190,28 @@ def ok_sheets(connection: Connection, record: StoredSheet, side: str | None) -> 
     return [sheet for sheet in marked if side is None or sheet.side in (None, side)]
 
 
-def reference_sheet(connection: Connection, record: StoredSheet, side: str | None) -> StoredSheet | None:
-    """The OK sheet that the record is judged against."""
-    return next((sheet for sheet in ok_sheets(connection, record, side)[:1] if record.comes_after(sheet)), None)
+def reference_sheet(
+    connection: Connection, record: StoredSheet, side: str | None, following: bool = False
+) -> StoredSheet | None:
+    """The OK sheet that the record is judged against.
+
+    A mark of release 0.1 only informed. So in `following` a correction, a verdict that was given without it stays
+    without it, unless the sheet has been moved into that job.
+    """
+    ok_sheet = next((sheet for sheet in ok_sheets(connection, record, side)[:1] if record.comes_after(sheet)), None)
+    if ok_sheet and following and not is_signed(ok_sheet) and record.is_judged and record.ok_sheet_id is None:
+        return ok_sheet if _was_moved(connection, record) else None
+    return ok_sheet
+
+
+def is_signed(sheet: StoredSheet) -> bool:
+    """Whether a person made it the reference. Release 0.1 recorded no name with a mark."""
+    return sheet.ok_marked_by is not None
+
+
+def _was_moved(connection: Connection, record: StoredSheet) -> bool:
+    own = corrections.c.job == record.job, corrections.c.sheet_id == record.id
+    return connection.scalar(select(corrections.c.id).where(*own, corrections.c.action == Correction.MOVED)) is not None
 
 
 def save_sheet(connection: Connection, sheet_id: int, **values: object) -> None:

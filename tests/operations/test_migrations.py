@@ -2,6 +2,7 @@ import json
 import lzma
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -194,3 +195,43 @@ def test_a_correction_leaves_an_alert_of_0_1_its_ink(shop_of_0_1):
     for sheet_id in (3, 11):
         shop.json("sheets", "void", sheet_id, "--note", "a waste sheet")
         assert shop.column("SELECT ink FROM alert_history WHERE kind = 'tolerance' AND resolved_at IS NULL") == ["M"]
+
+
+@pytest.fixture
+def marked_in_0_1(shop_of_0_1):
+    """Job 4713 with a mark on sheet 6, which failed just as the five after it did."""
+    shop_of_0_1.query("UPDATE sheets SET ok_marked_at = received_at WHERE id = 6")
+    return shop_of_0_1
+
+
+def later_verdicts(shop):
+    return shop.column("SELECT verdict FROM drift WHERE sheet_id BETWEEN 7 AND 10 ORDER BY sheet_id")
+
+
+@pytest.mark.parametrize(
+    "correction",
+    [
+        ("sheets", "void", 11, "--note", "waste"),
+        ("sheets", "move", 11, "--job", "9"),
+        ("jobs", "inks", "4713", "cmyk"),
+    ],
+)
+def test_a_mark_of_0_1_changes_no_verdict_until_a_person_asks(marked_in_0_1, correction):
+    shop = marked_in_0_1
+    shop.json(*correction)
+    assert later_verdicts(shop) == ["fail"] * 4
+    assert {("tolerance", ""), ("trend", "M tvi")} <= {*shop.open_alerts()}
+    shop.json("sheets", "rejudge", 7)
+    shop.json("sheets", "void", 5, "--note", "waste")
+    assert later_verdicts(shop) == ["pass"] + ["fail"] * 3
+    shop.json("sheets", "ok", 6)
+    assert later_verdicts(shop) == ["pass"] * 4
+
+
+def test_a_sheet_that_is_moved_to_a_job_of_0_1_takes_its_ok_sheet(marked_in_0_1):
+    shop = marked_in_0_1
+    shop.clock += timedelta(hours=1)
+    assert shop.pull("4731", MAGENTA) == ["fail"]
+    shop.json("sheets", "move", 12, "--job", "4713")
+    assert shop.json("sheets", "show", 12)["reference"] == "ok sheet"
+    assert later_verdicts(shop) == ["fail"] * 4
