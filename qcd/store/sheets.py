@@ -184,6 +184,13 @@ def pulls_of(connection: Connection, job: StoredJob, last: int = -1) -> list[Sto
     return rows(connection, StoredSheet, _PULLS, job=job.name, condition=job.condition, count=last)[::-1]
 
 
+def of_job(connection: Connection, condition: str | None, job: str) -> list[StoredSheet]:
+    """All but the void ones."""
+    return rows(
+        connection, StoredSheet, SHEETS.where(sheets.c.job == job, sheets.c.condition == condition, _OF_THE_PRESS)
+    )
+
+
 def ok_sheets(connection: Connection, record: StoredSheet, side: str | None) -> list[StoredSheet]:
     """Those of the record's job that bear on this side, the last marked first. Each side may have its own."""
     marked = rows(connection, StoredSheet, _OK_SHEETS, condition=record.condition, job=record.job) if record.job else []

@@ -14,7 +14,7 @@ from qcd.quality.diagnosis.records import InkChange, Lab
 from qcd.quality.records import Findings
 from qcd.quality.run_rule import RunRule, run_rule
 from qcd.station import Station
-from qcd.store import jobs, pages
+from qcd.store import jobs, pages, sheets
 from qcd.store.selection import Selection
 
 _read_findings = msgspec.json.Decoder(Findings).decode
@@ -38,6 +38,13 @@ class InkOverJob(Struct, frozen=True):
     tvi_change: float | None
 
 
+class LaterPulls(Struct, frozen=True):
+    """Those that came after an OK sheet, on its side."""
+
+    judged: int
+    against_it: int
+
+
 class JobView(Struct, frozen=True):
     row: pages.ListedJob
     # The names of the aims' files. With none, the inks' aims are the baseline's.
@@ -47,6 +54,8 @@ class JobView(Struct, frozen=True):
     inks: list[InkOverJob]
     # Release 0.1 marked OK sheets, but judged no pull against them.
     judged_against_ok_sheet: bool
+    # By the id of each OK sheet.
+    later_pulls: dict[int, LaterPulls]
 
 
 class _Name(NamedTuple):
@@ -92,7 +101,16 @@ def _view(connection: Connection, row: jobs.JobRow) -> JobView:
         run_rule(pulls),
         [_over_job(name, solids) for name, solids in by_name.items()],
         any(pull.reference == "ok sheet" for pull in pulls),
+        _later_pulls(connection, row) if row.ok_sheet_id else {},
     )
+
+
+def _later_pulls(connection: Connection, row: jobs.JobRow) -> dict[int, LaterPulls]:
+    pulls, counts = sheets.of_job(connection, row.condition, row.job), {}
+    for mark in (pull for pull in pulls if pull.ok_marked_at):
+        later = [pull for pull in pulls if pull.is_judged and pull.comes_after(mark) and mark.side in (None, pull.side)]
+        counts[mark.id] = LaterPulls(len(later), sum(pull.ok_sheet_id == mark.id for pull in later))
+    return counts
 
 
 def _solids(findings: Findings) -> Iterator[tuple[_Name, _Pull]]:

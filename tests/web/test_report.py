@@ -11,6 +11,7 @@ from qcd.simulator.press import Fault
 from qcd.store.selection import Selection
 from qcd.web.report import run_report, sheet_report, write_period_report
 from qcd.web.site import Site
+from tests.operations.test_migrations import shop_of_0_1  # noqa: F401
 from tests.queries.week import FIRST_DAY, SECOND_DAY, SOURCE
 from tests.shop import MAGENTA, Shop
 from tests.web.conftest import words
@@ -195,3 +196,13 @@ def test_a_sheet_that_passes_once_its_inks_are_declared_is_not_reported_as_faile
     assert "txt) failed" in report(shop, "--job", 4711)
     shop.json("jobs", "inks", 4711, "K")
     assert "txt) failed" not in report(shop, "--job", 4711) + report(shop, "--sheet", 2)
+
+
+def test_a_job_that_straddles_the_upgrade_says_how_many_pulls_its_ok_sheet_judged(shop_of_0_1):  # noqa: F811
+    shop = shop_of_0_1
+    shop.clock += timedelta(hours=1)
+    shop.pull("4711", None, None)
+    text = report(shop, "--job", 4711)
+    assert "Of the 3 later pulls, only 2 were judged against it." in text and "Later pulls were" not in text
+    shop.json("sheets", "ok", 2)
+    assert "Later pulls were judged against it." in report(shop, "--job", 4711)
