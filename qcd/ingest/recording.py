@@ -50,6 +50,7 @@ def record_and_alert(
     name: str,
     judged: Judged,
     fuller: bool = False,
+    ends_holds: bool = True,
 ) -> Receipt:
     outcome = judged.outcome
     counted = _counts(tx.connection, record, outcome, fuller)
@@ -69,7 +70,7 @@ def record_and_alert(
         job_inks=judged.basis.inks or None,
     )
     if counted:
-        alerting.watch_sheet(tx, config, record, name, outcome)
+        alerting.watch_sheet(tx, config, record, name, outcome, ends_holds)
     judgement = outcome.judgement
     reason = "; ".join(dict.fromkeys((*judgement.reasons, *judgement.findings.notices))) or None
     return Receipt(name, judgement.verdict, record.id, judgement.mean_de00, reason)
