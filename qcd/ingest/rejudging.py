@@ -11,7 +11,7 @@ from sqlalchemy.exc import DatabaseError
 
 from qcd.config import Source
 from qcd.errors import InputError, StoreUnavailable
-from qcd.ingest import matching
+from qcd.ingest import alerting, matching
 from qcd.ingest.documents import own_fault
 from qcd.ingest.jobs import restage
 from qcd.ingest.judging import Judged, judge_readings, read_basis
@@ -49,7 +49,7 @@ def rejudge(
     same_versions: bool = False,
 ) -> list[Receipt]:
     """`wanted` is asked of each sheet as it stands, since another process may have judged it meanwhile."""
-    station, receipts = standards.station, []
+    station, receipts, were_held = standards.station, [], []
     for sheet_id in sheet_ids:
         while True:
             with station.reading() as connection:
@@ -66,7 +66,11 @@ def rejudge(
                 if sheets.get_sheet(tx.connection, sheet_id) != found or not judged.still_holds(tx.connection, record):
                     continue
                 row = stored[judged.outcome.reading]
-                receipts.append(record_and_alert(tx, station.config, record, row.id, row.file_name, judged))
+                receipts.append(
+                    record_and_alert(
+                        tx, station.config, record, row.id, row.file_name, judged, ends_holds=found.is_judged
+                    )
+                )
                 changed = found.is_judged and found.verdict != receipts[-1].result and not same_versions
                 if changed and (job := jobs.find_job(tx.connection, record.condition, record.job)):
                     restage(tx, job)
@@ -76,7 +80,12 @@ def rejudge(
                 follow_ups = [] if record is found else note_move(tx, found, record)
             for follow_up in follow_ups:
                 follow(standards, follow_up)
+            if not found.is_judged and found.role != Role.VOID:
+                were_held.append(sheet_id)
             break
+    if were_held:
+        with station.transaction() as tx:
+            alerting.end_holds(tx, station.config, were_held)
     return receipts
 
 

@@ -158,8 +158,7 @@ def test_the_ink_is_named_before_a_sheet_fails_and_across_restarts(shop):
 
 def test_one_reversed_strip_raises_nothing_and_three_do(shop):
     def reversed_strip():
-        reading = shop.reading()
-        return shop.json("ingest", shop.write(replace(reading, spectra=reading.spectra[::-1])))[0]
+        return shop.json("ingest", reversed_export(shop))[0]
 
     assert reversed_strip()["result"] == "held"
     assert shop.events() == []
@@ -378,3 +377,27 @@ def test_a_sheet_with_both_sides_alerts_for_the_side_that_failed_and_says_it_onc
     shop.json("ingest", shop.export(Fault(density={"C": 0.25}, side="back"), cmyk=bar))
     (alert,) = shop.query("SELECT subject, ink, message FROM alert_history WHERE kind = 'tolerance'")
     assert (alert["subject"], alert["ink"], alert["message"].count("Cyan density +0.2")) == ("back", "C", 1)
+
+
+@pytest.mark.parametrize("misread", [False, True])
+def test_the_all_clear_of_a_first_baseline_names_only_a_sheet_that_stays_held(empty_shop, misread):
+    shop = empty_shop
+    shop.ingest(None, None, None, None)
+    if misread:
+        shop.json("ingest", reversed_export(shop))
+    shop.json("train", shop.chart(patches=120))
+    (message,) = [event["message"] for event in shop.events("held") if event["event"] == "resolved"]
+    assert "sheet 5 is still held" in message if misread else message == "Sheets are being judged again"
+
+
+def test_the_all_clear_of_a_rejudge_names_no_sheet_that_it_judged(shop):
+    shop.json("ingest", *(shop.export(mode="M0") for _ in range(2)))
+    shop.configure(condition='mode = "M0"')
+    shop.json("train", shop.write(replace(shop.press.chart(layouts.chart(120)), mode="M0")), "--baseline")
+    shop.json("sheets", "rejudge", "--held")
+    assert shop.events("held")[-1]["message"] == "Sheets are being judged again"
+
+
+def reversed_export(shop, name=None):
+    reading = shop.reading()
+    return shop.write(replace(reading, spectra=reading.spectra[::-1]), name)
