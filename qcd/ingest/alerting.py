@@ -17,6 +17,8 @@ from qcd.terms import AlertKind, Hold, Role, Verdict
 
 # One bad read is measured again at the press. This many in a row mean that nothing is being checked.
 REPEATS_TO_ALERT = 3
+# Fewer will do where they are all that a job has, since it may end with them.
+_HELD_OF_A_JOB = 2
 
 
 def watch_sheet(
@@ -71,7 +73,10 @@ def _watch_hold(tx: Transaction, config: Config, record: StoredSheet, name: str,
 
 def _goes_unchecked(connection: Connection, record: StoredSheet, hold: Hold | None) -> bool:
     # A wrong export setting or route will hold every sheet until someone changes it, so it is said at once.
-    return hold in (Hold.MODE, Hold.ROUTE) or sheets.holds_in_a_row(connection, record, REPEATS_TO_ALERT)
+    if hold in (Hold.MODE, Hold.ROUTE) or sheets.holds_in_a_row(connection, record, REPEATS_TO_ALERT):
+        return True
+    of_job = sheets.of_job(connection, record.condition, record.job) if record.job else []
+    return not any(sheet.is_judged for sheet in of_job) and sum(bool(sheet.hold) for sheet in of_job) >= _HELD_OF_A_JOB
 
 
 def _end_holds(tx: Transaction, config: Config, record: StoredSheet) -> None:

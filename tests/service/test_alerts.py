@@ -401,3 +401,16 @@ def test_the_all_clear_of_a_rejudge_names_no_sheet_that_it_judged(shop):
 def reversed_export(shop, name=None):
     reading = shop.reading()
     return shop.write(replace(reading, spectra=reading.spectra[::-1]), name)
+
+
+def test_a_job_with_two_held_sheets_and_no_other_alerts_at_once(shop):
+    shop.name_jobs(more=CHANNEL).pull("1", None)
+    shop.json("ingest", reversed_export(shop, "1_a.txt"), reversed_export(shop, "1_b.txt"))
+    shop.pull("1", None)
+    shop.json("ingest", reversed_export(shop, "2_a.txt"))
+    assert shop.events() == []
+    shop.json("ingest", reversed_export(shop, "2_b.txt"))
+    (body,) = shop.column("SELECT body FROM outbox WHERE title LIKE '%held%opened'")
+    assert "job 2" in body
+    shop.pull("3", None)
+    assert "sheet 6 is still held" in shop.events("held")[-1]["message"]
