@@ -206,7 +206,7 @@ def reference_sheet(
     without it, unless the sheet has been moved into that job.
     """
     ok_sheet = next((sheet for sheet in ok_sheets(connection, record, side)[:1] if record.comes_after(sheet)), None)
-    if ok_sheet and following and not is_signed(ok_sheet) and record.is_judged and record.ok_sheet_id is None:
+    if ok_sheet and following and not is_signed(ok_sheet) and record.ok_sheet_id is None:
         return ok_sheet if _was_moved(connection, record) else None
     return ok_sheet
 

@@ -235,3 +235,10 @@ def test_a_sheet_that_is_moved_to_a_job_of_0_1_takes_its_ok_sheet(marked_in_0_1)
     shop.json("sheets", "move", 12, "--job", "4713")
     assert shop.json("sheets", "show", 12)["reference"] == "ok sheet"
     assert later_verdicts(shop) == ["fail"] * 4
+
+
+def test_a_void_does_not_judge_a_sheet_that_0_1_held(marked_in_0_1):
+    shop = marked_in_0_1
+    shop.query("UPDATE judgements SET verdict = 'held', hold = 'screening' WHERE sheet_id = 10")
+    shop.json("sheets", "void", 11, "--note", "waste")
+    assert later_verdicts(shop) == ["fail"] * 3 + ["held"]
