@@ -22,10 +22,11 @@ from qcd.terms import Verdict
 
 @dataclass(frozen=True, eq=False)
 class _Colour:
-    """A spot as it should be: its solid's Lab, and its SCTV at some nominal tones."""
+    """A spot as it should be: its solid's Lab and spectrum, and its SCTV at some nominal tones."""
 
     source: Literal["library", "ok sheet"]
     lab: Floats
+    spectrum: Floats | None
     sctv: dict[float, float]
 
 
@@ -83,7 +84,11 @@ def _judge_spot(
     checks = [tolerance(CheckKind.SPOT, float(de00.max()), standard.spot_de00, name, zone=zone)]
     checks += _tone_checks(name, tones, colour, standard.condition.tolerances.tvi_change)
     prints = paper is not None and np.linalg.norm(sheet.lab[worst] - paper.lab) > COLOURED
-    match = best_match(spectra[0][worst], spectra[1], colour.lab, name, status) if spectra and prints else None
+    match = (
+        best_match(spectra[0][worst], spectra[1], colour.lab, name, status, colour.spectrum)
+        if spectra and prints
+        else None
+    )
     judged = {"de00": round(float(de00.max()), 2), "verdict": verdict_of(checks), "best_match": match}
     return structs.replace(spot, reference=colour.source, reference_lab=_rounded(colour.lab), **judged), checks
 
@@ -115,16 +120,19 @@ def _on_ok_sheet(key: str, ok_sheet: Sorted | None, paper: Paper | None) -> _Col
     printed = None if ok_sheet is None else ok_sheet.spots.get(key)
     if ok_sheet is None or printed is None or not _solids(printed):
         return None
-    lab = ok_sheet.whole.lab[_solids(printed)].mean(axis=0)
-    return _Colour("ok sheet", lab, _tone_values(printed, ok_sheet, paper))
+    solids = ok_sheet.whole.select(np.array(_solids(printed)))
+    spectrum = None if solids.spectra is None else solids.spectra.mean(axis=0)
+    return _Colour("ok sheet", solids.lab.mean(axis=0), spectrum, _tone_values(printed, ok_sheet, paper))
 
 
 def _in_library(named: NamedColour, paper: Paper | None, signed: _Colour | None) -> _Colour:
     white = named.substrate or paper
     tints = [tint for tint in named.tints if 0 < tint.tone < 100]
     if white is None or not tints:
-        return _Colour("library", named.lab, signed.sctv if signed else {})
-    return _Colour("library", named.lab, {tint.tone: float(sctv(tint.lab, white.lab, named.lab)) for tint in tints})
+        tones = signed.sctv if signed else {}
+    else:
+        tones = {tint.tone: float(sctv(tint.lab, white.lab, named.lab)) for tint in tints}
+    return _Colour("library", named.lab, named.spectrum, tones)
 
 
 def _rounded(lab: Floats) -> Lab:
