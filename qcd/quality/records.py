@@ -100,6 +100,17 @@ class Substrate(Struct, frozen=True):
     corrected_mean_de00: float
 
 
+class SpotKey(Struct, frozen=True, omit_defaults=True):
+    """A spot's solid in one zone of a bar."""
+
+    zone: int
+    # Absolute.
+    density: float
+    de00: float | None = None
+    # Only for the worst zone, and only where that warns or fails.
+    best_match: BestMatch | None = None
+
+
 class Spot(Struct, frozen=True, omit_defaults=True):
     """An ink judged by itself. With nothing to judge it by, `de00` is None and its verdict is `warn`."""
 
@@ -108,7 +119,7 @@ class Spot(Struct, frozen=True, omit_defaults=True):
     verdict: Verdict
     reference: Literal["library", "ok sheet"] | None = None
     side: str | None = None
-    # Of the solid, as measured and as it should be.
+    # Of the solid, as measured and as it should be. Of several solids the median counts, but for `de00` the worst.
     lab: Lab | None = None
     reference_lab: Lab | None = None
     # Absolute, at the ink's peak absorption.
@@ -116,6 +127,12 @@ class Spot(Struct, frozen=True, omit_defaults=True):
     # By nominal tone.
     sctv: dict[str, float] = {}
     best_match: BestMatch | None = None
+    # In order across the sheet. Empty unless it has spectra in several zones.
+    keys: tuple[SpotKey, ...] = ()
+    # Only where the reference has a spectrum.
+    reference_density: float | None = None
+    # Every one of its solids reads as bare paper.
+    missing: bool = False
 
 
 class Solid(Struct, frozen=True, omit_defaults=True):

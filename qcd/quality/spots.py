@@ -6,18 +6,23 @@ from typing import Literal
 import numpy as np
 from msgspec import structs
 
-from qcd.colorimetry.cie import delta_e00
+from qcd.colorimetry.cie import delta_e00, delta_eab
 from qcd.colorimetry.density import density_through, ink_filter, sctv
+from qcd.colorimetry.variation import median
 from qcd.formats import NamedColour
-from qcd.layout import Floats
-from qcd.quality.checks import tolerance, verdict_of
-from qcd.quality.diagnosis.best_match import best_match
-from qcd.quality.diagnosis.records import Lab
-from qcd.quality.patches import SAME_TONE, bare_paper
-from qcd.quality.records import Check, CheckKind, Spot
+from qcd.layout import Floats, Layout
+from qcd.quality.checks import result_of, tolerance, verdict_of
+from qcd.quality.diagnosis.best_match import best_match, own_density
+from qcd.quality.diagnosis.records import BestMatch, Lab
+from qcd.quality.patches import SAME_TONE, bare_paper, rows_by
+from qcd.quality.records import Check, CheckKind, Spot, SpotKey
 from qcd.quality.sorting import COLOURED, Sorted, SpotPatches
 from qcd.quality.standard import Standard
+from qcd.sheet import Sheet
 from qcd.terms import Verdict
+
+# A solid that has come less than this share of the way from the paper to its colour has not printed.
+_TRACE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,36 +66,68 @@ def judge_spots(patches: Sorted, standard: Standard, ok_sheet: Sorted | None) ->
 def _judge_spot(
     name: str, printed: SpotPatches, patches: Sorted, paper: Paper | None, colour: _Colour | None, standard: Standard
 ) -> tuple[Spot, list[Check]]:
-    sheet, solids = patches.whole, _solids(printed)
-    if not solids:
+    if not (rows := _solids(printed)):
         return Spot(name, None, Verdict.WARN), []
-    lab, tones = sheet.lab[solids].mean(axis=0), _tone_values(printed, patches, paper)
-    spectra = (
-        None if sheet.spectra is None or paper is None or paper.spectrum is None else (sheet.spectra, paper.spectrum)
-    )
-    spot = Spot(name, None, Verdict.WARN, lab=_rounded(lab), sctv={f"{t:g}": round(v, 1) for t, v in tones.items()})
-    status = standard.condition.density_status
-    if spectra is not None:
-        solid = spectra[0][solids].mean(axis=0)
-        density = density_through(solid, ink_filter(name, spectra[1], solid, status))
-        spot = structs.replace(spot, density=round(float(density), 3))
-    if colour is None:
-        return spot, []
+    solids, tones = patches.whole.select(np.array(rows)), _tone_values(printed, patches, paper)
+    by_tone = {f"{tone:g}": round(value, 1) for tone, value in tones.items()}
+    # The median, so that a key that is out is not taken for a change of the whole ink.
+    spot, checks, de00 = Spot(name, None, Verdict.WARN, lab=_rounded(median(solids.lab)), sctv=by_tone), [], None
+    if colour is not None:
+        # On a bar the worst zone decides, as it does for a process ink.
+        de00 = delta_e00(solids.lab, colour.lab)
+        zone = solids.layout.zones[int(de00.argmax())] if solids.layout.zones and len(rows) > 1 else None
+        checks = [tolerance(CheckKind.SPOT, float(de00.max()), standard.spot_de00, name, zone=zone)]
+        checks += _tone_checks(name, tones, colour, standard.condition.tolerances.tvi_change)
+        spot = structs.replace(
+            spot,
+            de00=round(float(de00.max()), 2),
+            verdict=verdict_of(checks),
+            reference=colour.source,
+            reference_lab=_rounded(colour.lab),
+            missing=checks[0].result == "fail" and paper is not None and _is_bare(solids.lab, paper.lab, colour.lab),
+        )
+    return (spot if paper is None else _with_densities(spot, solids, de00, paper, colour, standard)), checks
 
-    # On a bar the worst zone decides, as it does for a process ink.
-    de00 = delta_e00(sheet.lab[solids], colour.lab)
-    worst = solids[int(de00.argmax())]
-    zone = sheet.layout.zones[worst] if sheet.layout.zones and len(solids) > 1 else None
-    checks = [tolerance(CheckKind.SPOT, float(de00.max()), standard.spot_de00, name, zone=zone)]
-    checks += _tone_checks(name, tones, colour, standard.condition.tolerances.tvi_change)
-    prints = paper is not None and np.linalg.norm(sheet.lab[worst] - paper.lab) > COLOURED
-    match = (
-        best_match(spectra[0][worst], spectra[1], colour.lab, name, status, colour.spectrum)
-        if spectra and prints
-        else None
+
+def _is_bare(solids: Floats, paper: Floats, aim: Floats) -> bool:
+    """A pale spot lies near the paper even when it prints."""
+    return bool(delta_eab(solids, paper).max() < min(COLOURED, _TRACE * float(np.linalg.norm(aim - paper))))
+
+
+def _with_densities(
+    spot: Spot, solids: Sheet, de00: Floats | None, paper: Paper, colour: _Colour | None, standard: Standard
+) -> Spot:
+    """`de00` is each solid's, from `colour`."""
+    spectra, white, status = solids.spectra, paper.spectrum, standard.condition.density_status
+    if spectra is None or white is None:
+        return spot
+    prints = delta_eab(solids.lab, paper.lab) > COLOURED
+    usual = median(spectra[prints] if prints.any() else spectra)
+    weights = ink_filter(spot.name, white, usual, status)
+
+    def read(spectrum: Floats) -> float:
+        return round(float(density_through(spectrum, weights)), 3)
+
+    def match(spectrum: Floats) -> BestMatch | None:
+        if colour is None or spot.missing or not prints.any():
+            return None
+        return best_match(spectrum, white, colour.lab, spot.name, status, colour.spectrum)
+
+    keys = []
+    for zone, rows in () if spot.missing else _by_zone(solids.layout):
+        own, off = spectra[rows].mean(axis=0), None if de00 is None else round(float(de00[rows].max()), 2)
+        is_worst = off == spot.de00 and result_of(off, standard.spot_de00) in ("warn", "fail")
+        keys.append(SpotKey(zone, read(own), off, match(own) if is_worst else None))
+    aim = None if colour is None or colour.spectrum is None else own_density(colour.spectrum, white, spot.name, status)
+    return structs.replace(
+        spot, density=read(usual), best_match=match(usual), keys=tuple(keys), reference_density=aim and round(aim, 3)
     )
-    judged = {"de00": round(float(de00.max()), 2), "verdict": verdict_of(checks), "best_match": match}
-    return structs.replace(spot, reference=colour.source, reference_lab=_rounded(colour.lab), **judged), checks
+
+
+def _by_zone(layout: Layout) -> list[tuple[int, list[int]]]:
+    """Each zone with its patches, if there are several zones."""
+    zones = sorted((zone, rows) for zone, rows in rows_by(layout.zones or ()).items() if zone is not None)
+    return zones if len(zones) > 1 else []
 
 
 def _tone_checks(name: str, tones: dict[float, float], colour: _Colour, limit: float) -> list[Check]:

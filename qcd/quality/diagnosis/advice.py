@@ -27,7 +27,7 @@ _SAME_PAPER = 0.02
 # The cosine from which two changes in Lab go the same way.
 _SAME_HUE = 0.9
 # The operator is shown no more steps than this.
-_SHOWN = 2
+SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def forecast(
     taken = np.flatnonzero((later_gains >= _LEAST_GAIN) & np.logical_and.accumulate(later_gains > -_HARMLESS)).tolist()
     means = (in_turn @ weights / weights.sum()).tolist()
     steps = [(faults[order[turn]], float(later_gains[turn])) for turn in taken]
-    return Forecast(steps, means[0], means[taken[:_SHOWN][-1] + 1 if taken else 0], means[-1])
+    return Forecast(steps, means[0], means[taken[:SHOWN][-1] + 1 if taken else 0], means[-1])
 
 
 class Teller:
@@ -91,7 +91,7 @@ class Teller:
         in_order = sorted([*advised, *(f for f in faults if f not in advised)], key=lambda fault: not fault.near_limit)
         correction = _first([self._step(fault) for fault in advised])
         if not advised and len(faults) > 1 and ahead.unexplained < ahead.now / 2:
-            correction = wording.together([self._step(fault) for fault in faults[:_SHOWN]])
+            correction = wording.together([self._step(fault) for fault in faults[:SHOWN]])
         elif not advised and in_order[0].near_limit:
             correction = wording.MADE_UP_FOR
         cause, ink = _blame(faults)
@@ -141,10 +141,8 @@ class Teller:
         if zones and profile is not None:
             column = self._inks.index(fault.inks[0])
             now, aim = (values[list(fault.zones), column] for values in (profile.density, profile.reference))
-            shown = now[[0, -1]] if fault.pattern is Pattern.TILT else now.mean(keepdims=True)
-            return wording.keys_step(
-                fault.inks[0], fault.change, zones, shown.tolist(), _aim(now.mean(), aim.mean(), fault.change)
-            )
+            wanted = _aim(now.mean(), aim.mean(), fault.change)
+            return wording.keys_step(fault.inks[0], fault.change, zones, now, wanted, fault.pattern)
         if fault.cause is Cause.DENSITY:
             return wording.density_step(fault.change, {ink: self._density_and_aim(ink) for ink in fault.inks})
         if fault.inks:
@@ -217,4 +215,4 @@ def _aim(density: float, reference: float, change: float) -> float:
 
 
 def _first(sentences: list[str]) -> str | None:
-    return ". ".join(list(dict.fromkeys(sentences))[:_SHOWN]) or None
+    return ". ".join(list(dict.fromkeys(sentences))[:SHOWN]) or None

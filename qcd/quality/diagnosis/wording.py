@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from qcd.inks import Inks, ink_title, ink_word
-from qcd.quality.diagnosis.records import BestMatch, Cause, Lab
+from qcd.layout import Floats
+from qcd.quality.diagnosis.records import BestMatch, Cause, Lab, Pattern
 
 # For the causes that are no ink's.
 STEPS = {
@@ -22,7 +23,7 @@ TRAPPING_STEP = "Check the trapping: ink tack, sequence and water"
 UNEXPLAINED = "A change across the whole sheet, not one ink"
 
 # One key seldom stands this far in density from both its neighbours, as the rollers spread its ink sideways.
-_DOUBTFUL_KEY = 0.4
+DOUBTFUL_KEY = 0.4
 # A hickey that bares a two-hundredth of a black solid takes this much off it, and looks just like a thin film.
 _BLACK_HICKEY = 0.12
 _TONE_NAMES = {Cause.DOT_GAIN: "dot gain", Cause.HIGHLIGHTS: "highlights", Cause.SHADOWS: "shadows"}
@@ -135,11 +136,12 @@ def as_shown(change: float, density: float, aim: float) -> float:
     return apart if apart * change > 0 else change
 
 
-def keys_step(ink: str, change: float, zones: Sequence[int], densities: Sequence[float], aim: float) -> str:
-    """`densities` are the zones' mean, or those at each end of a tilt."""
+def keys_step(ink: str, change: float, zones: Sequence[int], each: Floats, aim: float, pattern: Pattern) -> str:
+    """`each` is the zones' densities. Their mean is shown, or the ends of a tilt."""
+    densities = [each[0], each[-1]] if pattern is Pattern.TILT else [each.mean()]
     reading = " to ".join(f"{density:.2f}" for density in densities)
     move = f"{'close' if change > 0 else 'open'} the key{'s' * (len(zones) > 1)}"
-    doubtful = abs(change) > _DOUBTFUL_KEY or (ink == "K" and change < -_BLACK_HICKEY)
+    doubtful = abs(change) > DOUBTFUL_KEY or (ink == "K" and change < -_BLACK_HICKEY)
     check = ", but look for a scratch first" * (len(zones) == 1 and doubtful)
     how = f"by {abs(change):.2f}" if len(densities) == 1 else "most at the edge"
     return f"{ink_title(ink)}, {zone_list(zones)}: {reading}, aim {aim:.2f} ({move} {how}{check})"
@@ -192,6 +194,13 @@ def uneven_ramp(ink: str, points: float) -> str:
     return (
         f"{ink_title(ink)}'s ramp is uneven: its dot gain is given at 50 %, "
         f"and a tint near that differs by {points:.1f} points"
+    )
+
+
+def marked_zone(ink: str, zone: int, match: BestMatch) -> str:
+    return (
+        f"{ink_title(ink)}, {zone_list([zone])}: no density brings it nearer than ΔE00 {match.best_de00:.1f} "
+        "(look for a scratch or dirt)"
     )
 
 
