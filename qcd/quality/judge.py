@@ -11,13 +11,12 @@ from qcd.inks import CMYK, RGB, inks_among
 from qcd.layout import Floats
 from qcd.quality import screening, sides, wording
 from qcd.quality.checks import verdict_of, worst_of
-from qcd.quality.diagnosis.records import WARN_SHARE, Advice, Cause
-from qcd.quality.diagnosis.wording import best_match_text
 from qcd.quality.patches import bare_paper
 from qcd.quality.process import judge_by_limits, judge_process
-from qcd.quality.records import BadMeasurement, Findings, Judgement, Spot
+from qcd.quality.records import BadMeasurement, Findings, Judgement
 from qcd.quality.reference import JobSetup
 from qcd.quality.sorting import COLOURED, OtherInks, Sorted, false_paper, ink_names, plain_name, sort_patches
+from qcd.quality.spot_advice import with_spot_advice
 from qcd.quality.spots import judge_spots, paper_of
 from qcd.quality.standard import OtherCondition, Standard
 from qcd.sheet import Sheet
@@ -129,36 +128,10 @@ def _with_spots(judgement: Judgement, patches: Sorted, standard: Standard, ok_sh
     doubts = wording.unjudged_spots(
         [s.name for s in unjudged if not s.as_paper], [s.name for s in unjudged if s.as_paper]
     )
-    steps = [_spot_advice(spot, standard.spot_de00) for spot in spots if _is_off(spot, standard)]
-    cures, words = tuple(step for _, step in steps if step), [text for text, _ in steps]
-    # What brought the verdict about comes first.
-    first = judgement.verdict != Verdict.FAIL
-    said = [*words, findings.correction] if first else [findings.correction, *words]
-    findings = structs.replace(
-        findings,
-        checks=(*findings.checks, *checks),
-        spots=tuple(spots),
-        advice=cures + findings.advice if first else findings.advice + cures,
-        correction=". ".join(filter(None, said)) or None,
-    )
+    findings = structs.replace(findings, checks=(*findings.checks, *checks), spots=tuple(spots))
+    judgement = with_spot_advice(replace(judgement, findings=findings), standard.spot_de00)
     verdict = worst_of((judgement.verdict, *(spot.verdict for spot in spots)))
-    reasons = (*judgement.reasons, *wording.breaches(checks, own), *doubts)
-    return replace(judgement, verdict=verdict, reasons=reasons, findings=findings)
-
-
-def _is_off(spot: Spot, standard: Standard) -> bool:
-    return spot.best_match is not None and spot.best_match.de00 > WARN_SHARE * standard.spot_de00
-
-
-def _spot_advice(spot: Spot, tolerance: float) -> tuple[str, Advice | None]:
-    """What to say of the spot, and the step to take if another density would bring it within its tolerance."""
-    match = spot.best_match
-    assert match is not None
-    text = best_match_text(spot.name, match, tolerance)
-    change, gain = round(match.density - match.best_density, 3), round(match.de00 - match.best_de00, 2)
-    return text, Advice(
-        spot.name, Cause.DENSITY, change, text=text, gain=gain
-    ) if match.best_de00 <= tolerance else None
+    return replace(judgement, verdict=verdict, reasons=(*judgement.reasons, *wording.breaches(checks, own), *doubts))
 
 
 def _with_job_inks(judgement: Judgement, patches: Sorted, standard: Standard, job: JobSetup) -> Judgement:
