@@ -78,18 +78,22 @@ class Columns:
 @lru_cache(32)
 def columns_of(figures: tuple[Figure, ...]) -> Columns:
     unit = np.array([SCALES[figure.cause].set_up for figure in figures])
-    kinds = [(figure.cause, figure.zone is None, figure.is_spot) for figure in figures]
+    # A dark spot's keys read far more noisily than a pale one's, so each spot's are a kind of their own.
+    kinds = [(f.cause, f.zone is None, f.is_spot, f.is_spot and f.zone is not None and f.ink) for f in figures]
+    is_spot = np.array([figure.is_spot for figure in figures], bool)
     is_zone = np.array([figure.zone is not None for figure in figures], bool)
     is_set = np.array([f.cause in _SET_FOR_EACH_JOB and f.zone is None and not f.is_spot for f in figures], bool)
+    # Counted apart, so that a spot on the bar does not blunt the watch on the process inks' keys.
+    zones = np.where(is_spot, (is_zone & is_spot).sum(), (is_zone & ~is_spot).sum())
     return Columns(
         figures,
         unit,
         np.array([SCALES[figure.cause].least for figure in figures]) / unit,
         np.array([kinds.index(kind) for kind in kinds], np.intp),
         is_zone,
-        np.array([figure.is_spot for figure in figures], bool),
+        is_spot,
         is_set,
-        2 * np.log(np.where(is_zone, is_zone.sum(), max(is_set.sum() / _FIGURES_OF_CMYK, 1))),
+        2 * np.log(np.where(is_zone, zones, max(is_set.sum() / _FIGURES_OF_CMYK, 1))),
         {figure: column for column, figure in enumerate(figures)},
     )
 
@@ -180,6 +184,8 @@ def _spot(spot: Spot) -> Iterator[tuple[Figure, float, float]]:
     if spot.density is not None:
         aim = spot.best_match.best_density if spot.best_match else nan
         yield Figure(Cause.DENSITY, spot.name, is_spot=True), spot.density, aim
+        for key in spot.keys if len(spot.keys) >= _FEWEST_ZONES else ():
+            yield Figure(Cause.DENSITY, spot.name, key.zone, is_spot=True), key.density - spot.density, 0.0
     if spot.sctv:
         tone = min(spot.sctv, key=lambda tone: abs(float(tone) - 50))
         yield Figure(Cause.DOT_GAIN, spot.name, is_spot=True), spot.sctv[tone] - float(tone), nan

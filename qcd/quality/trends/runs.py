@@ -77,10 +77,10 @@ class Run(Struct, frozen=True, array_like=True):
         history = self.history.since(next(index for index, row in enumerate(self.history.rows) if not row.failed))
         return replace(self, coming_in=False, history=history, sheets=len(history.rows))
 
-    def level(self) -> Floats:
-        """(figures,)"""
+    def level(self, columns: Columns) -> Floats:
+        """(figures,). A spot's keys have none: its next job may put it in another unit."""
         latest = self.history.values[-LEVEL_SHEETS:]
-        known = latest == latest
+        known = (latest == latest) & ~(columns.is_spot & columns.is_zone)
         count = known.sum(axis=0)
         return np.asarray(np.where(known, latest, 0).sum(axis=0) / np.where(count, count, np.nan))
 

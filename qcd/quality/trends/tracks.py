@@ -179,7 +179,7 @@ def _set_up_anew(track: Track, run: Run, row: int) -> tuple[Track, Run]:
         # The old job's level had begun to take in the new one's sheets.
         old = replace(run, history=History(history.rows[:row], history.values[:row], history.earlier))
         old = replace(old, sheets=run.sheets - anew.sheets)
-        track = replace(track, jobs=track.jobs.with_level(old, old.level(), signed_off=False))
+        track = replace(track, jobs=track.jobs.with_level(old, old.level(columns_of(track.figures)), signed_off=False))
     return replace(track, runs=(*track.runs, run)) if run.drifts else track, anew
 
 
@@ -189,7 +189,7 @@ def _across_jobs(track: Track, run: Run, sample: Sample, signed_off: bool) -> tu
         noise = track.noise.after_job(across.history.values[: -runs.SETTLING_IN], sample.columns)
         track = replace(track, noise=noise, tally=replace(track.tally, jobs=track.tally.jobs + 1))
         across = across.with_baseline(sample, track.is_first_instrument)
-    across = across.with_level(run, run.level(), signed_off)
+    across = across.with_level(run, run.level(sample.columns), signed_off)
     across = jobs.with_new_drifts(across, run, sample, track.noise, track.tally)
     across, run, ends = jobs.followed(across, run, sample, track.noise)
     return replace(track, jobs=across), run, ends
