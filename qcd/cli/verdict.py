@@ -108,7 +108,7 @@ def _spot_row(spot: Spot) -> dict[str, object]:
         "density": spot.density,
         "ΔE00": spot.de00,
         "against": spot.reference,
-        "result": "not judged" if spot.de00 is None else spot.verdict.value,
+        "result": "not judged" if spot.de00 is None else spot.verdict.value + " (missing)" * spot.missing,
     }
 
 

@@ -37,6 +37,12 @@ class Key(Struct, frozen=True):
     change: Gauge
 
 
+def _worst(keys: Sequence[Key]) -> Key | None:
+    """Only where it warns or fails."""
+    off = (key for key in keys if key.change.result in ("warn", "fail"))
+    return max(off, key=lambda key: (key.change.result == "fail", abs(key.change.value or 0)), default=None)
+
+
 class InkRow(Struct, frozen=True):
     ink: str
     title: str
@@ -50,9 +56,19 @@ class InkRow(Struct, frozen=True):
 
     @property
     def worst_key(self) -> Key | None:
-        """Only where it warns or fails."""
-        off = (key for key in self.keys if key.change.result in ("warn", "fail"))
-        return max(off, key=lambda key: abs(key.change.value or 0), default=None)
+        return _worst(self.keys)
+
+
+class SpotRow(Struct, frozen=True):
+    """A spot's keys, from its best density. They are drawn to the inks' scale, but their results go by ΔE00."""
+
+    title: str
+    colour: str
+    keys: list[Key]
+
+    @property
+    def worst_key(self) -> Key | None:
+        return _worst(self.keys)
 
 
 class Panel(Struct, frozen=True):
@@ -66,6 +82,7 @@ class Panel(Struct, frozen=True):
     # Of an RGB printer, which has no inks to show.
     grey_change: Lab | None = None
     paper_change: Lab | None = None
+    spot_keys: Sequence[SpotRow] = ()
 
 
 def limit_used(kind: CheckKind, checks: Sequence[Check], tolerances: Tolerances) -> float:
@@ -109,7 +126,24 @@ def panel(
         )
         for ink, change in ink_gauges(inks, findings.checks, tolerances).items()
     ]
-    return Panel(findings.side, verdict, rows, findings.spots, reference.grey_change, reference.paper_change)
+    spot_keys = [
+        SpotRow(spot.name, swatch(ink_lab(spot.name, findings)), keys)
+        for spot in findings.spots
+        if (keys := _spot_keys(spot, findings, limit_used(CheckKind.DENSITY, findings.checks, tolerances)))
+    ]
+    return Panel(findings.side, verdict, rows, findings.spots, reference.grey_change, reference.paper_change, spot_keys)
+
+
+def _spot_keys(spot: Spot, findings: Findings, scale: float) -> list[Key]:
+    """With a gap for each of the bar's zones that lacks the spot, so that they line up with the inks' keys."""
+    if spot.best_match is None or not spot.keys:
+        return []
+    aim, limit = spot.best_match.best_density, next(c.limit for c in findings.checks if c.kind is CheckKind.SPOT)
+    keys = {zone.zone: Key(zone.zone, None, Gauge.of(None, scale)) for zone in findings.zones}
+    for key in spot.keys:
+        change = Gauge(round(key.density - aim, 3), scale, result_of(key.de00, limit))
+        keys[key.zone] = Key(key.zone, key.density, change)
+    return [keys[zone] for zone in sorted(keys)]
 
 
 def _keys(ink: str, zones: Sequence[Zone], limit: float) -> list[Key]:
