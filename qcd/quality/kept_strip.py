@@ -11,6 +11,7 @@ from qcd.quality import screening, wording
 from qcd.quality.checks import tolerance, verdict_of
 from qcd.quality.patches import lookup
 from qcd.quality.records import CheckKind, Findings, Judgement
+from qcd.quality.sorting import Sorted
 from qcd.sheet import Sheet
 from qcd.terms import Verdict
 
@@ -27,8 +28,9 @@ def judge_kept_strip(sheet: Sheet, first_readings: Sequence[Sheet]) -> Judgement
     first = np.mean([_same_patches(sheet, reading) for reading in first_readings], axis=0)
     if not np.isfinite(first).all():
         return Judgement.held(wording.NOT_THE_KEPT_STRIP)
-    de00, rows = delta_e00(sheet.lab, first), np.arange(len(sheet))
-    if fault := screening.out_of_order(sheet.lab, rows, first, de00) or screening.disorder(sheet, rows, first, de00):
+    de00 = delta_e00(sheet.lab, first)
+    strays = screening.find_strays(Sorted(sheet, sheet, np.arange(len(sheet)), sheet.layout.inks), first, de00)
+    if strays and (fault := screening.slip(strays) or screening.disorder(strays)):
         return Judgement.held(wording.screened(fault))
     spread = variation(de00)
     figures = spread.mean_de00, spread.max_de00, float(np.linalg.norm((sheet.lab - first).mean(axis=0)))

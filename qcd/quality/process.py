@@ -48,13 +48,12 @@ def judge_process(patches: Sorted, standard: Standard, ok_sheet: Sheet | None) -
     de00 = dict(zip(colours, delta_e00(sheet.lab, np.array(list(colours.values()))), strict=True))
     errors = Errors.of(de00["reference"], sheet.spectra, reference.spectra)
     fit = reference.diagnoser.fit(sheet)
-    if slip := screening.out_of_order(patches.whole.lab, patches.rows, reference.lab, errors.de00, reference.unknown):
+    strays = screening.find_strays(patches, reference.lab, errors.de00, reference.unknown)
+    if strays and (slip := screening.slip(strays)):
         return slip
     assert standard.baseline is not None
     swap = swapped_plates(sheet, standard.baseline, reference.lab, errors.de00)
-    if not swap and (
-        fault := screening.disorder(sheet, patches.rows, reference.lab, errors.de00, fit.leftover, reference.unknown)
-    ):
+    if strays and not swap and (fault := screening.disorder(strays, fit.leftover)):
         return fault
 
     diagnosis, kept = swap or reference.diagnoser.diagnose(fit, tolerances), None

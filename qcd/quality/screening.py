@@ -1,7 +1,9 @@
 """Telling a bad measurement from a bad print. Distances are ΔE*ab unless they say otherwise."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,6 +12,7 @@ from qcd.colorimetry.cie import delta_eab
 from qcd.layout import Floats, Layout, Mask, Positions
 from qcd.quality.patches import lookup
 from qcd.quality.records import CutShort, Misorder, Unsound
+from qcd.quality.sorting import Sorted
 from qcd.sheet import Sheet
 
 # Only a sheet with a patch this many ΔE00 off is screened at all.
@@ -80,57 +83,57 @@ def _has_its_patches(known: Layout, layout: Layout) -> bool:
     return not np.isnan(lookup(tones, theirs, theirs)).any()
 
 
-def out_of_order(
-    whole_lab: Floats, rows: Positions, expected_lab: Floats, de00: Floats, unknown: Mask | None = None
-) -> Misorder | None:
-    """Whether the whole strip was read backwards, or from the wrong patch. Colours are expected only for `rows`.
+class Strays(NamedTuple):
+    """The process patches that may be other patches."""
 
-    Ink changes can mimic almost anything on a few patches, but hardly a perfect match in another order, or a close
-    one of many patches.
-    """
-    if not (strays := _strays(whole_lab[rows], expected_lab, de00, unknown)):
+    patches: Sorted
+    expected_lab: Floats
+    # For each process patch, how far it is from its colour, and whether that colour is known.
+    distance: Floats
+    known: Mask
+    astray: Positions
+
+
+def find_strays(patches: Sorted, expected_lab: Floats, de00: Floats, unknown: Mask | None = None) -> Strays | None:
+    """None unless there are two. An `unknown` colour may lie anywhere, so it is no evidence."""
+    if de00.max() <= _SUSPECT_DE00:
         return None
-    distance, known, astray = strays
-    shifts = [(np.roll(whole_lab, way * by, 0), by) for by in range(1, _SLIP + 1) for way in (1, -1)]
-    for order, shift in ((whole_lab[::-1], None), *shifts):
-        then = delta_eab(order[rows], expected_lab)[known]
-        perfect = then.max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER)
-        if perfect or (len(astray) >= _ROW and then.sum() < distance[known].sum() / _TIMES_NEARER):
-            return Misorder(shift)
+    distance = delta_eab(patches.process.lab, expected_lab)
+    known = np.ones(len(distance), bool) if unknown is None or unknown.all() else ~unknown
+    astray = np.flatnonzero((distance > _ASTRAY) & known)
+    return Strays(patches, expected_lab, distance, known, astray) if len(astray) >= 2 else None
+
+
+def slip(strays: Strays) -> Misorder | None:
+    """Whether the whole strip was read backwards, or from a patch or two beside its first."""
+    return _whole_order(strays, (None, *range(1, _SLIP + 1)))
+
+
+def _whole_order(strays: Strays, shifts: Iterable[int | None]) -> Misorder | None:
+    """Ink changes can mimic almost anything on a few patches, but hardly a close match in another order."""
+    patches, expected_lab, distance, known, astray = strays
+    # A spot may look just like the one ink that is off, as navy does when the black has not printed.
+    if patches.spots and (patches.process.tones[astray] > 0).all(axis=0).any():
+        return None
+    lab, rows = patches.whole.lab, patches.rows
+    for shift in shifts:
+        for order in (-1 - rows,) if shift is None else (rows - shift, rows + shift):
+            then = delta_eab(lab.take(order, axis=0, mode="wrap"), expected_lab)[known]
+            perfect = then.max() < min(_EXPLAINED, distance.max() / _TIMES_NEARER)
+            if perfect or (len(astray) >= _ROW and then.sum() < distance[known].sum() / _TIMES_NEARER):
+                return Misorder(shift)
     return None
 
 
-def _strays(
-    lab: Floats, expected_lab: Floats, de00: Floats, unknown: Mask | None
-) -> tuple[Floats, Mask, Positions] | None:
-    """Each patch's distance, the patches that are evidence, and those of them that may be other patches, if two are.
+def disorder(strays: Strays, leftover: Floats | None = None) -> Unsound | Misorder | None:
+    """Any other reason than a `slip` why the patches are not those of the layout in its order.
 
-    An `unknown` colour may lie anywhere, so it is no evidence.
+    `leftover` is each patch's distance from what a change of inks and paper would give.
     """
-    if de00.max() <= _SUSPECT_DE00:
-        return None
-    distance = delta_eab(lab, expected_lab)
-    known = np.ones(len(lab), bool) if unknown is None or unknown.all() else ~unknown
-    astray = np.flatnonzero((distance > _ASTRAY) & known)
-    return (distance, known, astray) if len(astray) >= 2 else None
-
-
-def disorder(
-    sheet: Sheet,
-    rows: Positions,
-    expected_lab: Floats,
-    de00: Floats,
-    leftover: Floats | None = None,
-    unknown: Mask | None = None,
-) -> Unsound | Misorder | None:
-    """Whether some runs of patches are misplaced, or the colours are another layout's.
-
-    `rows` are the patches' places on the whole strip. `leftover` is each one's distance from what a change of inks
-    and paper would give.
-    """
-    if not (strays := _strays(sheet.lab, expected_lab, de00, unknown)):
-        return None
-    distance, known, astray = strays
+    patches, expected_lab, distance, known, astray = strays
+    sheet, rows = patches.process, patches.rows
+    if len(astray) >= _ROW and (shifted := _whole_order(strays, range(_SLIP + 1, _ROW))):
+        return shifted
     # A print fault comes first: whatever the inks can account for is never held.
     left = distance if leftover is None else leftover
     if np.median(left[astray]) < _EXPLAINED:

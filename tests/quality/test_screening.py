@@ -3,10 +3,12 @@ from functools import partial
 import numpy as np
 import pytest
 
+from qcd.colorimetry.cie import spectra_to_lab
 from qcd.layout import Layout
 from qcd.quality.judge import judge
 from qcd.quality.reference import JobSetup
 from qcd.quality.standard import OtherCondition
+from qcd.sheet import Sheet
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.quality.support import STRIP, exact_standard, position, printed, remeasured, sheet_of
@@ -68,12 +70,33 @@ def test_swapped_plates_are_named_and_get_no_advice_on_density(standard, cmyk, i
 
 
 @pytest.mark.parametrize("job_inks", [(), ("C", "K", "House Green")])
-@pytest.mark.parametrize(("step", "shift", "words"), [(-1, 0, "reversed"), (1, 1, "by one"), (1, -2, "by 2")])
+@pytest.mark.parametrize(
+    ("step", "shift", "words"), [(-1, 0, "reversed"), (1, 1, "by one"), (1, -2, "by 2"), (1, 3, "by 3")]
+)
 def test_a_bar_with_a_spot_is_held_in_the_wrong_order_too(standard, job_inks, step, shift, words):
     repeat = np.vstack([100 * np.eye(5), np.zeros(5), 50 * np.eye(5), [50, 40, 40, 0, 0]])
     bar = printed(cmyk=Layout.of(np.tile(repeat, (12, 1)), (*"CMYK", "House Green")))
     found = judge(remeasured(bar, np.roll(bar.spectra[::step], shift, 0)), standard, job=JobSetup(inks=job_inks))
     assert found.verdict == "held" and words in found.reasons[0]
+
+
+def test_a_black_that_did_not_print_is_no_shift_though_a_spot_looks_like_it(exact):
+    repeat = np.zeros((5, 5))
+    repeat[[0, 1], 3] = repeat[[2, 3], 4] = 100, 50
+    layout = Layout.of(np.tile(repeat, (12, 1)), (*"CMYK", "Text Black"))
+    spectra = printed(cmyk=layout.tones[:, [0, 1, 2, 4]]).spectra
+    found = judge(Sheet(layout, spectra_to_lab(spectra), spectra), exact, job=JobSetup(inks=("K", "Text Black")))
+    assert found.verdict == "fail" and "Black is missing" in found.reasons[0]
+
+
+def test_a_swap_needs_both_inks_and_all_their_patches(exact):
+    ramps = np.vstack([np.outer(range(0, 101, 10), ink) for ink in np.eye(4)])
+    black_in_cyan = sheet_of(ramps[33:], printed(cmyk=ramps[:11]).spectra)
+    chart = printed(cmyk=np.vstack([ramps[:33], [[100, 0, 100, 0]]]))
+    rows_exchanged = remeasured(chart, chart.spectra[np.r_[11:22, 0:11, 22:34]])
+    for sheet in (black_in_cyan, rows_exchanged):
+        found = judge(sheet, exact)
+        assert found.verdict in ("fail", "held") and "swapped" not in found.reasons[0]
 
 
 def test_a_reversed_row_with_a_spot_in_it_is_held(standard):
