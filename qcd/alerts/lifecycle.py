@@ -57,9 +57,21 @@ class Run(Struct, frozen=True):
 
 
 def continued_by(failure: Judgement, open_runs: Mapping[_Key, Run]) -> _Key | None:
-    """The open alert that a failure belongs to. It cannot speak for one whose inks it does not show."""
-    shown = (key for key, run in open_runs.items() if run.is_shown_by(failure))
-    return max(shown, key=lambda key: bool(open_runs[key].suspect_inks & _blamed(failure)), default=None)
+    """The open alert that a failure belongs to: that of its own ink, or else the one that failed last.
+
+    It cannot speak for one whose inks it does not show, unless both have the same cause that is no ink's.
+    """
+    fitting = {
+        key: (bool(run.suspect_inks & _blamed(failure)), run.failed_sheet or 0)
+        for key, run in open_runs.items()
+        if run.is_shown_by(failure) or (not run.blamed_inks and run.comes_back_in(failure))
+    }
+    return max(fitting, key=fitting.__getitem__, default=None)
+
+
+def beside(run: Run, failure: Judgement) -> Run:
+    """After a failure that belongs to another alert. If it shows this one's inks, their passes start again."""
+    return structs.replace(run, passes_in_a_row=0) if run.is_shown_by(failure) else run
 
 
 def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: bool = False) -> tuple[Run, Step]:
@@ -85,13 +97,21 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
 
 
 def _blamed(judgement: Judgement) -> frozenset[str]:
-    spots = (spot.name for spot in judgement.findings.spots if spot.verdict == Verdict.FAIL)
+    found = judgement.findings
+    spots = {spot.name for spot in found.spots if spot.verdict == Verdict.FAIL}
+    if found.cause in ("paper", "sheet") and _over_a_limit(judgement) - spots:
+        # What has failed the process inks too has moved every spot, and will move the next job's.
+        return frozenset()
     return frozenset(filter(None, [judgement.ink, *spots]))
 
 
+def _over_a_limit(judgement: Judgement) -> set[str | None]:
+    """The inks, and None for a limit on the whole sheet."""
+    return {check.ink for check in judgement.findings.checks if check.binding and check.result == "fail"}
+
+
 def _at_fault(judgement: Judgement) -> frozenset[str]:
-    over = {check.ink for check in judgement.findings.checks if check.binding and check.result == "fail"}
-    return _blamed(judgement) | (_inks_shown(judgement) & over)
+    return _blamed(judgement) | (_inks_shown(judgement) & _over_a_limit(judgement))
 
 
 def _first_step(judgement: Judgement) -> tuple[str | None, str, bool] | None:

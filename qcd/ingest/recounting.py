@@ -2,7 +2,7 @@
 
 from qcd.ingest import trending
 from qcd.ingest.jobs import quiet_jobs, restage
-from qcd.ingest.tolerance import recount_tolerance
+from qcd.ingest.tolerance_replay import recount_tolerance
 from qcd.station import Station
 from qcd.store import jobs, sheets
 from qcd.store.follow_ups import FollowUp, note_finished

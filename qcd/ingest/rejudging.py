@@ -20,7 +20,7 @@ from qcd.ingest.recording import Receipt, record_and_alert
 from qcd.ingest.recounting import recount
 from qcd.ingest.routing import Destination, destination
 from qcd.ingest.standards import Standards
-from qcd.ingest.tolerance import recount_tolerance
+from qcd.ingest.tolerance_replay import recount_tolerance
 from qcd.sheet import Reading
 from qcd.station import Transaction
 from qcd.store import jobs, layouts, sheets, versions

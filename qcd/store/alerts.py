@@ -35,6 +35,11 @@ def closed_since(connection: Connection, condition: str, kind: AlertKind, subjec
     return rows(connection, Alert, query)
 
 
+def first_sheet(connection: Connection, alert: Alert) -> int:
+    """The id of the earliest sheet that bore on it, or 0 if retention has deleted them all."""
+    return connection.scalar(select(func.min(alert_events.c.sheet_id)).where(alert_events.c.alert_id == alert.id)) or 0
+
+
 def events_after(connection: Connection, event_id: int, limit: int = 1000) -> list[LoggedEvent]:
     query = select(alert_events, alerts.c.condition, alerts.c.kind).join(alerts).where(alert_events.c.id > event_id)
     return rows(connection, LoggedEvent, query.order_by(alert_events.c.id).limit(limit))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from qcd.ingest import tolerance
+from qcd.ingest import tolerance_replay
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault
 from tests.service.test_alerts import CHANNEL, history, messages, store_live
@@ -29,12 +29,13 @@ def weak(*spots):
 @pytest.fixture
 def pull(shop):
     """Pulls of a job that prints these spots."""
-    both = layouts.with_spots(layouts.strip_of(tuple("CMYK")), (WINE, RED), tones=(100,))
+    plain = layouts.strip_of(tuple("CMYK"))
+    both = layouts.with_spots(plain, (WINE, RED), tones=(100,))
     solids = shop.press.chart(both.select([len(both) - 2, len(both) - 1]))
     shop.write(replace(solids, tones=None), "spots.txt", shop.folder)
     shop.name_jobs(more=f'{CHANNEL}\n[spots]\nlibraries = ["spots.txt"]')
     return lambda job, spots, *faults: shop.pull(
-        job, *faults, cmyk=layouts.with_spots(layouts.strip_of(tuple("CMYK")), spots)
+        job, *faults, cmyk=layouts.with_spots(plain, spots) if spots else plain
     )
 
 
@@ -80,7 +81,7 @@ def test_an_ink_that_failed_beside_a_worse_one_must_be_seen_again(shop):
 
 
 def test_a_correction_ends_a_long_standing_alert_only_with_its_own_sheets(shop, pull, monkeypatch):
-    monkeypatch.setattr(tolerance, "_REPLAYED_SHEETS", 5)
+    monkeypatch.setattr(tolerance_replay, "_REPLAYED_SHEETS", 5)
     pull("1", [WINE], None, weak(WINE), weak(WINE))
     pull("2", [RED], *[None] * 8)
     before = alerts(shop)
@@ -128,3 +129,46 @@ def test_a_correction_blames_no_one_ink_where_the_sheet_did_not(shop):
     (before,) = alerts(shop)
     shop.json("sheets", "void", 1, "--note", "a waste sheet")
     assert before["ink"] is None and alerts(shop) == [before]
+
+
+@pytest.mark.parametrize("fault", [Fault(paper_b=14), Fault(surface=0.03)])
+def test_a_fault_of_the_whole_sheet_is_one_alert_whatever_spots_the_jobs_have(shop, pull, fault):
+    pull("1", [WINE], None, fault)
+    pull("2", [RED], None, fault)
+    pull("3", [], None, None, None)
+    assert len(alerts(shop)) == 1 and open_ones(shop) == []
+
+
+def test_a_failure_starts_the_passes_again_for_every_alert_whose_inks_it_shows(shop, pull):
+    pull("1", [WINE], None, weak(WINE))
+    pull("2", [], None, MAGENTA, None, None)
+    pull("2", [WINE], weak(WINE))
+    before = open_ones(shop)
+    assert len(before) == 2 and not any("within tolerance" in alert["message"] for alert in before)
+    pull("2", [], None)
+    assert len(open_ones(shop)) == 2
+    shop.json("sheets", "void", 8, "--note", "measured twice")
+    assert [alert["message"] for alert in open_ones(shop)] == [alert["message"] for alert in before]
+
+
+def test_a_void_does_not_turn_an_alert_into_an_earlier_one_that_was_closed(shop, pull):
+    pull("1", [WINE], None, weak(WINE))
+    shop.json("alerts", "close", alerts(shop)[0]["alert_id"], "--note", "the job is over")
+    pull("2", [], None, MAGENTA)
+    shop.json("sheets", "void", 4, "--note", "waste")
+    assert open_ones(shop) == []
+
+
+def test_failures_that_a_move_makes_production_raise_an_alert(shop, pull):
+    pull("typo", [], None)
+    pull("1", [], MAGENTA, MAGENTA, MAGENTA)
+    shop.json("sheets", "move", 1, "--job", "1")
+    assert [(alert["ink"], alert["severity"]) for alert in open_ones(shop)] == [("M", "critical")]
+
+
+def test_another_fault_that_is_moved_in_ends_an_acknowledgement(shop, pull):
+    pull("1", [], None, MAGENTA)
+    shop.json("alerts", "acknowledge", alerts(shop)[0]["alert_id"])
+    pull("7", [], Fault(paper_b=7))
+    shop.json("sheets", "move", 3, "--job", "1")
+    assert [alert["acknowledged_at"] for alert in open_ones(shop)] == [None]
