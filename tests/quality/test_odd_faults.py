@@ -11,7 +11,7 @@ from qcd.layout import Layout
 from qcd.quality.judge import judge
 from qcd.simulator import layouts
 from qcd.simulator.press import Fault, Press
-from tests.quality.support import STRIP, aim_standard, lab_only, printed, remeasured
+from tests.quality.support import STRIP, aim_standard, lab_only, printed, remeasured, trained_standard
 
 PAPER, *SOLIDS = Press().spectra(np.vstack([np.zeros(4), 100 * np.eye(4)]))
 ZONE = np.vstack([100 * np.eye(4), 40 * np.eye(4), np.zeros(4)])
@@ -94,6 +94,15 @@ def test_ruined_overprints_fail_under_a_limit_set_that_looks_only_at_single_inks
     found = judge(poorly_trapped(0.3, fault), iso)
     assert found.verdict == "fail" and found.reasons[1].startswith("Overprint ΔE00")
     assert found.findings.correction.startswith("Check the trapping")
+
+
+@pytest.mark.parametrize("ink", "CMY")
+def test_much_dot_gain_is_no_poor_trapping_where_the_chart_lacks_the_strips_tints(ink):
+    overprints = STRIP[(np.count_nonzero(STRIP, axis=1) != 1) | (STRIP.max(axis=1) == 100)]
+    others = layouts.chart(300)
+    chart = np.vstack([overprints, others[np.count_nonzero(others, axis=1) > 1]])
+    found = judge(printed(Fault(tvi={ink: 15})), trained_standard(printed(cmyk=chart, seed=1, noise=0.5)))
+    assert found.ink == ink and "trapping" not in found.findings.correction
 
 
 def test_a_slight_fault_of_an_ink_does_not_hide_poor_trapping(exact):

@@ -37,6 +37,8 @@ _UNEVEN_RAMP, _NOISE_LEFT = 1.4, 0.65
 # The overprints alone have moved if two of them are this far off in Lab, and this many times as far as any single
 # ink. Only patches with more than this weight are known well enough to say so.
 _OVERPRINT_MOVE, _OVERPRINTS_APART, _WELL_KNOWN = 5.0, 2.5, 0.3
+# In a strong colour, one ΔE00 is about this far in Lab.
+_LAB_A_DE00 = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,11 +215,13 @@ class Diagnoser:
         """Where overprints have moved far more than any single ink: the second worst, as one may be scratched."""
         if np.count_nonzero(fit.moved > _OVERPRINT_MOVE) < 2 or self._physics.inks == RGB:
             return None
-        inks = np.count_nonzero(self._tones > SAME_TONE, axis=1) * (fit.kept & (self._reference.weights > _WELL_KNOWN))
-        single = fit.moved[inks == 1]
-        if len(single) < len(self._physics.inks):
+        inks = np.count_nonzero(self._tones > SAME_TONE, axis=1) * fit.kept
+        known = self._reference.weights > _WELL_KNOWN
+        if np.count_nonzero(known & (inks == 1)) < len(self._physics.inks):
             return None
-        apart = (inks > 1) & (fit.moved > max(_OVERPRINT_MOVE, _OVERPRINTS_APART * single.max()))
+        # A tint that the chart lacked counts too, beyond its doubt: only the tints show a change of dot gain.
+        single = (fit.moved - ~known * _LAB_A_DE00 * self._reference.doubt)[inks == 1].max()
+        apart = known & (inks > 1) & (fit.moved > max(_OVERPRINT_MOVE, _OVERPRINTS_APART * single))
         if np.count_nonzero(apart) < 2:
             return None
         return float(np.sort(delta_e00(fit.sheet.lab[apart], self.lab[apart]))[-2])
