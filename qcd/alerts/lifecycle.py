@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
+from qcd.quality.diagnosis.records import Cause
 from qcd.quality.records import Judgement
 from qcd.terms import Verdict
 
@@ -14,6 +15,8 @@ FAILURES_TO_ESCALATE = 3
 # A failure of the same ink, within both of these of the resolution, is the same fault and reopens the same alert.
 REOPENING_SHEETS, REOPENING_TIME = 20, timedelta(hours=2)
 STAYED_IN = "This fault has not come back"
+# No change of paper calls for this much change in a spot's density.
+_OWN_DENSITY = 0.15
 
 Step = Literal["raise", "mending", "resolve", "retire", "wait"]
 _Key = TypeVar("_Key")
@@ -81,6 +84,8 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
     if judgement.verdict == Verdict.FAIL:
         blamed = _blamed(judgement)
         suspects = _at_fault(judgement) if blamed else _inks_shown(judgement)
+        # A spot that was at fault stays so while it fails, whatever else has gone wrong.
+        suspects |= run.suspect_inks & _failed_spots(judgement)
         return Run(
             run.failures_in_a_row + 1, 0, at, 0, run.blamed_inks | blamed, suspects, _first_step(judgement)
         ), "raise"
@@ -97,12 +102,18 @@ def advance(run: Run, is_open: bool, judgement: Judgement, at: datetime, late: b
 
 
 def _blamed(judgement: Judgement) -> frozenset[str]:
-    found = judgement.findings
-    spots = {spot.name for spot in found.spots if spot.verdict == Verdict.FAIL}
-    if found.cause in ("paper", "sheet") and _over_a_limit(judgement) - spots:
-        # What has failed the process inks too has moved every spot, and will move the next job's.
-        return frozenset()
+    spots, advice = _failed_spots(judgement), judgement.findings.advice
+    causes = {step.cause for step in advice} if _over_a_limit(judgement) - spots else set()
+    # A surface or a paper that fails the process inks has moved the spots too, and will move the next job's.
+    if Cause.SURFACE in causes:
+        spots = set()
+    elif Cause.PAPER in causes:
+        spots &= {step.ink for step in advice if abs(step.change) > _OWN_DENSITY}
     return frozenset(filter(None, [judgement.ink, *spots]))
+
+
+def _failed_spots(judgement: Judgement) -> set[str]:
+    return {spot.name for spot in judgement.findings.spots if spot.verdict == Verdict.FAIL}
 
 
 def _over_a_limit(judgement: Judgement) -> set[str | None]:

@@ -172,3 +172,19 @@ def test_another_fault_that_is_moved_in_ends_an_acknowledgement(shop, pull):
     pull("7", [], Fault(paper_b=7))
     shop.json("sheets", "move", 3, "--job", "1")
     assert [alert["acknowledged_at"] for alert in open_ones(shop)] == [None]
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [weak(WINE), weak(WINE) + Fault(surface=0.03)],
+        [weak(WINE) + Fault(paper_b=7)],
+        [weak(WINE) + Fault(tvi=dict.fromkeys("CMYK", 8))],
+    ],
+)
+def test_a_fault_of_the_whole_sheet_does_not_excuse_a_spot_that_is_wrong_itself(shop, pull, faults):
+    pull("1", [WINE], None, *faults)
+    pull("2", [], None, None, None)
+    assert len(open_ones(shop)) == 1
+    pull("1", [WINE], None, None, None)
+    assert open_ones(shop) == []
