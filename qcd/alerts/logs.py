@@ -99,6 +99,7 @@ def _append(connection: Connection, log: Path, render: Callable[[LoggedEvent], s
         # The database was restored from a backup, and its ids will be used again.
         if log.stat().st_size:
             rotate(log, ROTATED_FILES)
+            access.create(log)
         written = 0
     while events := events_after(connection, written):
         if log.stat().st_size >= ROTATE_BYTES:

@@ -11,6 +11,7 @@ import pytest
 from qcd.daemon import chores
 from qcd.daemon.web_side import WebSide
 from qcd.errors import InputError, StoreUnavailable
+from qcd.station import Station
 from qcd.store import backup
 from tests.shop import MAGENTA, wait_for
 
@@ -39,6 +40,17 @@ def test_a_backup_of_a_running_daemon_is_restored_and_the_later_exports_come_aga
         assert [(sheet["file_name"], sheet["verdict"]) for sheet in shop.wait_for_sheets(4)] == expected
     assert shop.column("PRAGMA journal_mode") == ["wal"]
     assert [event["event_id"] for event in shop.events()] == shop.column("SELECT id FROM alert_events")
+
+
+def test_the_alert_logs_start_again_at_the_first_write_after_a_restore(shop):
+    shop.json("ingest", shop.export(MAGENTA))
+    copy = shop.json("backup", f"{shop.folder}/stick/")["path"]
+    shop.json("ingest", *(shop.export() for _ in range(3)))
+    assert [event["event"] for event in shop.events()] == ["opened", "resolved"]
+    shop.invoke("restore", copy)
+    with closing(Station.open(shop.config).database):
+        assert [event["event"] for event in shop.events()] == ["opened"]
+    assert len((shop.state / "alerts.jsonl.1").read_text(encoding="utf-8").splitlines()) == 2
 
 
 def test_a_bad_backup_is_neither_made_nor_restored(shop):
