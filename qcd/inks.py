@@ -23,7 +23,7 @@ def ink_word(ink: str) -> str:
 
 
 def inks_named(names: Iterable[str]) -> Inks:
-    """As a person typed them: "black" and "k" are K, and "cmyk" is four inks. A pair is left to `inks_among`."""
+    """As a person typed them: "black" and "k" are K, and "cmyk" is four inks. A pair is left to `split_pairs`."""
     by_title = {title.upper(): ink for ink, title in _TITLES.items()}
     inks: list[str] = []
     for name in map(str.strip, names):
@@ -35,7 +35,7 @@ def inks_named(names: Iterable[str]) -> Inks:
     return tuple(dict.fromkeys(inks))
 
 
-def inks_among(inks: Inks, known: Iterable[str]) -> Inks:
+def split_pairs(inks: Inks, known: Iterable[str]) -> Inks:
     """MK is matte black where that name is known, and otherwise magenta and black."""
     pairs = {ink for ink in inks if len(ink) == 2 and _are_process_letters(ink)}
     if pairs:

@@ -6,7 +6,7 @@ from qcd.errors import InputError
 from qcd.ingest.pipeline import Pipeline
 from qcd.ingest.rejudging import follow
 from qcd.ingest.routing import job_name
-from qcd.inks import Inks, ink_word, inks_among, inks_named
+from qcd.inks import Inks, ink_word, inks_named, split_pairs
 from qcd.station import Transaction
 from qcd.store import files, jobs, judgements, sheets, versions
 from qcd.store.follow_ups import FollowUp, note_follow_up
@@ -202,7 +202,7 @@ def _job_inks(connection: Connection, condition: str, names: Inks) -> Inks:
     number = versions.condition_state(connection, condition).baseline_version
     own = versions.get_version(connection, condition, number).inks if number else ()
     inks = inks_named(names)
-    if inks and own and not set(inks_among(inks, own)) & set(own):
+    if inks and own and not set(split_pairs(inks, own)) & set(own):
         raise InputError(f"{condition} prints {', '.join(own)}: a job must have at least one of them")
     return inks
 

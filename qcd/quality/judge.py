@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from qcd.colorimetry.cie import delta_eab
-from qcd.inks import CMYK, RGB, inks_among
+from qcd.inks import CMYK, RGB, split_pairs
 from qcd.layout import Floats
 from qcd.quality import screening, sides, wording
 from qcd.quality.checks import verdict_of, worst_of
@@ -37,7 +37,7 @@ def judge(
     if fault := screening.unreadable(sheet):
         return Judgement.held(wording.screened(fault))
     if job.inks:
-        job = replace(job, inks=inks_among(job.inks, ink_names(sheet.layout, standard.library)))
+        job = replace(job, inks=split_pairs(job.inks, ink_names(sheet.layout, standard.library)))
     judgement = _judge_sides(sheet, standard, job)
     if judgement.verdict == Verdict.FAIL and (name := _other_condition(sheet, judgement, standard, others, job)):
         return Judgement.held(wording.other_condition(name))
