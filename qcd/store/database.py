@@ -28,6 +28,10 @@ class StoreMigrated(StoreUnavailable):
     """A newer qcd has changed its tables."""
 
 
+class StoreReadOnly(StoreUnavailable):
+    """SQLite could open the database, or its -wal or -shm file, only for reading."""
+
+
 class StoreDamaged(StoreUnavailable):
     """Waiting will not mend it."""
 
@@ -83,7 +87,9 @@ def transaction(engine: Engine, begin: Prepared) -> Iterator[Connection]:
         if type(error) is DatabaseError:
             problem = f"the database {engine.url.database} is damaged ({error.orig})"
             raise StoreDamaged(f"{problem}: put a backup in its place with `qcd restore FILE`") from error
-        raise StoreUnavailable(f"cannot use the database {engine.url.database}: {error.orig}") from error
+        is_read_only = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY
+        kind = StoreReadOnly if is_read_only else StoreUnavailable
+        raise kind(f"cannot use the database {engine.url.database}: {error.orig}") from error
 
 
 class Database:
@@ -120,6 +126,11 @@ class Database:
                 yield connection
             # SQLite commits to a deleted file without a word.
             self.check_file()
+        except StoreReadOnly:
+            # They stay so until all connections are closed. Another user's new -wal file is so for only a moment.
+            self.reader.dispose()
+            self.writer.dispose()
+            raise
         finally:
             self._thread.connection = None
             self._turn.release()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from qcd.host import presence
 from tests.shop import MAGENTA, QCD, Shop, wait_for
 
 SERVICE, MEMBER, STRANGER = 61001, 61002, 61003
@@ -23,6 +24,12 @@ def as_user(user, *command):
     # Python may be installed where only root can read. Writing, which is what is tested, is as for any user.
     reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"] if command[0] == QCD[0] else []
     return ["setpriv", f"--reuid={user}", f"--regid={user}", groups, *reading, *map(str, command)]
+
+
+def source_is(state, shop):
+    """Without opening the database: root's new -wal file is for a moment not the service's, which it then logs."""
+    daemon = presence.look(shop.state)
+    return daemon and [source.state for source in daemon.sources.values()] == [state]
 
 
 @pytest.fixture
@@ -55,7 +62,7 @@ def test_nobody_locks_the_daemon_out(shared_shop):
     assert (count(MEMBER), count(STRANGER)) == ("1", "")
     with subprocess.Popen(as_user(SERVICE, *qcd, "run"), stderr=subprocess.PIPE, text=True, umask=0o007) as daemon:
         try:
-            wait_for(lambda: daemon.poll() is not None or shop.listening())
+            wait_for(lambda: daemon.poll() is not None or source_is("up", shop))
             shop.export()
             wait_for(lambda: daemon.poll() is not None or count(MEMBER) == "2")
             assert run(MEMBER, *qcd, "status").returncode == 0
@@ -71,3 +78,21 @@ def test_nobody_locks_the_daemon_out(shared_shop):
     os.chown(shop.state / "alerts.log", 0, 0)
     fixes = [finding["fix"] for finding in shop.json("doctor") if finding["check"] == "state folder"]
     assert fixes == [f"chown -R {SERVICE}:{SERVICE} {shop.state}"]
+
+
+@pytest.mark.parametrize("suffix", ["-wal", "-shm"])
+def test_the_daemon_writes_again_once_a_file_that_it_could_only_read_is_handed_over(shared_shop, suffix):
+    shop = shared_shop
+    assert shop.run("ingest", shop.export()).returncode == 0
+    roots = shop.state / f"qcd.db{suffix}"
+    roots.touch()
+    roots.chmod(0o640)
+    with subprocess.Popen(as_user(SERVICE, *QCD, "--config", shop.config_path, "run"), umask=0o007) as daemon:
+        try:
+            wait_for(lambda: source_is("down", shop))
+            os.chown(roots, SERVICE, SERVICE)
+            wait_for(lambda: source_is("up", shop))
+            shop.export()
+            assert len(shop.wait_for_sheets(2)) == 2
+        finally:
+            daemon.terminate()
